@@ -11,9 +11,9 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from BrainTumorSegLib.scene.job import Job
-from BrainTumorSegLib.scene.logic import Logic
-from BrainTumorSegLib.scene.segmenting import Request
+from BrainTumorSegLib.slicer_module.logic.job import Job
+from BrainTumorSegLib.slicer_module.logic.logic import Logic
+from BrainTumorSegLib.slicer_module.logic.segmenting import Request
 
 
 class BrainTumorSeg(ScriptedLoadableModule):
@@ -49,7 +49,7 @@ class BrainTumorSegLogic(ScriptedLoadableModuleLogic, Logic):
         When it ends, `on_done` is called with it, and `job.wait()` at once gives the node or raises the error.
         By default an error is printed in the console.
         """
-        from BrainTumorSegLib.panel.polling import keep_polling
+        from BrainTumorSegLib.slicer_module.widget.polling import keep_polling
 
         job = Request(**arguments).start()
         keep_polling(job, on_done)
@@ -58,7 +58,7 @@ class BrainTumorSegLogic(ScriptedLoadableModuleLogic, Logic):
 
 class BrainTumorSegWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from BrainTumorSegLib.panel.panel import Panel
+        from BrainTumorSegLib.slicer_module.widget.panel import Panel
 
         super().setup()
         self.logic = BrainTumorSegLogic()
@@ -81,7 +81,7 @@ class BrainTumorSegTest(ScriptedLoadableModuleTest):
         self.test_the_sample_tumour_is_found()
 
     def test_the_sample_tumour_is_found(self) -> None:
-        from BrainTumorSegLib.scene.sample import dice_on_sample
+        from BrainTumorSegLib.slicer_module.logic.sample import dice_on_sample
 
         dice = dice_on_sample(BrainTumorSegLogic().segment)
         assert dice > 0.7, f"The result overlaps the sample's tumour with a Dice of only {dice:.2f}."

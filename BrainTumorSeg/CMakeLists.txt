@@ -3,8 +3,23 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSeg.py
   BrainTumorSegLib/__init__.py
   BrainTumorSegLib/__main__.py
-  BrainTumorSegLib/boxes.py
-  BrainTumorSegLib/brain.py
+  BrainTumorSegLib/batch/__init__.py
+  BrainTumorSegLib/batch/batch.py
+  BrainTumorSegLib/batch/case_list.py
+  BrainTumorSegLib/batch/case_work.py
+  BrainTumorSegLib/batch/cluster.py
+  BrainTumorSegLib/batch/contact_sheet.py
+  BrainTumorSegLib/batch/description.py
+  BrainTumorSegLib/batch/dicom_folders.py
+  BrainTumorSegLib/batch/discovery.py
+  BrainTumorSegLib/batch/entry.py
+  BrainTumorSegLib/batch/output_folder.py
+  BrainTumorSegLib/batch/pool.py
+  BrainTumorSegLib/batch/processes.py
+  BrainTumorSegLib/batch/records.py
+  BrainTumorSegLib/batch/score_plot.py
+  BrainTumorSegLib/batch/statistics.py
+  BrainTumorSegLib/batch/worker.py
   BrainTumorSegLib/cli/__init__.py
   BrainTumorSegLib/cli/batch.py
   BrainTumorSegLib/cli/dataset_options.py
@@ -19,76 +34,37 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/segment.py
   BrainTumorSegLib/cli/template.py
   BrainTumorSegLib/cli/train.py
-  BrainTumorSegLib/cohort/__init__.py
-  BrainTumorSegLib/cohort/batch.py
-  BrainTumorSegLib/cohort/case_list.py
-  BrainTumorSegLib/cohort/case_work.py
-  BrainTumorSegLib/cohort/cluster.py
-  BrainTumorSegLib/cohort/contact_sheet.py
-  BrainTumorSegLib/cohort/description.py
-  BrainTumorSegLib/cohort/dicom_folders.py
-  BrainTumorSegLib/cohort/discovery.py
-  BrainTumorSegLib/cohort/entry.py
-  BrainTumorSegLib/cohort/output_folder.py
-  BrainTumorSegLib/cohort/pool.py
-  BrainTumorSegLib/cohort/processes.py
-  BrainTumorSegLib/cohort/records.py
-  BrainTumorSegLib/cohort/score_plot.py
-  BrainTumorSegLib/cohort/statistics.py
-  BrainTumorSegLib/cohort/worker.py
-  BrainTumorSegLib/components.py
-  BrainTumorSegLib/correction/__init__.py
-  BrainTumorSegLib/correction/corrector.py
-  BrainTumorSegLib/correction/discriminant.py
-  BrainTumorSegLib/correction/geodesic.py
-  BrainTumorSegLib/correction/memory.py
-  BrainTumorSegLib/correction/outline.py
-  BrainTumorSegLib/correction/question.py
-  BrainTumorSegLib/correction/refinement.py
-  BrainTumorSegLib/correction/strokes.py
-  BrainTumorSegLib/correction/survey.py
-  BrainTumorSegLib/correction/training/__init__.py
-  BrainTumorSegLib/correction/training/dabs.py
-  BrainTumorSegLib/correction/training/fitting.py
-  BrainTumorSegLib/correction/training/flaws.py
-  BrainTumorSegLib/correction/training/lessons.py
-  BrainTumorSegLib/errors.py
-  BrainTumorSegLib/experiments/__init__.py
-  BrainTumorSegLib/experiments/plots.py
-  BrainTumorSegLib/experiments/protocol.py
-  BrainTumorSegLib/experiments/registry.py
-  BrainTumorSegLib/experiments/usman.py
-  BrainTumorSegLib/experiments/voxels/__init__.py
-  BrainTumorSegLib/experiments/voxels/departures.py
-  BrainTumorSegLib/experiments/voxels/tables.py
-  BrainTumorSegLib/experiments/voxels/trials.py
-  BrainTumorSegLib/experiments/wu/__init__.py
-  BrainTumorSegLib/experiments/wu/accuracy.py
-  BrainTumorSegLib/experiments/wu/baselines.py
-  BrainTumorSegLib/experiments/wu/counts.py
-  BrainTumorSegLib/experiments/wu/trials.py
-  BrainTumorSegLib/experiments/zhao.py
-  BrainTumorSegLib/features/__init__.py
-  BrainTumorSegLib/features/appearance.py
-  BrainTumorSegLib/features/close_look.py
-  BrainTumorSegLib/features/context.py
-  BrainTumorSegLib/features/contrast.py
-  BrainTumorSegLib/features/gradient.py
-  BrainTumorSegLib/features/neighbourhood.py
-  BrainTumorSegLib/features/points.py
-  BrainTumorSegLib/features/rays.py
-  BrainTumorSegLib/features/second_look.py
-  BrainTumorSegLib/features/superpixels/__init__.py
-  BrainTumorSegLib/features/superpixels/cooccurrence.py
-  BrainTumorSegLib/features/superpixels/derivatives.py
-  BrainTumorSegLib/features/superpixels/first_order.py
-  BrainTumorSegLib/features/superpixels/fractal.py
-  BrainTumorSegLib/features/superpixels/partition.py
-  BrainTumorSegLib/features/superpixels/symmetry.py
-  BrainTumorSegLib/features/traits.py
-  BrainTumorSegLib/features/usman.py
-  BrainTumorSegLib/features/wavelet.py
-  BrainTumorSegLib/features/zhao.py
+  BrainTumorSegLib/core/__init__.py
+  BrainTumorSegLib/core/boxes.py
+  BrainTumorSegLib/core/brain.py
+  BrainTumorSegLib/core/components.py
+  BrainTumorSegLib/core/errors.py
+  BrainTumorSegLib/core/labels.py
+  BrainTumorSegLib/core/logistic.py
+  BrainTumorSegLib/core/progress.py
+  BrainTumorSegLib/core/segment_kinds.py
+  BrainTumorSegLib/core/segmentation.py
+  BrainTumorSegLib/core/separable.py
+  BrainTumorSegLib/core/sequences.py
+  BrainTumorSegLib/core/study.py
+  BrainTumorSegLib/core/threads.py
+  BrainTumorSegLib/core/version.py
+  BrainTumorSegLib/core/volume.py
+  BrainTumorSegLib/corrections/__init__.py
+  BrainTumorSegLib/corrections/corrector.py
+  BrainTumorSegLib/corrections/discriminant.py
+  BrainTumorSegLib/corrections/geodesic.py
+  BrainTumorSegLib/corrections/memory.py
+  BrainTumorSegLib/corrections/outline.py
+  BrainTumorSegLib/corrections/question.py
+  BrainTumorSegLib/corrections/refinement.py
+  BrainTumorSegLib/corrections/strokes.py
+  BrainTumorSegLib/corrections/survey.py
+  BrainTumorSegLib/corrections/training/__init__.py
+  BrainTumorSegLib/corrections/training/dabs.py
+  BrainTumorSegLib/corrections/training/fitting.py
+  BrainTumorSegLib/corrections/training/flaws.py
+  BrainTumorSegLib/corrections/training/lessons.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/cases.py
   BrainTumorSegLib/io/datasets.py
@@ -115,27 +91,11 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/segments.py
   BrainTumorSegLib/io/skewed_nifti.py
   BrainTumorSegLib/io/tables.py
-  BrainTumorSegLib/labels.py
-  BrainTumorSegLib/learning/__init__.py
-  BrainTumorSegLib/learning/augmentation.py
-  BrainTumorSegLib/learning/examples.py
-  BrainTumorSegLib/learning/forest.py
-  BrainTumorSegLib/learning/model.py
-  BrainTumorSegLib/learning/mrmr.py
-  BrainTumorSegLib/learning/pass_training.py
-  BrainTumorSegLib/learning/passes.py
-  BrainTumorSegLib/learning/perceptron.py
-  BrainTumorSegLib/learning/sampling.py
-  BrainTumorSegLib/learning/svm.py
-  BrainTumorSegLib/learning/tissue_forest.py
-  BrainTumorSegLib/learning/voxel_table.py
-  BrainTumorSegLib/logistic.py
   BrainTumorSegLib/measure/__init__.py
   BrainTumorSegLib/measure/change.py
   BrainTumorSegLib/measure/chords.py
   BrainTumorSegLib/measure/diameters.py
   BrainTumorSegLib/measure/distances.py
-  BrainTumorSegLib/measure/doubt.py
   BrainTumorSegLib/measure/lattice.py
   BrainTumorSegLib/measure/lesions.py
   BrainTumorSegLib/measure/measurements.py
@@ -145,78 +105,95 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/sampling.py
   BrainTumorSegLib/measure/scores.py
   BrainTumorSegLib/measure/surface_elements.py
+  BrainTumorSegLib/measure/uncertainty.py
   BrainTumorSegLib/methods/__init__.py
   BrainTumorSegLib/methods/cascade/__init__.py
-  BrainTumorSegLib/methods/cascade/questions.py
+  BrainTumorSegLib/methods/cascade/edge_features.py
   BrainTumorSegLib/methods/cascade/specialists.py
-  BrainTumorSegLib/methods/decision.py
+  BrainTumorSegLib/methods/cascade/stage_inputs.py
+  BrainTumorSegLib/methods/classifiers/__init__.py
+  BrainTumorSegLib/methods/classifiers/forest.py
+  BrainTumorSegLib/methods/classifiers/perceptron.py
+  BrainTumorSegLib/methods/classifiers/tissue_forest.py
   BrainTumorSegLib/methods/doubts.py
+  BrainTumorSegLib/methods/features/__init__.py
+  BrainTumorSegLib/methods/features/appearance.py
+  BrainTumorSegLib/methods/features/context.py
+  BrainTumorSegLib/methods/features/contrast.py
+  BrainTumorSegLib/methods/features/neighbourhood.py
+  BrainTumorSegLib/methods/features/points.py
+  BrainTumorSegLib/methods/features/second_look.py
+  BrainTumorSegLib/methods/features/traits.py
   BrainTumorSegLib/methods/locator.py
+  BrainTumorSegLib/methods/model_file.py
   BrainTumorSegLib/methods/novelty.py
-  BrainTumorSegLib/methods/patchwork.py
+  BrainTumorSegLib/methods/partial_coverage.py
+  BrainTumorSegLib/methods/postprocess.py
   BrainTumorSegLib/methods/protocol.py
   BrainTumorSegLib/methods/registry.py
+  BrainTumorSegLib/methods/stages.py
   BrainTumorSegLib/methods/superpixel_svm/__init__.py
+  BrainTumorSegLib/methods/superpixel_svm/config.py
   BrainTumorSegLib/methods/superpixel_svm/context.py
   BrainTumorSegLib/methods/superpixel_svm/count.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments/__init__.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments/accuracy.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments/baselines.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments/counts.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments/trials.py
+  BrainTumorSegLib/methods/superpixel_svm/features/__init__.py
+  BrainTumorSegLib/methods/superpixel_svm/features/cooccurrence.py
+  BrainTumorSegLib/methods/superpixel_svm/features/derivatives.py
+  BrainTumorSegLib/methods/superpixel_svm/features/first_order.py
+  BrainTumorSegLib/methods/superpixel_svm/features/fractal.py
+  BrainTumorSegLib/methods/superpixel_svm/features/partition.py
+  BrainTumorSegLib/methods/superpixel_svm/features/symmetry.py
   BrainTumorSegLib/methods/superpixel_svm/own_locator.py
   BrainTumorSegLib/methods/superpixel_svm/parts.py
-  BrainTumorSegLib/methods/superpixel_svm/recipe.py
   BrainTumorSegLib/methods/superpixel_svm/scan.py
   BrainTumorSegLib/methods/superpixel_svm/sheets.py
+  BrainTumorSegLib/methods/superpixel_svm/svm.py
   BrainTumorSegLib/methods/superpixel_svm/training.py
-  BrainTumorSegLib/methods/voxel_forest.py
+  BrainTumorSegLib/methods/voxel_forest/__init__.py
+  BrainTumorSegLib/methods/voxel_forest/circular_context.py
+  BrainTumorSegLib/methods/voxel_forest/experiments.py
+  BrainTumorSegLib/methods/voxel_forest/features.py
+  BrainTumorSegLib/methods/voxel_forest/gradients.py
+  BrainTumorSegLib/methods/voxel_forest/mrmr.py
   BrainTumorSegLib/methods/voxelwise.py
-  BrainTumorSegLib/methods/wavelet_forest.py
-  BrainTumorSegLib/panel/__init__.py
-  BrainTumorSegLib/panel/action.py
-  BrainTumorSegLib/panel/choices.py
-  BrainTumorSegLib/panel/comparison.py
-  BrainTumorSegLib/panel/corrections.py
-  BrainTumorSegLib/panel/downloads.py
-  BrainTumorSegLib/panel/export.py
-  BrainTumorSegLib/panel/follow_up.py
-  BrainTumorSegLib/panel/making.py
-  BrainTumorSegLib/panel/measurements.py
-  BrainTumorSegLib/panel/panel.py
-  BrainTumorSegLib/panel/polling.py
-  BrainTumorSegLib/panel/result.py
-  BrainTumorSegLib/panel/review.py
-  BrainTumorSegLib/panel/scans.py
-  BrainTumorSegLib/panel/settings.py
-  BrainTumorSegLib/panel/training.py
-  BrainTumorSegLib/panel/widgets.py
-  BrainTumorSegLib/panel/wording.py
+  BrainTumorSegLib/methods/wavelet_forest/__init__.py
+  BrainTumorSegLib/methods/wavelet_forest/experiments.py
+  BrainTumorSegLib/methods/wavelet_forest/features.py
+  BrainTumorSegLib/methods/wavelet_forest/wavelets.py
   BrainTumorSegLib/phantom/__init__.py
   BrainTumorSegLib/phantom/anatomy.py
   BrainTumorSegLib/phantom/contrast.py
   BrainTumorSegLib/phantom/fields.py
   BrainTumorSegLib/phantom/tumour.py
   BrainTumorSegLib/pipeline.py
-  BrainTumorSegLib/prepare/__init__.py
-  BrainTumorSegLib/prepare/agreement.py
-  BrainTumorSegLib/prepare/alignment.py
-  BrainTumorSegLib/prepare/bias.py
-  BrainTumorSegLib/prepare/checks.py
-  BrainTumorSegLib/prepare/edges.py
-  BrainTumorSegLib/prepare/foreground.py
-  BrainTumorSegLib/prepare/grid.py
-  BrainTumorSegLib/prepare/intensity.py
-  BrainTumorSegLib/prepare/own_mask.py
-  BrainTumorSegLib/prepare/placements.py
-  BrainTumorSegLib/prepare/pose.py
-  BrainTumorSegLib/prepare/preparation.py
-  BrainTumorSegLib/prepare/prepared.py
-  BrainTumorSegLib/prepare/raw.py
-  BrainTumorSegLib/prepare/recognition.py
-  BrainTumorSegLib/prepare/restore.py
-  BrainTumorSegLib/prepare/scan.py
-  BrainTumorSegLib/prepare/slot_weights.py
-  BrainTumorSegLib/prepare/slots.py
-  BrainTumorSegLib/prepare/straightening.py
-  BrainTumorSegLib/prepare/surface.py
-  BrainTumorSegLib/prepare/template.py
-  BrainTumorSegLib/progress.py
+  BrainTumorSegLib/preprocess/__init__.py
+  BrainTumorSegLib/preprocess/agreement.py
+  BrainTumorSegLib/preprocess/bias_field.py
+  BrainTumorSegLib/preprocess/brain_extraction.py
+  BrainTumorSegLib/preprocess/edges.py
+  BrainTumorSegLib/preprocess/foreground.py
+  BrainTumorSegLib/preprocess/grid.py
+  BrainTumorSegLib/preprocess/input_checks.py
+  BrainTumorSegLib/preprocess/normalisation.py
+  BrainTumorSegLib/preprocess/own_mask.py
+  BrainTumorSegLib/preprocess/placements.py
+  BrainTumorSegLib/preprocess/preparation.py
+  BrainTumorSegLib/preprocess/prepared.py
+  BrainTumorSegLib/preprocess/raw.py
+  BrainTumorSegLib/preprocess/recognition.py
+  BrainTumorSegLib/preprocess/registration.py
+  BrainTumorSegLib/preprocess/restore.py
+  BrainTumorSegLib/preprocess/scan.py
+  BrainTumorSegLib/preprocess/sequence_check.py
+  BrainTumorSegLib/preprocess/slot_weights.py
+  BrainTumorSegLib/preprocess/straightening.py
+  BrainTumorSegLib/preprocess/template.py
+  BrainTumorSegLib/preprocess/template_registration.py
   BrainTumorSegLib/report/__init__.py
   BrainTumorSegLib/report/alignment.py
   BrainTumorSegLib/report/content.py
@@ -225,56 +202,81 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/report/page.py
   BrainTumorSegLib/report/pictures.py
   BrainTumorSegLib/report/wording.py
-  BrainTumorSegLib/scene/__init__.py
-  BrainTumorSegLib/scene/comparing.py
-  BrainTumorSegLib/scene/correcting.py
-  BrainTumorSegLib/scene/edits.py
-  BrainTumorSegLib/scene/exporting.py
-  BrainTumorSegLib/scene/follow_up.py
-  BrainTumorSegLib/scene/geometry.py
-  BrainTumorSegLib/scene/imported.py
-  BrainTumorSegLib/scene/inputs.py
-  BrainTumorSegLib/scene/job.py
-  BrainTumorSegLib/scene/logic.py
-  BrainTumorSegLib/scene/masks.py
-  BrainTumorSegLib/scene/measuring.py
-  BrainTumorSegLib/scene/nodes.py
-  BrainTumorSegLib/scene/outline.py
-  BrainTumorSegLib/scene/outputs.py
-  BrainTumorSegLib/scene/packages.py
-  BrainTumorSegLib/scene/record.py
-  BrainTumorSegLib/scene/sample.py
-  BrainTumorSegLib/scene/scans.py
-  BrainTumorSegLib/scene/segmenting.py
-  BrainTumorSegLib/scene/segments.py
-  BrainTumorSegLib/scene/strokes.py
-  BrainTumorSegLib/scene/suggestion.py
-  BrainTumorSegLib/scene/tables.py
-  BrainTumorSegLib/scene/training.py
-  BrainTumorSegLib/scene/views.py
-  BrainTumorSegLib/scene/volumes.py
-  BrainTumorSegLib/segment_kinds.py
-  BrainTumorSegLib/segmentation.py
-  BrainTumorSegLib/separable.py
-  BrainTumorSegLib/sequences.py
-  BrainTumorSegLib/study.py
-  BrainTumorSegLib/threads.py
+  BrainTumorSegLib/slicer_module/__init__.py
+  BrainTumorSegLib/slicer_module/logic/__init__.py
+  BrainTumorSegLib/slicer_module/logic/comparing.py
+  BrainTumorSegLib/slicer_module/logic/correcting.py
+  BrainTumorSegLib/slicer_module/logic/edits.py
+  BrainTumorSegLib/slicer_module/logic/exporting.py
+  BrainTumorSegLib/slicer_module/logic/follow_up.py
+  BrainTumorSegLib/slicer_module/logic/geometry.py
+  BrainTumorSegLib/slicer_module/logic/imported.py
+  BrainTumorSegLib/slicer_module/logic/inputs.py
+  BrainTumorSegLib/slicer_module/logic/job.py
+  BrainTumorSegLib/slicer_module/logic/logic.py
+  BrainTumorSegLib/slicer_module/logic/masks.py
+  BrainTumorSegLib/slicer_module/logic/measuring.py
+  BrainTumorSegLib/slicer_module/logic/nodes.py
+  BrainTumorSegLib/slicer_module/logic/outline.py
+  BrainTumorSegLib/slicer_module/logic/outputs.py
+  BrainTumorSegLib/slicer_module/logic/packages.py
+  BrainTumorSegLib/slicer_module/logic/record.py
+  BrainTumorSegLib/slicer_module/logic/sample.py
+  BrainTumorSegLib/slicer_module/logic/scans.py
+  BrainTumorSegLib/slicer_module/logic/segmenting.py
+  BrainTumorSegLib/slicer_module/logic/segments.py
+  BrainTumorSegLib/slicer_module/logic/strokes.py
+  BrainTumorSegLib/slicer_module/logic/suggestion.py
+  BrainTumorSegLib/slicer_module/logic/tables.py
+  BrainTumorSegLib/slicer_module/logic/training.py
+  BrainTumorSegLib/slicer_module/logic/views.py
+  BrainTumorSegLib/slicer_module/logic/volumes.py
+  BrainTumorSegLib/slicer_module/widget/__init__.py
+  BrainTumorSegLib/slicer_module/widget/action.py
+  BrainTumorSegLib/slicer_module/widget/choices.py
+  BrainTumorSegLib/slicer_module/widget/comparison.py
+  BrainTumorSegLib/slicer_module/widget/corrections.py
+  BrainTumorSegLib/slicer_module/widget/downloads.py
+  BrainTumorSegLib/slicer_module/widget/export.py
+  BrainTumorSegLib/slicer_module/widget/follow_up.py
+  BrainTumorSegLib/slicer_module/widget/making.py
+  BrainTumorSegLib/slicer_module/widget/measurements.py
+  BrainTumorSegLib/slicer_module/widget/panel.py
+  BrainTumorSegLib/slicer_module/widget/polling.py
+  BrainTumorSegLib/slicer_module/widget/result.py
+  BrainTumorSegLib/slicer_module/widget/review.py
+  BrainTumorSegLib/slicer_module/widget/scans.py
+  BrainTumorSegLib/slicer_module/widget/settings.py
+  BrainTumorSegLib/slicer_module/widget/training.py
+  BrainTumorSegLib/slicer_module/widget/widgets.py
+  BrainTumorSegLib/slicer_module/widget/wording.py
+  BrainTumorSegLib/slicer_module/worker/__init__.py
+  BrainTumorSegLib/slicer_module/worker/__main__.py
+  BrainTumorSegLib/slicer_module/worker/mailbox.py
+  BrainTumorSegLib/slicer_module/worker/packing.py
+  BrainTumorSegLib/slicer_module/worker/pool.py
+  BrainTumorSegLib/slicer_module/worker/process.py
+  BrainTumorSegLib/slicer_module/worker/site_training.py
+  BrainTumorSegLib/slicer_module/worker/tasks.py
   BrainTumorSegLib/training/__init__.py
+  BrainTumorSegLib/training/augmentation.py
   BrainTumorSegLib/training/cross_validation.py
+  BrainTumorSegLib/training/examples.py
+  BrainTumorSegLib/training/experiments/__init__.py
+  BrainTumorSegLib/training/experiments/plots.py
+  BrainTumorSegLib/training/experiments/protocol.py
+  BrainTumorSegLib/training/experiments/registry.py
+  BrainTumorSegLib/training/experiments/voxels/__init__.py
+  BrainTumorSegLib/training/experiments/voxels/departures.py
+  BrainTumorSegLib/training/experiments/voxels/tables.py
+  BrainTumorSegLib/training/experiments/voxels/trials.py
   BrainTumorSegLib/training/folds.py
+  BrainTumorSegLib/training/sampling.py
+  BrainTumorSegLib/training/stage_training.py
   BrainTumorSegLib/training/store.py
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py
-  BrainTumorSegLib/version.py
-  BrainTumorSegLib/volume.py
-  BrainTumorSegLib/worker/__init__.py
-  BrainTumorSegLib/worker/__main__.py
-  BrainTumorSegLib/worker/mailbox.py
-  BrainTumorSegLib/worker/packing.py
-  BrainTumorSegLib/worker/pool.py
-  BrainTumorSegLib/worker/process.py
-  BrainTumorSegLib/worker/site_training.py
-  BrainTumorSegLib/worker/tasks.py
+  BrainTumorSegLib/training/voxel_table.py
   )
 
 set(MODULE_PYTHON_RESOURCES

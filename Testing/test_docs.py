@@ -12,7 +12,7 @@ import pytest
 
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.learning.model import SHIPPED_MODELS
+from BrainTumorSegLib.methods.model_file import SHIPPED_MODELS
 from BrainTumorSegLib.phantom import make_phantom
 from support.dicom_writer import write_study
 from support.tiny_cases import brief_training

@@ -79,5 +79,6 @@ print(*set(sys.modules) - before)
     packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
     assert packages - {"numpy", "vtk", "vtkmodules"} == {"BrainTumorSeg", "BrainTumorSegLib"}
     assert not imported & {
-        f"BrainTumorSegLib.{name}" for name in ("pipeline", "phantom", "panel", "io.images", "correction")
+        f"BrainTumorSegLib.{name}"
+        for name in ("pipeline", "phantom", "slicer_module.widget", "io.images", "corrections")
     }

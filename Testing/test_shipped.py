@@ -10,8 +10,8 @@ import pytest
 
 from BrainTumorSegLib import Region, Study, Volume, segment
 from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.learning.model import SHIPPED_MODELS
 from BrainTumorSegLib.measure.overlap import dice
+from BrainTumorSegLib.methods.model_file import SHIPPED_MODELS
 from BrainTumorSegLib.methods.registry import EVERY_SUBSET, METHODS
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.pipeline import NO_CONTRAST, NO_TUMOUR

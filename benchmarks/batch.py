@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from BrainTumorSegLib.cohort.discovery import find_cohort
-from BrainTumorSegLib.cohort.entry import Entry
-from BrainTumorSegLib.cohort.processes import core_count
+from BrainTumorSegLib.batch.discovery import find_cohort
+from BrainTumorSegLib.batch.entry import Entry
+from BrainTumorSegLib.batch.processes import core_count
 from BrainTumorSegLib.io.tables import write_table
 from timing import Command, braintumorseg, users_environment
 

@@ -20,17 +20,17 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
 from BrainTumorSegLib import InputError, MriSequence, Study, segment
+from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.io.cases import read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.images import read_volume
-from BrainTumorSegLib.labels import ALL_REGIONS
-from BrainTumorSegLib.learning.model import Model
+from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.pipeline import predict_prepared
-from BrainTumorSegLib.prepare import raw
-from BrainTumorSegLib.prepare.grid import Grid, resample
-from BrainTumorSegLib.prepare.preparation import prepare
-from BrainTumorSegLib.prepare.restore import restore_tissues
-from BrainTumorSegLib.prepare.slots import check_slots
+from BrainTumorSegLib.preprocess import raw
+from BrainTumorSegLib.preprocess.grid import Grid, resample
+from BrainTumorSegLib.preprocess.preparation import prepare
+from BrainTumorSegLib.preprocess.restore import restore_tissues
+from BrainTumorSegLib.preprocess.sequence_check import check_sequences_match
 from BrainTumorSegLib.training.template import average, standard_brain
 from BrainTumorSegLib.training.training_set import read_truth
 from support.clinical import dice, make_clinical
@@ -42,7 +42,7 @@ _REGIONS = [str(region) for region in ALL_REGIONS]
 def scored(study, truth, model, template):
     """The prepared study, and each region's Dice on the grid of the truth."""
     ready = prepare(study, template)
-    check_slots(ready.brain, {sequence: scan.name for sequence, scan in study.scans.items()})
+    check_sequences_match(ready.brain, {sequence: scan.name for sequence, scan in study.scans.items()})
     prediction = predict_prepared(ready, model)
     found = restore_tissues(prediction.tissues, ready.grid.cropped(prediction.box), truth).array
     return ready, [dice(region.mask(found), region.mask(truth.array)) for region in ALL_REGIONS]

@@ -16,26 +16,26 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from BrainTumorSegLib import boxes
-from BrainTumorSegLib.brain import Brain
-from BrainTumorSegLib.correction import refine
-from BrainTumorSegLib.correction.corrector import SHIPPED_CORRECTOR, Corrector
-from BrainTumorSegLib.correction.strokes import as_tissues
-from BrainTumorSegLib.correction.training.dabs import PAINTABLE, Hand, dab
-from BrainTumorSegLib.correction.training.fitting import fit_judges
-from BrainTumorSegLib.correction.training.lessons import Lesson, lessons_of, segmented
+from BrainTumorSegLib.core import boxes
+from BrainTumorSegLib.core.brain import Brain
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
+from BrainTumorSegLib.core.progress import silent
+from BrainTumorSegLib.core.sequences import MriSequence
+from BrainTumorSegLib.core.volume import Volume
+from BrainTumorSegLib.corrections import refine
+from BrainTumorSegLib.corrections.corrector import SHIPPED_CORRECTOR, Corrector
+from BrainTumorSegLib.corrections.strokes import as_tissues
+from BrainTumorSegLib.corrections.training.dabs import PAINTABLE, Hand, dab
+from BrainTumorSegLib.corrections.training.fitting import fit_judges
+from BrainTumorSegLib.corrections.training.lessons import Lesson, lessons_of, segmented
 from BrainTumorSegLib.io.cases import CaseFiles
 from BrainTumorSegLib.io.datasets import find_labelled_cases
-from BrainTumorSegLib.labels import ALL_REGIONS, Region
-from BrainTumorSegLib.learning.model import Model
 from BrainTumorSegLib.measure.overlap import dice
+from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import METHODS
-from BrainTumorSegLib.progress import silent
-from BrainTumorSegLib.sequences import MriSequence
 from BrainTumorSegLib.training.folds import Folds
 from BrainTumorSegLib.training.store import StoredCase
 from BrainTumorSegLib.training.training_set import TrainingSet
-from BrainTumorSegLib.volume import Volume
 
 STROKES = 5
 RADIUS_MM = 4

@@ -14,8 +14,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from BrainTumorSegLib import read_study, segment
+from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.io.datasets import find_labelled_cases
-from BrainTumorSegLib.labels import ALL_REGIONS
 from BrainTumorSegLib.measure.lattice import in_order_of
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.training.folds import Folds

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from BrainTumorSegLib.core.labels import Tissue
+from BrainTumorSegLib.core.study import Study
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.labels import Tissue
-from BrainTumorSegLib.prepare.grid import Grid
-from BrainTumorSegLib.prepare.restore import restore_tissues
-from BrainTumorSegLib.study import Study
-from BrainTumorSegLib.volume import Volume
+from BrainTumorSegLib.preprocess.grid import Grid
+from BrainTumorSegLib.preprocess.restore import restore_tissues
 from layout import Input
 from support.clinical import make_clinical
 from support.dicom_writer import write_study

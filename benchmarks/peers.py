@@ -16,7 +16,7 @@ import surface_distance
 from sklearn.ensemble import RandomForestClassifier
 
 from BrainTumorSegLib import load_study
-from BrainTumorSegLib.labels import ALL_REGIONS
+from BrainTumorSegLib.core.labels import ALL_REGIONS
 from layout import Input
 from support.plain_wavelet import plain_features
 

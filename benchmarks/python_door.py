@@ -12,15 +12,15 @@ from functools import partial
 from pathlib import Path
 
 from BrainTumorSegLib import load_study, save_labels, segment
-from BrainTumorSegLib.correction import refine
+from BrainTumorSegLib.core.volume import Volume
+from BrainTumorSegLib.corrections import refine
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.measurements import measure
 from BrainTumorSegLib.measure.scores import score
-from BrainTumorSegLib.prepare.preparation import prepare
+from BrainTumorSegLib.preprocess.preparation import prepare
 from BrainTumorSegLib.report.content import Report, Visit
 from BrainTumorSegLib.report.page import write_page
-from BrainTumorSegLib.volume import Volume
 from layout import Input
 
 

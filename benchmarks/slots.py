@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from BrainTumorSegLib.core.progress import silent
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.io.datasets import find_labelled_cases
-from BrainTumorSegLib.learning.augmentation import healed, rescanned
-from BrainTumorSegLib.prepare import slot_weights
-from BrainTumorSegLib.prepare.slots import KINDS, LIMITS, Doubt, Samples, doubts, kind_of
-from BrainTumorSegLib.progress import silent
-from BrainTumorSegLib.sequences import ALL_SEQUENCES, MriSequence
+from BrainTumorSegLib.preprocess import slot_weights
+from BrainTumorSegLib.preprocess.sequence_check import KINDS, LIMITS, Doubt, Samples, doubts, kind_of
+from BrainTumorSegLib.training.augmentation import healed, rescanned
 from BrainTumorSegLib.training.folds import Folds
 from BrainTumorSegLib.training.store import StoredCase
 from BrainTumorSegLib.training.training_set import TrainingSet

@@ -3,24 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from .brain import Brain
-from .errors import InputError
-from .labels import ALL_REGIONS, Region
-from .learning.model import SHIPPED_MODELS, Model
+from .core.brain import Brain
+from .core.errors import InputError
+from .core.labels import ALL_REGIONS, Region
+from .core.progress import Progress, silent
+from .core.segmentation import Segmentation
+from .core.sequences import MriSequence, in_words
+from .core.study import Study
+from .core.volume import Volume
 from .methods.locator import Locator
+from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
-from .methods.patchwork import parts_with_fewer_scans, patched
+from .methods.partial_coverage import parts_with_fewer_scans, patched
 from .methods.protocol import Prediction
 from .methods.registry import DEFAULT_METHOD, MethodInfo, method_named
-from .prepare.preparation import prepare
-from .prepare.prepared import Prepared
-from .prepare.restore import restore_numbers, restore_tissues, restore_values
-from .prepare.slots import check_slots
-from .progress import Progress, silent
-from .segmentation import Segmentation
-from .sequences import MriSequence, in_words
-from .study import Study
-from .volume import Volume
+from .preprocess.preparation import prepare
+from .preprocess.prepared import Prepared
+from .preprocess.restore import restore_numbers, restore_tissues, restore_values
+from .preprocess.sequence_check import check_sequences_match
 
 NO_TUMOUR = "No tumour found."
 NO_CONTRAST = "There is no enhancing segment: enhancement shows only on a contrast T1, and none was used."
@@ -94,7 +94,7 @@ def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) ->
     # The reference is prepared even if the method does not use it, to be sure that the result lies on it.
     ready = prepare(study.only({*sequences, study.reference_sequence}))
     if not trust_sequences:
-        check_slots(ready.brain, {sequence: scan.name for sequence, scan in study.scans.items()})
+        check_sequences_match(ready.brain, {sequence: scan.name for sequence, scan in study.scans.items()})
     return replace(ready, brain=ready.brain.only(sequences))
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from BrainTumorSegLib.cli import demo, main
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
 
 
 def test_the_demo_segments_the_phantom_well_beside_an_earlier_run(tmp_path, monkeypatch, capsys):

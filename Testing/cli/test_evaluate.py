@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import save_labels
-from BrainTumorSegLib.labels import Region
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.volume import Volume
 from support.volumes import OBLIQUE, reordered
 
 

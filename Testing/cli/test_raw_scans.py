@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.provenance import read_provenance
 from BrainTumorSegLib.pipeline import NO_TUMOUR
-from BrainTumorSegLib.volume import Volume
 from support.capped import assert_refused, needs_cap
 from support.clinical import dice, mask_on, rigid
 from support.dicom_writer import write_study

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
+from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import save_labels
-from BrainTumorSegLib.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.segmentation import Segmentation
 from support.clinical import rigid
 from support.shapes import balls, grid, with_ellipsoid
 

@@ -8,15 +8,15 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from BrainTumorSegLib import boxes
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core import boxes
+from BrainTumorSegLib.core.sequences import MriSequence
+from BrainTumorSegLib.core.study import Study
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.learning import model
+from BrainTumorSegLib.methods import model_file
 from BrainTumorSegLib.pipeline import NO_CONTRAST, load_model, segment
-from BrainTumorSegLib.prepare.preparation import LEFT_ALONE
-from BrainTumorSegLib.sequences import MriSequence
-from BrainTumorSegLib.study import Study
-from BrainTumorSegLib.volume import Volume
+from BrainTumorSegLib.preprocess.preparation import LEFT_ALONE
 from support.capped import assert_refused, needs_cap, run_python
 from support.clinical import rigid
 from support.dicom_seg_reader import read_segments
@@ -145,7 +145,7 @@ def test_a_model_that_cannot_serve_is_refused(tmp_path, scans, monkeypatch, caps
     replace(shipped, sequences=(MriSequence.T2,)).save(tmp_path / "other.npz")
     (tmp_path / "cut.npz").write_bytes((tmp_path / "other.npz").read_bytes()[:-100])
     with monkeypatch.context() as later:
-        later.setattr(model, "FORMAT_VERSION", model.FORMAT_VERSION + 1)
+        later.setattr(model_file, "FORMAT_VERSION", model_file.FORMAT_VERSION + 1)
         shipped.save(tmp_path / "newer.npz")
     for name, cause in {"other": "trained on T2", "cut": "cut.npz is damaged", "newer": "a newer"}.items():
         assert run(tmp_path, "--model", tmp_path / f"{name}.npz", "-o", tmp_path / "out.nii") == 2

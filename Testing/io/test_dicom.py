@@ -13,12 +13,12 @@ import pytest
 import SimpleITK as sitk
 from pydicom import uid
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.sequences import ALL_SEQUENCES
-from BrainTumorSegLib.volume import Volume
 from support.dicom_writer import in_plane, write_series
 from support.volumes import OBLIQUE, reordered
 

@@ -5,13 +5,13 @@ import numpy as np
 import pydicom
 import pytest
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, read_study
 from BrainTumorSegLib.io.dicom_seg import check_dicom_output, save_dicom_seg
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.labels import ALL_REGIONS
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.volume import Volume
 from support.dicom_seg_reader import read_segments
 from support.dicom_writer import write_series
 from support.volumes import OBLIQUE, reordered

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import OUTPUT_ENDINGS, check_image_output, read_volume, write_volume
 from BrainTumorSegLib.io.outputs import written_whole
-from BrainTumorSegLib.volume import Volume
 from support.volumes import OBLIQUE
 
 VOXELS = np.random.default_rng(0).integers(1, 900, (30, 40, 50)).astype(np.int16)

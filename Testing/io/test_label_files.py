@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Region
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.images import OUTPUT_ENDINGS, read_frames, write_frames, write_volume
 from BrainTumorSegLib.io.label_files import read_label_file, read_strokes, save_labels, save_probabilities
-from BrainTumorSegLib.labels import ALL_REGIONS, Convention, Region
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.volume import Volume
 from support.volumes import OBLIQUE
 
 

@@ -4,10 +4,10 @@ import nibabel
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_label_files, find_labelled_cases, find_predictions
-from BrainTumorSegLib.sequences import ALL_SEQUENCES, MriSequence
 
 # T1, contrast T1, T2, FLAIR and the labels
 NAMES = {

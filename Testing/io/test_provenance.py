@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io import label_files
 from BrainTumorSegLib.io.label_files import read_label_file, save_labels
 from BrainTumorSegLib.io.provenance import Provenance, provenance_path, read_provenance
-from BrainTumorSegLib.labels import ALL_REGIONS
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.volume import Volume
 from support.volumes import OBLIQUE, reordered
 
 TISSUES = Volume(np.pad(np.random.default_rng(0).integers(0, 4, (5, 6, 7), np.uint8), 3), OBLIQUE)

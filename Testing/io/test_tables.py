@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.io.tables import read_case_table, write_table
 
 EXPECTED = {"007": {"case": "007", "fold": "1", "note": "é, b"}, "b": {"case": "b", "fold": "2", "note": ""}}

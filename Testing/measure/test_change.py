@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.labels import Region, Tissue
+from BrainTumorSegLib.core.labels import Region, Tissue
 from BrainTumorSegLib.measure.change import Growth, Trend, compare, growth_map
 from BrainTumorSegLib.measure.measurements import measure
 from support.shapes import balls, grid, moved, with_ellipsoid

@@ -7,13 +7,13 @@ import pytest
 from scipy import ndimage
 
 import BrainTumorSegLib
+from BrainTumorSegLib.core.labels import Region, Tissue
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.labels import Region, Tissue
 from BrainTumorSegLib.measure.diameters import find_diameters
 from BrainTumorSegLib.measure.measurements import NO_MIDLINE, NO_SCAN, measure
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.volume import Volume
 from support.diameter_oracle import brute_force_diameters
 from support.shapes import balls, grid, moved, with_ellipsoid
 from support.volumes import OBLIQUE, reordered

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.labels import TISSUE_COLOURS, Tissue
+from BrainTumorSegLib.core.labels import TISSUE_COLOURS, Tissue
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.measure.overlay import overlay_picture
-from BrainTumorSegLib.volume import Volume
 from support.volumes import reordered
 
 # The axes run to the right, front and top.

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from BrainTumorSegLib.errors import InputError
-from BrainTumorSegLib.labels import ALL_REGIONS
-from BrainTumorSegLib.learning.model import Model
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.progress import silent
+from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.measure.overlap import dice
+from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import EVERY_SUBSET, METHODS
 from BrainTumorSegLib.pipeline import NO_TUMOUR, segment
-from BrainTumorSegLib.progress import silent
-from BrainTumorSegLib.sequences import MriSequence
 from BrainTumorSegLib.training.training_set import TrainingSet
 from support.tiny_cases import brief_training, taken_as_prepared, tiny_case, tiny_study
 

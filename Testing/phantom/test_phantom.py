@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib.labels import Region, Tissue
+from BrainTumorSegLib.core.labels import Region, Tissue
+from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.sequences import MriSequence
 
 
 @pytest.fixture(scope="module")

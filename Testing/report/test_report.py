@@ -15,10 +15,12 @@ import pytest
 from PIL import Image
 
 import BrainTumorSegLib
-from BrainTumorSegLib.errors import InputError
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS, TISSUE_COLOURS, Region, Tissue
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.io.cases import load_study
 from BrainTumorSegLib.io.provenance import Provenance
-from BrainTumorSegLib.labels import ALL_REGIONS, TISSUE_COLOURS, Region, Tissue
 from BrainTumorSegLib.measure.change import Growth
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.report.alignment import NOT_ALIGNED, POOR_AGREEMENT, align
@@ -27,8 +29,6 @@ from BrainTumorSegLib.report.numbers import report_data
 from BrainTumorSegLib.report.page import write_page
 from BrainTumorSegLib.report.pictures import visit_pictures
 from BrainTumorSegLib.report.wording import RESEARCH_USE
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.study import Study
 from support.shapes import balls, grid, moved, with_ellipsoid
 
 BALL = balls((30, (0, 0, 0)))

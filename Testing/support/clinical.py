@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
 
-from BrainTumorSegLib import separable
-from BrainTumorSegLib.prepare.grid import Grid
-from BrainTumorSegLib.study import Study
-from BrainTumorSegLib.volume import Volume
+from BrainTumorSegLib.core import separable
+from BrainTumorSegLib.core.study import Study
+from BrainTumorSegLib.core.volume import Volume
+from BrainTumorSegLib.preprocess.grid import Grid
 from support.heads import grow_head
 
 _SLICE_AXIS = {"axial": 0, "coronal": 1, "sagittal": 2}

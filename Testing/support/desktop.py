@@ -10,7 +10,7 @@ import pytest
 import slicer
 from PyQt5 import QtCore, QtGui, QtTest, QtWidgets, sip
 
-from BrainTumorSegLib.worker import pool
+from BrainTumorSegLib.slicer_module.worker import pool
 from support import pythonqt, scripted_module, slicer_widgets
 
 _PATIENCE_S = 300

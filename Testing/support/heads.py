@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from BrainTumorSegLib import separable
-from BrainTumorSegLib.prepare.foreground import find_foreground, with_holes_filled
-from BrainTumorSegLib.prepare.grid import Grid, resample, working_grid
-from BrainTumorSegLib.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.core import separable
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.preprocess.foreground import find_foreground, with_holes_filled
+from BrainTumorSegLib.preprocess.grid import Grid, resample, working_grid
 
 # Signal in T1, contrast T1, T2 and FLAIR, over the brain's median.
 AIR, BONE, FLUID = (0, 0, 0, 0), (0.1, 0.1, 0.08, 0.08), (0.35, 0.35, 2.6, 0.25)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from BrainTumorSegLib import boxes
-from BrainTumorSegLib.correction import NOT_TUMOUR
+from BrainTumorSegLib.core import boxes
+from BrainTumorSegLib.corrections import NOT_TUMOUR
 
 
 def deepest(mask):

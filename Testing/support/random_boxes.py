@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from BrainTumorSegLib.brain import Brain
-from BrainTumorSegLib.features.points import Points
-from BrainTumorSegLib.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.core.brain import Brain
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.methods.features.points import Points
 
 
 def random_box(shape, rng):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.io.images import read_volume
-from BrainTumorSegLib.prepare.grid import Grid, resample
-from BrainTumorSegLib.sequences import MriSequence
+from BrainTumorSegLib.preprocess.grid import Grid, resample
 from support.clinical import rigid
 from support.volumes import reordered
 

@@ -16,13 +16,13 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.labels import ALL_REGIONS
+from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
+from BrainTumorSegLib.core.study import Study
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.methods.registry import METHODS, MethodInfo
-from BrainTumorSegLib.segmentation import Segmentation
-from BrainTumorSegLib.sequences import ALL_SEQUENCES, MriSequence
-from BrainTumorSegLib.study import Study
-from BrainTumorSegLib.volume import Volume
-from BrainTumorSegLib.worker import site_training, tasks
+from BrainTumorSegLib.slicer_module.worker import site_training, tasks
 
 STAGE = "Classifying"
 
@@ -59,12 +59,12 @@ class Segmenter:
         (self.folder / "held").unlink(missing_ok=True)
 
     def in_worker(self, task, *arguments, progress):
-        from BrainTumorSegLib import correction, pipeline
+        from BrainTumorSegLib import corrections, pipeline
 
         with (
             mock.patch.object(pipeline, "segment", self._segment),
-            mock.patch.object(correction.CaseMemory, "of", self._study),
-            mock.patch.object(correction, "refine", partial(self._refine, progress)),
+            mock.patch.object(corrections.CaseMemory, "of", self._study),
+            mock.patch.object(corrections, "refine", partial(self._refine, progress)),
         ):
             return getattr(tasks, task)(*arguments, progress=progress)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from BrainTumorSegLib.labels import Tissue
-from BrainTumorSegLib.volume import Volume
+from BrainTumorSegLib.core.labels import Tissue
+from BrainTumorSegLib.core.volume import Volume
 
 
 def grid(spacing=(1, 1, 1), degrees=(0, 0, 0), side_mm=80):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from BrainTumorSegLib.brain import Brain
-from BrainTumorSegLib.labels import Tissue
-from BrainTumorSegLib.learning.examples import Example
-from BrainTumorSegLib.learning.passes import Answer, ignorance
+from BrainTumorSegLib.core.brain import Brain
+from BrainTumorSegLib.core.labels import Tissue
+from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.methods.locator import VOXEL_MM, Located
-from BrainTumorSegLib.sequences import MriSequence
+from BrainTumorSegLib.methods.stages import StageOutput, empty_prior
+from BrainTumorSegLib.training.examples import Example
 
 SHAPE = (40, 96, 88)
 
@@ -55,4 +55,4 @@ class BrightnessLocator:
     def locate(self, brain, training_case=None):
         (coarse,) = brain.at(VOXEL_MM).images.values()
         belief = ndimage.gaussian_filter((coarse > 1).astype(np.float32), 0.7)
-        return Located(brain, Answer(ignorance(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))
+        return Located(brain, StageOutput(empty_prior(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))

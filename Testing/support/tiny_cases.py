@@ -8,21 +8,20 @@ import pytest
 from scipy import ndimage
 
 from BrainTumorSegLib import pipeline
-from BrainTumorSegLib.brain import Brain
+from BrainTumorSegLib.core.brain import Brain
+from BrainTumorSegLib.core.labels import Tissue
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
+from BrainTumorSegLib.core.study import Study
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.labels import Tissue
-from BrainTumorSegLib.learning import pass_training, voxel_table
-from BrainTumorSegLib.learning.examples import Example
-from BrainTumorSegLib.learning.passes import Answer, ignorance
 from BrainTumorSegLib.methods import voxel_forest
 from BrainTumorSegLib.methods.locator import VOXEL_MM, Located
-from BrainTumorSegLib.prepare.grid import Grid
-from BrainTumorSegLib.prepare.prepared import Prepared
-from BrainTumorSegLib.sequences import ALL_SEQUENCES, MriSequence
-from BrainTumorSegLib.study import Study
-from BrainTumorSegLib.training import training_set
+from BrainTumorSegLib.methods.stages import StageOutput, empty_prior
+from BrainTumorSegLib.preprocess.grid import Grid
+from BrainTumorSegLib.preprocess.prepared import Prepared
+from BrainTumorSegLib.training import stage_training, training_set, voxel_table
+from BrainTumorSegLib.training.examples import Example
 from BrainTumorSegLib.training.store import StoredCase
-from BrainTumorSegLib.volume import Volume
 
 SHAPE = (32, 40, 48)
 LOOKS = np.array([[0, 0, 0, 0], [-3, -3, 6, 2], [-1, -1, 3, 4], [-1, 6, 2, 3], [-2, -1, 1, 7]], np.float32)
@@ -79,13 +78,13 @@ def write_case(folder, study, truth, values=(0, 1, 2, 4, 3)):
 @contextmanager
 def brief_training(views=4):
     """Fewer views, neurons, voxels and trees. Nothing else differs from real training."""
-    fit_passes = pass_training.fit_passes
+    fit_stages = stage_training.fit_stages
 
     def fit_briefly(recipes, *rest, **options):
-        return fit_passes([replace(r, views=min(r.views, views), hidden=(32, 16)) for r in recipes], *rest, **options)
+        return fit_stages([replace(r, views=min(r.views, views), hidden=(32, 16)) for r in recipes], *rest, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pass_training, "fit_passes", fit_briefly)
+        patch.setattr(stage_training, "fit_passes", fit_briefly)
         patch.setattr(voxel_table, "SAMPLES_A_CASE", 600)
         patch.setitem(voxel_forest.FOREST, "n_estimators", 10)
         patch.setattr(voxel_forest, "FEATURE_COUNTS", (62, 12))
@@ -112,4 +111,4 @@ class FlairLocator:
     def locate(self, brain, training_case=None):
         bright = brain.at(VOXEL_MM).images[MriSequence.FLAIR] > 1.5
         belief = ndimage.gaussian_filter(bright.astype(np.float32), 0.5)
-        return Located(brain, Answer(ignorance(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))
+        return Located(brain, StageOutput(empty_prior(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))

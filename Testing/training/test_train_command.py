@@ -8,9 +8,9 @@ import SimpleITK as sitk
 from sklearn.metrics import f1_score
 
 from BrainTumorSegLib.cli import main
-from BrainTumorSegLib.learning.model import Model
 from BrainTumorSegLib.methods import voxel_forest
 from BrainTumorSegLib.methods.locator import Locator
+from BrainTumorSegLib.methods.model_file import Model
 from support.tiny_cases import brief_training, taken_as_prepared, tiny_study, write_case
 
 FOLDS = {"anna": "b", "boris": "a", "carla": "a", "dmitri": "b", "erin": "a"}

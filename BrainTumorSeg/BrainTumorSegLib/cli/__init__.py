@@ -5,8 +5,8 @@ import importlib
 import os
 import sys
 
-from ..errors import InputError
-from ..version import VERSION
+from ..core.errors import InputError
+from ..core.version import VERSION
 
 COMMANDS = {
     "segment": "outline the tumour in one case",

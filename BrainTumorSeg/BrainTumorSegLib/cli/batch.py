@@ -19,18 +19,18 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
 
-from ..cohort.batch import Finished, segment_cases, write_overviews
-from ..cohort.case_work import CaseWork
-from ..cohort.cluster import SCHEDULER_HELP, cluster_pool
-from ..cohort.discovery import find_cohort
-from ..cohort.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder
-from ..cohort.pool import Pool
-from ..cohort.processes import core_count, in_processes
-from ..errors import InputError
-from ..labels import Convention
+from ..batch.batch import Finished, segment_cases, write_overviews
+from ..batch.case_work import CaseWork
+from ..batch.cluster import SCHEDULER_HELP, cluster_pool
+from ..batch.discovery import find_cohort
+from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder
+from ..batch.pool import Pool
+from ..batch.processes import core_count, in_processes
+from ..core.errors import InputError
+from ..core.labels import Convention
+from ..core.progress import Progress
 from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..pipeline import load_model
-from ..progress import Progress
 from .progress_bar import progress_bar
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from ..core.labels import Convention
+from ..core.progress import Progress
 from ..io.cases import CaseFiles
 from ..io.outputs import check_output
-from ..labels import Convention
-from ..progress import Progress
 from ..training.training_set import TrainingSet
 
 FOLDS_HELP = "a number of folds, or a CSV or TSV table with the columns case and fold, and perhaps cohort and grade"

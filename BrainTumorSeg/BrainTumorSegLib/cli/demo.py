@@ -10,7 +10,9 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.progress import Progress
+from ..core.sequences import MriSequence
 from ..io.cases import load_study
 from ..io.images import check_image_output, write_volume
 from ..io.label_files import save_labels
@@ -20,8 +22,6 @@ from ..measure.scores import Scores, score
 from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..phantom import make_phantom
 from ..pipeline import segment
-from ..progress import Progress
-from ..sequences import MriSequence
 from .progress_bar import progress_bar
 from .score_table import score_table
 

@@ -19,15 +19,15 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from ..cohort.statistics import Summary, summarise
-from ..errors import InputError
+from ..batch.statistics import Summary, summarise
+from ..core.errors import InputError
+from ..core.labels import Convention, Region
+from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.label_files import read_label_file
 from ..io.outputs import check_output
 from ..io.tables import write_table
-from ..labels import Convention, Region
 from ..measure.scores import WORST, Scores, score
-from ..threads import in_threads
 from .progress_bar import progress_bar
 from .score_table import score_table, summary_table
 
@@ -122,7 +122,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
 
 
 def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary) -> None:
-    from ..cohort.score_plot import save_score_plot  # matplotlib is slow to import
+    from ..batch.score_plot import save_score_plot
 
     rows = [
         {"case": name, "prediction": "missing" if name in missing else "found"}

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..experiments.protocol import VOXELS, Finding, Setting
-from ..experiments.registry import EXPERIMENTS, load_experiment
+from ..core.errors import InputError
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output, written_whole
 from ..io.tables import write_table
+from ..training.experiments.protocol import VOXELS, Finding, Setting
+from ..training.experiments.registry import EXPERIMENTS, load_experiment
 from ..training.folds import Folds
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
 from .progress_bar import progress_bar

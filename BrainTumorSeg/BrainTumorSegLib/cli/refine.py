@@ -12,16 +12,16 @@ the segmentation's grid.
 import argparse
 from pathlib import Path
 
-from ..correction import CaseMemory, refine
-from ..correction.strokes import check_strokes
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.labels import Convention, Region
+from ..core.segmentation import Segmentation
+from ..corrections import CaseMemory, refine
+from ..corrections.strokes import check_strokes
 from ..io.cases import read_study
 from ..io.images import check_image_output
 from ..io.label_files import check_not_edited, read_label_file, read_strokes, save_labels
 from ..io.provenance import read_provenance
-from ..labels import Convention, Region
 from ..measure.lattice import in_order_of, in_space_of
-from ..segmentation import Segmentation
 from .scan_options import add_case_arguments, given_case
 
 _CONVENTIONS = [convention.value for convention in Convention]

@@ -14,14 +14,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.labels import Convention
 from ..io.cases import CaseFiles, find_case, read_study
 from ..io.images import check_image_output, write_volume
 from ..io.label_files import read_label_file
 from ..io.outputs import check_output
 from ..io.provenance import provenance_path, read_provenance
 from ..io.tables import write_table
-from ..labels import Convention
 from ..measure.lattice import in_space_of
 from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows

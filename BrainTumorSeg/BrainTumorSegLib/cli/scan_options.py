@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
-from ..sequences import ALL_SEQUENCES
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:

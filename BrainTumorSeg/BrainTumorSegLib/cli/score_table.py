@@ -1,6 +1,6 @@
 """Scores as a table for the terminal."""
 
-from ..cohort.statistics import Estimate, Estimates
+from ..batch.statistics import Estimate, Estimates
 from ..measure.scores import Scores
 
 _HEADINGS = {

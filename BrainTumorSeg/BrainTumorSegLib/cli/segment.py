@@ -17,12 +17,12 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.labels import Convention
 from ..io.cases import read_study
 from ..io.dicom_seg import check_dicom_output, is_dicom_output, save_dicom_seg
 from ..io.images import check_image_output, write_volume
 from ..io.label_files import check_not_edited, save_labels, save_probabilities
-from ..labels import Convention
 from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..pipeline import load_model, segment
 from .scan_options import add_case_arguments, given_case

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.threads import in_threads
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output, written_whole
-from ..threads import in_threads
 from ..training.template import average, standard_brain
 
 

@@ -12,15 +12,15 @@ import argparse
 from contextlib import nullcontext
 from pathlib import Path
 
-from ..cohort.cluster import SCHEDULER_HELP, cases_on_cluster
-from ..errors import InputError
+from ..batch.cluster import SCHEDULER_HELP, cases_on_cluster
+from ..core.errors import InputError
+from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output
 from ..io.tables import write_table
-from ..learning.model import Model
+from ..methods.model_file import Model
 from ..methods.registry import DEFAULT_METHOD, METHODS, MethodInfo
-from ..sequences import ALL_SEQUENCES, MriSequence, in_words
 from ..training.cross_validation import Subsets, cross_validate, summary
 from ..training.folds import Folds
 from ..training.training_set import check_cases

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, islice
 from pathlib import Path
 
-from ..errors import InputError
-from ..sequences import ALL_SEQUENCES, MriSequence
-from ..study import Study
-from ..threads import in_threads
-from ..volume import Volume
+from ..core.errors import InputError
+from ..core.sequences import ALL_SEQUENCES, MriSequence
+from ..core.study import Study
+from ..core.threads import in_threads
+from ..core.volume import Volume
 from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, numbered_channel
 from .dicom.choice import check_series, choose_series, series_at, series_given
 from .dicom.files import is_dicom
@@ -118,7 +118,7 @@ def read_study(case: CaseFiles) -> Study:
     files = {path: frames for path, (frames, _) in zip(paths, in_threads(read_frames, paths), strict=True)}
     scans = {one: _scan(case, one, files[path]) for one, path in case.scans.items() if one not in case.series}
     if case.series:
-        from .dicom.voxels import read_series  # pydicom is slow to import
+        from .dicom.voxels import read_series
 
         scans |= {sequence: read_series(series) for sequence, series in case.series.items()}
     return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None)

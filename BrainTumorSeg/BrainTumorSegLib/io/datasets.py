@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .cases import (
     CaseFiles,
     best_candidates,

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-from ..sequences import MriSequence
+from ..core.errors import InputError
+from ..core.sequences import MriSequence
 from .names import image_stem, sequence_named
 
 DESCRIPTION_FILE = "dataset.json"

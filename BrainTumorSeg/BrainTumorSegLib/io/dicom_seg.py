@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..segmentation import Segmentation
-from ..sequences import REFERENCE_ORDER
+from ..core.errors import InputError
+from ..core.segmentation import Segmentation
+from ..core.sequences import REFERENCE_ORDER
 from .cases import CaseFiles
 from .dicom.series import Series
 from .outputs import check_output, written_whole

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .names import ImageName, image_ending, parse_name
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
-from ..volume import Volume
+from ..core.errors import InputError
+from ..core.volume import Volume
 from .integrity import nifti_is_intact, nrrd_is_intact
 from .itk_files import FLIP_LPS_RAS, read_itk_file, time_series
 from .names import IMAGE_ENDINGS, image_ending

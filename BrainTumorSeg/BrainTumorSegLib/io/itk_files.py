@@ -13,8 +13,8 @@ from threading import Lock
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
-from ..volume import refuse_oversize
+from ..core.errors import InputError
+from ..core.volume import refuse_oversize
 from .integrity import metaimage_is_intact, nifti_is_intact, nrrd_is_intact, with_nifti_gaps
 from .names import image_ending
 from .skewed_nifti import skewed_axes_allowed, stored_sform

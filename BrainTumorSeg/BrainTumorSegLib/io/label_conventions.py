@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..labels import Convention
+from ..core.errors import InputError
+from ..core.labels import Convention
 from .descriptions import description_of
 
 _BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)

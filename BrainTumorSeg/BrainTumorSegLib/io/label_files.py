@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import boxes
-from ..errors import InputError
-from ..labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
-from ..segmentation import Segmentation
-from ..volume import Volume
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
+from ..core.segmentation import Segmentation
+from ..core.volume import Volume
 from .images import check_image_output, only_frame, read_frames, write_frames, write_volume
 from .label_conventions import BY_SHAPE, infer_convention
 from .provenance import Provenance, read_provenance, with_provenance

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

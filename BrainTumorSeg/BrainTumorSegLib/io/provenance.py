@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import boxes
-from ..errors import InputError
-from ..labels import Convention
-from ..segmentation import Segmentation
-from ..version import VERSION
-from ..volume import Volume
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.labels import Convention
+from ..core.segmentation import Segmentation
+from ..core.version import VERSION
+from ..core.volume import Volume
 from .outputs import written_whole
 
 _ENDING = ".provenance.json"

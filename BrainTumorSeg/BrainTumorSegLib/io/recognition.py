@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..sequences import MriSequence
+from ..core.sequences import MriSequence
 from .names import sequence_named
 from .scanner_words import other_kind, says_contrast, weighting
 

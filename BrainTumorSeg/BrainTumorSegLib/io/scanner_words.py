@@ -2,7 +2,7 @@
 
 import re
 
-from ..sequences import MriSequence
+from ..core.sequences import MriSequence
 
 
 def _words(pattern: str) -> re.Pattern[str]:

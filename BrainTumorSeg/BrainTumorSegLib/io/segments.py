@@ -6,11 +6,11 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from ..errors import InputError
-from ..labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
-from ..segment_kinds import kinds_in
-from ..segmentation import Segmentation
-from ..volume import Volume
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
+from ..core.segment_kinds import kinds_in
+from ..core.segmentation import Segmentation
+from ..core.volume import Volume
 
 NUMBERED_NAME = re.compile(r"(?:Segment|Label)?[_ ]?([1-4]|255)")
 """As Slicer names the labels of a file."""

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .outputs import written_whole
 
 CASE_COLUMN = "case"

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from ..labels import Region
-from ..prepare.grid import Grid
-from ..prepare.restore import restore_tissues
-from ..volume import Volume
+from ..core.labels import Region
+from ..core.volume import Volume
+from ..preprocess.grid import Grid
+from ..preprocess.restore import restore_tissues
 from .measurements import Lesion, Measurements, summed_products
 from .sampling import moved, nearest_values
 

@@ -5,7 +5,7 @@ from math import dist
 
 import numpy as np
 
-from ..volume import Volume
+from ..core.volume import Volume
 from .chords import Section
 
 DEFINITION = (

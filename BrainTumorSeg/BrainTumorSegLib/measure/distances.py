@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from .. import boxes
+from ..core import boxes
 from .surface_elements import block_codes, element_areas
 
 PENALTY_MM = 374.0

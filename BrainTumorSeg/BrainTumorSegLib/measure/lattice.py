@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from ..errors import InputError
-from ..study import Study
-from ..volume import Volume
+from ..core.errors import InputError
+from ..core.study import Study
+from ..core.volume import Volume
 
 _TOLERANCE = 0.02  # of a voxel, at the grid's corners: headers round
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import boxes
-from ..components import label_components
-from ..labels import ALL_REGIONS, Region
-from ..volume import Volume
+from ..core import boxes
+from ..core.components import label_components
+from ..core.labels import ALL_REGIONS, Region
+from ..core.volume import Volume
 from .diameters import Diameters, find_diameters
 from .midline import Midline, Side, find_midline
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ..volume import Volume
+from ..core.volume import Volume
 from .sampling import nearest_values
 
 _SAMPLE_MM = 5

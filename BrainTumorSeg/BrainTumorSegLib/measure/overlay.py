@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from .. import boxes
-from ..labels import ALL_REGIONS, TISSUE_COLOURS, Convention, Region, tissue_names
-from ..volume import Volume
+from ..core import boxes
+from ..core.labels import ALL_REGIONS, TISSUE_COLOURS, Convention, Region, tissue_names
+from ..core.volume import Volume
 from .diameters import Line
 from .sampling import nearest_values
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..boxes import Box
-from ..volume import Volume
+from ..core.boxes import Box
+from ..core.volume import Volume
 
 
 def moved(volume: Volume, motion: np.ndarray) -> Volume:

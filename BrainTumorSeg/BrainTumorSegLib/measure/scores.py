@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import boxes
-from ..labels import ALL_REGIONS, Region
-from ..volume import Volume
+from ..core import boxes
+from ..core.labels import ALL_REGIONS, Region
+from ..core.volume import Volume
 from .distances import PENALTY_MM, surface_distances
 from .lattice import in_order_of
 from .lesions import DILATIONS, lesion_scores

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from ..labels import Region
+from ..core.labels import Region
 
 _LEAST_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}
 _WORTH_A_LOOK_MM3 = 1000

@@ -6,43 +6,45 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import boxes, separable
-from ..boxes import Box
-from ..brain import Brain
-from ..features.appearance import appearance, extremes, standing_out
-from ..features.context import opposite
-from ..features.second_look import second_look
-from ..labels import ALL_REGIONS, Region
-from ..learning import passes
-from ..learning.examples import LabelledCase
-from ..learning.model import Arrays
-from ..learning.passes import Answer, Pass, Question, Recipe
-from ..progress import Progress
+from ..core import boxes, separable
+from ..core.boxes import Box
+from ..core.brain import Brain
+from ..core.labels import ALL_REGIONS, Region
+from ..core.progress import Progress
+from ..training.examples import LabelledCase
+from . import stages
+from .features.appearance import appearance, extremes, standing_out
+from .features.context import opposite
+from .features.second_look import second_look
+from .model_file import Arrays
+from .stages import Stage, StageConfig, StageInput, StageOutput
 
 VOXEL_MM = 4
 _SUSPICIOUS = 0.04  # of the smoothed probability; low, since what is missed here stays missed
 
 
-def ignorance(brain: Brain, _case_name: str = "") -> Answer:
+def empty_prior(brain: Brain, _case_name: str = "") -> StageOutput:
     """What the first pass builds on."""
-    return passes.ignorance(brain, VOXEL_MM)
+    return stages.empty_prior(brain, VOXEL_MM)
 
 
-def _first_question(brain: Brain, earlier: Answer) -> Question:
+def _first_question(brain: Brain, earlier: StageOutput) -> StageInput:
     coarse, points = brain.at(VOXEL_MM), earlier.question.points
     features = appearance(coarse, points, (1, 2, 4)) | extremes(brain.at(2), points) | standing_out(coarse, points)
-    return Question(points, features, earlier.belief)
+    return StageInput(points, features, earlier.belief)
 
 
-def _second_question(brain: Brain, earlier: Answer) -> Question:
+def _second_question(brain: Brain, earlier: StageOutput) -> StageInput:
     points, belief = earlier.question.points, earlier.belief
     context = second_look(brain.at(VOXEL_MM), belief, points) | opposite(belief[0], points)
-    return Question(points, earlier.question.features | context, belief)
+    return StageInput(points, earlier.question.features | context, belief)
 
 
 RECIPES = (
-    Recipe("first 4 mm", VOXEL_MM, _first_question, views=20, samples=700, hidden=(96, 48), epochs=4, decay=0.05),
-    Recipe("second 4 mm", VOXEL_MM, _second_question, views=14, samples=700, hidden=(64, 32), epochs=3.5, decay=0.25),
+    StageConfig("first 4 mm", VOXEL_MM, _first_question, views=20, samples=700, hidden=(96, 48), epochs=4, decay=0.05),
+    StageConfig(
+        "second 4 mm", VOXEL_MM, _second_question, views=14, samples=700, hidden=(64, 32), epochs=3.5, decay=0.25
+    ),
 )
 
 
@@ -51,7 +53,7 @@ class Located:
     """What the locator found in one brain."""
 
     brain: Brain
-    answer: Answer
+    answer: StageOutput
 
     @cached_property
     def suspicion(self) -> np.ndarray:
@@ -70,32 +72,32 @@ class Located:
         box = tuple(slice(part.start // voxel_mm, part.stop // voxel_mm) for part in self.box)
         return (separable.enlarge(self.suspicion, VOXEL_MM // voxel_mm, box) > 1) & self.brain.at(voxel_mm).mask[box]
 
-    def belief_in(self, box: Box) -> np.ndarray:
+    def probability_in(self, box: Box) -> np.ndarray:
         """(3, *box): the probabilities of whole, core and enhancing on the 1 mm grid."""
-        return self.answer.belief_in(box)
+        return self.answer.probability_in(box)
 
     def pooled_with(self, belief: np.ndarray, box: Box, share: float) -> dict[Region, np.ndarray]:
         """A method's (3, *box) probabilities, with the locator's as this share of them: the two err differently."""
-        return dict(zip(ALL_REGIONS, belief + np.float32(share) * (self.belief_in(box) - belief), strict=True))
+        return dict(zip(ALL_REGIONS, belief + np.float32(share) * (self.probability_in(box) - belief), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    passes: tuple[Pass, ...]
+    passes: tuple[Stage, ...]
 
     def locate(self, brain: Brain, training_case: str | None = None) -> Located:
         """Name the case if the locator was fitted to it, and it answers as it would for one that it never saw."""
-        return Located(brain, passes.run(self.passes, brain, ignorance(brain), training_case))
+        return Located(brain, stages.run(self.passes, brain, empty_prior(brain), training_case))
 
     def to_arrays(self) -> Arrays:
-        return passes.to_arrays(self.passes)
+        return stages.to_arrays(self.passes)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Locator":
-        return cls(passes.from_arrays(RECIPES, arrays))
+        return cls(stages.from_arrays(RECIPES, arrays))
 
     @classmethod
     def fit(cls, cases: Sequence[LabelledCase], *, seed: int, progress: Progress) -> "Locator":
-        from ..learning.pass_training import fit_passes
+        from ..training.stage_training import fit_stages
 
-        return cls(fit_passes(RECIPES, ignorance, cases, seed=seed, progress=progress))
+        return cls(fit_stages(RECIPES, empty_prior, cases, seed=seed, progress=progress))

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..brain import Brain
-from ..features.traits import traits
-from ..learning.examples import LabelledCase
-from ..separable import halve
-from ..sequences import MriSequence
-from ..threads import in_threads
+from ..core.brain import Brain
+from ..core.separable import halve
+from ..core.sequences import MriSequence
+from ..core.threads import in_threads
+from ..training.examples import LabelledCase
+from .features.traits import traits
 from .protocol import Prediction
 
 _LEEWAY = 0.3  # of a trait's range

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from ..boxes import Box, shape_of, whole, within
-from ..brain import Brain
-from ..labels import Region
-from ..learning.examples import LabelledCase
-from ..learning.model import Fitted
-from ..progress import Progress
+from ..core.boxes import Box, shape_of, whole, within
+from ..core.brain import Brain
+from ..core.labels import Region
+from ..core.progress import Progress
+from ..training.examples import LabelledCase
+from .model_file import Fitted
 
 if TYPE_CHECKING:
     from .locator import Located, Locator

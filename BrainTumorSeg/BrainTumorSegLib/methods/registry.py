@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TYPE_CHECKING, cast
 
-from ..errors import InputError
-from ..sequences import ALL_SEQUENCES, MriSequence, in_words
+from ..core.errors import InputError
+from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 
 if TYPE_CHECKING:
     from .protocol import Method

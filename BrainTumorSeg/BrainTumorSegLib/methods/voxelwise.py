@@ -4,28 +4,30 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..brain import Brain
-from ..features.points import Features, Points
-from ..labels import ALL_REGIONS, Tissue
-from ..learning.examples import LabelledCase
-from ..learning.tissue_forest import TissueForest, region_probabilities
-from ..learning.voxel_table import Describe, Survey
-from ..separable import blur
-from .decision import decide
+from ..core.brain import Brain
+from ..core.labels import ALL_REGIONS, Tissue
+from ..core.separable import blur
+from ..training.examples import LabelledCase
+from ..training.voxel_table import Describe, Survey
+from .classifiers.tissue_forest import TissueForest, region_probabilities
+from .features.points import Features, Points
 from .locator import Located, Locator
+from .postprocess import decide
 from .protocol import Prediction
 
 SMOOTHING_MM = 1.0
 LOCATOR_SHARE = 0.3
-BELIEFS = tuple(f"locator {region}" for region in ALL_REGIONS)
+LOCATOR_FEATURES = tuple(f"locator {region}" for region in ALL_REGIONS)
 """The features that hold the locator's probabilities."""
 
 Describer = Callable[[Located], Describe]
 
 
-def with_beliefs(describe: Describe, located: Located) -> Describe:
+def with_locator_features(describe: Describe, located: Located) -> Describe:
     def described(points: Points) -> Features:
-        return describe(points) | dict(zip(BELIEFS, map(points.pick, located.belief_in(points.box)), strict=True))
+        return describe(points) | dict(
+            zip(LOCATOR_FEATURES, map(points.pick, located.probability_in(points.box)), strict=True)
+        )
 
     return described
 
@@ -37,7 +39,7 @@ def locator_survey(locator: Locator, describer: Describer) -> Survey:
         located = locator.locate(brain, case.name)
         if located.box is None:
             return None
-        return Points.of(located.suspect(), located.box), with_beliefs(describer(located), located)
+        return Points.of(located.suspect(), located.box), with_locator_features(describer(located), located)
 
     return survey
 
@@ -45,7 +47,7 @@ def locator_survey(locator: Locator, describer: Describer) -> Survey:
 def classify(located: Located, describe: Describe, forest: TissueForest, names: Sequence[str]) -> Prediction:
     suspect = located.suspect()
     points = Points.of(suspect, located.box)
-    features = with_beliefs(describe, located)(points)
+    features = with_locator_features(describe, located)(points)
     samples = np.empty((len(names), len(points)), np.float32)
     for row, name in zip(samples, names, strict=True):
         row[:] = features.pop(name)

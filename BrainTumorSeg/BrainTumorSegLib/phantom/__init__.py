@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..sequences import ALL_SEQUENCES
-from ..study import Study
-from ..volume import Volume
+from ..core.sequences import ALL_SEQUENCES
+from ..core.study import Study
+from ..core.volume import Volume
 from .anatomy import grow_brain
 from .contrast import scan
 from .fields import IJK_TO_RAS, on_full_grid

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .. import separable
+from ..core import separable
 from .contrast import Brain, Matter
 from .fields import (
     STEP,

@@ -5,8 +5,8 @@ from enum import Enum
 
 import numpy as np
 
-from .. import separable
-from ..sequences import ALL_SEQUENCES, MriSequence
+from ..core import separable
+from ..core.sequences import ALL_SEQUENCES, MriSequence
 from .fields import fine, noise
 
 _MEDIAN_SIGNAL = 500

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from .. import boxes, separable
+from ..core import boxes, separable
 
 Point = tuple[float, float, float]
 """Millimetres to the left of the midline, behind the brain's middle, and above the lowest slice."""

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from .. import boxes
-from ..labels import Tissue
+from ..core import boxes
+from ..core.labels import Tissue
 from .contrast import Brain, Matter
 from .fields import Points, coarse_points, ellipsoid, fine, noise, share
 

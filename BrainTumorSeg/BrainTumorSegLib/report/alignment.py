@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..prepare.agreement import SAME_HEAD
-from ..prepare.alignment import Aligner
-from ..prepare.foreground import find_foreground
-from ..prepare.pose import find_pose
-from ..prepare.recognition import are_aligned_brains
-from ..prepare.scan import Scan
-from ..prepare.template import Template
-from ..volume import Volume
+from ..core.volume import Volume
+from ..preprocess.agreement import SAME_HEAD
+from ..preprocess.foreground import find_foreground
+from ..preprocess.recognition import are_aligned_brains
+from ..preprocess.registration import Aligner
+from ..preprocess.scan import Scan
+from ..preprocess.template import Template
+from ..preprocess.template_registration import find_pose
 
 NOT_ALIGNED = (
     "The visits were not aligned, as that takes the scans of both: the labels are taken to lie in one space. "

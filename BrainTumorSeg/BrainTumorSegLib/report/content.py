@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import boxes
-from ..errors import InputError
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Region
+from ..core.study import Study
+from ..core.volume import Volume
 from ..io.provenance import Provenance
-from ..labels import ALL_REGIONS, Region
 from ..measure.change import Change, compare, growth_map
 from ..measure.measurements import Measurements, measure
 from ..measure.sampling import middle_of, nearest_values
-from ..study import Study
-from ..volume import Volume
 from .alignment import Alignment, align
 
 

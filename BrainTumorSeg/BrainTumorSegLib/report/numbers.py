@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from ..labels import Region
+from ..core.labels import Region
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION, Diameters
 from ..measure.measurements import Lesion

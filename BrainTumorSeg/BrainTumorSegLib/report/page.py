@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..core.labels import Region
+from ..core.sequences import ALL_SEQUENCES
+from ..core.version import VERSION
 from ..io.outputs import check_output, written_whole
-from ..labels import Region
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION
 from ..measure.measurements import Lesion, Measurements
-from ..sequences import ALL_SEQUENCES
-from ..version import VERSION
 from .content import FollowUp, Report, Visit
 from .markup import Html, figure, joined, table, tag
 from .pictures import change_pictures, visit_pictures

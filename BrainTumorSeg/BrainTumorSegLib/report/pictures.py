@@ -6,14 +6,14 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from .. import boxes
-from ..labels import Region
+from ..core import boxes
+from ..core.labels import Region
+from ..core.sequences import MriSequence
+from ..core.volume import Volume
 from ..measure.change import Growth
 from ..measure.diameters import Diameters, Line
 from ..measure.overlay import overlay_picture, values_picture
 from ..measure.sampling import middle_of, moved
-from ..sequences import MriSequence
-from ..volume import Volume
 from .alignment import align_within_visit
 from .content import FollowUp, Report, Visit
 

@@ -1,6 +1,6 @@
 """The report's sentences. They state sizes, and never a response category."""
 
-from ..labels import Region
+from ..core.labels import Region
 from ..measure.change import Course, LesionChange, Trend
 
 RESEARCH_USE = "BrainTumorSeg is for research, and is not a medical device: check every result against the scans."

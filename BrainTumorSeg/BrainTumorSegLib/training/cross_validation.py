@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import fmean, median
 
+from ..core.labels import ALL_REGIONS
+from ..core.progress import Progress, prefixed
+from ..core.sequences import MriSequence
+from ..core.threads import in_threads
 from ..io.cases import read_study
-from ..labels import ALL_REGIONS
-from ..learning.model import Model
 from ..measure.scores import score
+from ..methods.model_file import Model
 from ..methods.registry import MethodInfo
 from ..pipeline import segment
-from ..prepare.grid import Grid
-from ..prepare.restore import restore_tissues
-from ..progress import Progress, prefixed
-from ..sequences import MriSequence
-from ..threads import in_threads
+from ..preprocess.grid import Grid
+from ..preprocess.restore import restore_tissues
 from .folds import GROUP_COLUMNS, Folds
 from .training_set import TrainingSet, read_truth
 

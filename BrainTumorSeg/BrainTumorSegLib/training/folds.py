@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io.tables import read_case_table
 
 GROUP_COLUMNS = ("cohort", "grade")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..brain import Brain
-from ..learning.examples import Example
-from ..sequences import MriSequence
+from ..core.brain import Brain
+from ..core.sequences import MriSequence
+from .examples import Example
 
 _STEPS = 2048  # to a unit of normalised intensity, which then fits 16 bits
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .. import separable
-from ..errors import InputError
+from ..core import separable
+from ..core.errors import InputError
+from ..core.labels import Convention
+from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, read_study
-from ..labels import Convention
-from ..prepare.foreground import find_foreground, with_holes_filled
-from ..prepare.grid import Grid, resample, working_grid
-from ..prepare.template import GRID, VOXEL_MM, Template
-from ..sequences import ALL_SEQUENCES
+from ..preprocess.foreground import find_foreground, with_holes_filled
+from ..preprocess.grid import Grid, resample, working_grid
+from ..preprocess.template import GRID, VOXEL_MM, Template
 from .training_set import read_truth
 
 _SPREADS_MM = np.array([28.0, 37.0, 30.0])

@@ -10,23 +10,23 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Convention
+from ..core.progress import Progress
+from ..core.sequences import ALL_SEQUENCES
+from ..core.threads import across_cases
+from ..core.version import VERSION
+from ..core.volume import Volume
 from ..io.cases import CaseFiles, read_study
 from ..io.label_files import read_label_file
 from ..io.outputs import written_whole
-from ..labels import ALL_REGIONS, Convention
-from ..learning.model import Arrays, Model
 from ..methods.locator import Locator
+from ..methods.model_file import Arrays, Model
 from ..methods.novelty import trait_ranges
 from ..methods.registry import MethodInfo
-from ..prepare.grid import Grid
-from ..prepare.preparation import prepare
-from ..prepare.restore import resample_tissues
-from ..progress import Progress
-from ..sequences import ALL_SEQUENCES
-from ..threads import across_cases
-from ..version import VERSION
-from ..volume import Volume
+from ..preprocess.grid import Grid
+from ..preprocess.preparation import prepare
+from ..preprocess.restore import resample_tissues
 from .store import StoredCase
 
 _LEAST_TUMOUR_IN_BRAIN = 0.8

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import InputError
-from ...sequences import ALL_SEQUENCES, MriSequence
+from ...core.errors import InputError
+from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ..recognition import MR_MODALITIES, Guess, recognise
 from .files import dicom_files, is_dicom
 from .series import Series
@@ -30,7 +30,7 @@ def series_at(place: Path) -> list[Series]:
     files = dicom_files(place)
     if not files:
         return []
-    from .headers import find_series  # pydicom is slow to import
+    from .headers import find_series
 
     found = find_series(files if place.is_dir() else filter(is_dicom, sorted(place.parent.glob("[!.]*"))))
     found = [series for series in found if place.is_dir() or place in series.files]

@@ -12,7 +12,7 @@ import pydicom
 from pydicom import Dataset
 from pydicom.multival import MultiValue
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..recognition import DICOM_FIELDS
 from .series import Frame, Series, main_frames
 

@@ -7,9 +7,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
-from ...segment_kinds import BRAIN, CATEGORY, Code, SegmentKind, kinds_in
-from ...segmentation import Segmentation
-from ...version import VERSION
+from ...core.segment_kinds import BRAIN, CATEGORY, Code, SegmentKind, kinds_in
+from ...core.segmentation import Segmentation
+from ...core.version import VERSION
 from .headers import read_header
 from .series import Series
 

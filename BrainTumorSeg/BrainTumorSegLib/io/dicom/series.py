@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
-from ...volume import refuse_oversize
+from ...core.errors import InputError
+from ...core.volume import refuse_oversize
 from ..itk_files import FLIP_LPS_RAS
 
 _SAME_PLACE_MM = 0.05

@@ -8,8 +8,8 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.uid import ImplicitVRLittleEndian
 
-from ...errors import InputError
-from ...volume import Volume
+from ...core.errors import InputError
+from ...core.volume import Volume
 from ..images import check_spelling
 from .headers import quietly, rescaling
 from .series import Series

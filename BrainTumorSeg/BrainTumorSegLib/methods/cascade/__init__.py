@@ -3,40 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ... import boxes
-from ...brain import Brain
-from ...labels import Region
-from ...learning import passes
-from ...learning.examples import LabelledCase
-from ...learning.model import Fitted
-from ...learning.passes import Answer
-from ...progress import Progress
-from ...sequences import MriSequence
-from ..decision import decide
-from ..locator import Located, Locator, ignorance
+from ...core import boxes
+from ...core.brain import Brain
+from ...core.labels import Region
+from ...core.progress import Progress
+from ...core.sequences import MriSequence
+from ...training.examples import LabelledCase
+from .. import stages
+from ..locator import Located, Locator, empty_prior
+from ..model_file import Fitted
+from ..postprocess import decide
 from ..protocol import Prediction
-from .questions import EDGES, SUSPECTS
+from ..stages import StageOutput
 from .specialists import SPECIALISTS
+from .stage_inputs import EDGES, SUSPECTS
 
 _LOCATOR_SHARE = 0.15
 _CALIBRATION = (1.25, 0.45)  # from held-out cases: averaging, and training on worse scans, make it too modest
 
 
 def fit(cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress) -> Fitted:
-    from ...learning.pass_training import fit_passes
+    from ...training.stage_training import fit_stages
 
-    def start(brain: Brain, case_name: str) -> Answer:
+    def start(brain: Brain, case_name: str) -> StageOutput:
         return locator.locate(brain, case_name).answer
 
-    fitted, names = fit_passes((SUSPECTS, EDGES), start, cases, seed=seed, progress=progress), []
+    fitted, names = fit_stages((SUSPECTS, EDGES), start, cases, seed=seed, progress=progress), []
     for specialist in SPECIALISTS:
         if suitable := [case for case in cases if specialist.subsets_of(case.sequences)]:
-            fitted += fit_passes(
-                specialist.recipes, ignorance, suitable, seed=seed, progress=progress, keep=specialist.keep
+            fitted += fit_stages(
+                specialist.recipes, empty_prior, suitable, seed=seed, progress=progress, keep=specialist.keep
             )
             names.append(specialist.name)
     features = dict.fromkeys(name for each in fitted for name in each.members[0].inputs)
-    return Fitted(passes.to_arrays(fitted), tuple(features), {"specialists": names})
+    return Fitted(stages.to_arrays(fitted), tuple(features), {"specialists": names})
 
 
 def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
@@ -44,10 +44,10 @@ def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     for specialist in SPECIALISTS:
         if brain.sequences in specialist.subsets and specialist.name in fitted.settings["specialists"]:
             *locating, suspects = specialist.recipes
-            located = Locator(passes.from_arrays(locating, fitted.arrays)).locate(brain)
-    answer = passes.run(passes.from_arrays((suspects, EDGES), fitted.arrays), brain, located.answer)
+            located = Locator(stages.from_arrays(locating, fitted.arrays)).locate(brain)
+    answer = stages.run(stages.from_arrays((suspects, EDGES), fitted.arrays), brain, located.answer)
     box = boxes.scaled(answer.box, answer.voxel_mm)
-    belief = answer.belief if answer.voxel_mm == 1 else answer.belief_in(box)
+    belief = answer.belief if answer.voxel_mm == 1 else answer.probability_in(box)
     probabilities = located.pooled_with(belief, box, _LOCATOR_SHARE)
     if MriSequence.T1C not in brain.sequences:
         del probabilities[Region.ENHANCING]

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...learning.augmentation import Subset
-from ...learning.passes import Recipe
-from ...sequences import MriSequence
+from ...core.sequences import MriSequence
+from ...training.augmentation import Subset
 from ..locator import RECIPES as LOCATOR_RECIPES
-from .questions import SUSPECTS
+from ..stages import StageConfig
+from .stage_inputs import SUSPECTS
 
 T1, T1C, T2, FLAIR = MriSequence.T1, MriSequence.T1C, MriSequence.T2, MriSequence.FLAIR
 
@@ -27,7 +27,7 @@ class Specialist:
     subsets: Mapping[Subset, int]
 
     @property
-    def recipes(self) -> tuple[Recipe, ...]:
+    def recipes(self) -> tuple[StageConfig, ...]:
         """The locator's two passes, and the one at 2 mm."""
         return tuple(
             replace(recipe, name=f"{self.name} {recipe.name}", views=views)

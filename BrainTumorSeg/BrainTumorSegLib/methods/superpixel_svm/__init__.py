@@ -5,16 +5,16 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from ...brain import Brain
-from ...errors import InputError
-from ...learning.examples import LabelledCase
-from ...learning.model import Fitted, Model, nested, part
-from ...progress import Progress, prefixed
-from ...sequences import MriSequence
+from ...core.brain import Brain
+from ...core.errors import InputError
+from ...core.progress import Progress, prefixed
+from ...core.sequences import MriSequence
+from ...training.examples import LabelledCase
 from ..locator import Located, Locator
+from ..model_file import Fitted, Model, nested, part
 from ..protocol import Prediction
+from .config import SHIPPED, SuperpixelConfig
 from .parts import Parts
-from .recipe import SHIPPED, Recipe
 from .scan import Scan
 from .sheets import feature_names
 from .training import fit_counts, fit_parts, search_counts
@@ -23,7 +23,12 @@ SEQUENCES = (MriSequence.T2, MriSequence.FLAIR)
 
 
 def fit(
-    cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress, recipe: Recipe = SHIPPED
+    cases: Sequence[LabelledCase],
+    locator: Locator,
+    *,
+    seed: int,
+    progress: Progress,
+    recipe: SuperpixelConfig = SHIPPED,
 ) -> Fitted:
     """Learn each of the two sequences on its own, from the cases that have it."""
     arrays: dict[str, np.ndarray] = {}
@@ -40,13 +45,13 @@ def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     """For a brain with just one of the two sequences."""
     (sequence,) = brain.sequences
     parts = Parts.from_arrays(part(fitted.arrays, sequence))
-    return parts.segment(parts.field(Scan.of(brain), located, Recipe(**fitted.settings)))
+    return parts.segment(parts.field(Scan.of(brain), located, SuperpixelConfig(**fitted.settings)))
 
 
 def with_dilation(model: Model, pixels: int) -> Model:
     """The same model, widening its outlines by 0 to 3 pixels, and saying so in its results' records."""
     if model.method != "superpixel-svm":
         raise InputError(f"Only superpixel-svm can dilate its outline; {model.method} cannot.")
-    settings = asdict(replace(Recipe(**model.fitted.settings), dilation=pixels))
+    settings = asdict(replace(SuperpixelConfig(**model.fitted.settings), dilation=pixels))
     fitted = replace(model.fitted, settings=settings)
     return replace(model, fitted=fitted, training={**model.training, "dilation": pixels})

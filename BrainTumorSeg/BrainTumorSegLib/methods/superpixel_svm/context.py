@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ... import boxes
-from ...boxes import Box
-from ...features.contrast import local_contrast
-from ...features.points import Points
-from ...separable import blur, enlarge
+from ...core import boxes
+from ...core.boxes import Box
+from ...core.separable import blur, enlarge
+from ..features.contrast import local_contrast
+from ..features.points import Points
 from ..locator import VOXEL_MM, Located
 from .scan import BRIGHTEST, DARKEST, Scan
 
@@ -39,7 +39,7 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
     """One array for each of `NAMES`, over the locator's box in these slices, which are counted within the box."""
     box, image = located.box, scan.image
     assert box is not None
-    whole, core, _ = located.belief_in(box)
+    whole, core, _ = located.probability_in(box)
     chosen = range(box[0].start, box[0].stop)[slices]
     in_scan = (slice(chosen.start, chosen.stop, chosen.step), *box[1:])
     in_box = (slices, *boxes.whole(whole.shape)[1:])
@@ -51,7 +51,7 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
     contrast = local_contrast("whole", {"scan": image[box]}, whole, scan.mask[box], points, 7)
     return [
         *map(_log_odds, (whole[slices], core[slices], near, blur(whole, 12, in_box))),
-        near / (peak_belief(located) + 0.05),
+        near / (peak_probability(located) + 0.05),
         enlarge(blur(coarse[..., ::-1], 6 / VOXEL_MM), VOXEL_MM, box)[slices],
         smooth,
         blur(image, 4, in_scan) / (depth + 0.05),
@@ -65,7 +65,7 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
     ]
 
 
-def peak_belief(located: Located) -> float:
+def peak_probability(located: Located) -> float:
     """The highest of the locator's beliefs in tumour, smoothed over 5 mm."""
     return float(blur(located.answer.belief[0], 5 / VOXEL_MM).max())
 

@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
-from ... import boxes
-from ...features.superpixels.partition import slic0
-from ...features.superpixels.symmetry import SLICE_SIDE
-from ...learning.forest import Forest
+from ...core import boxes
 from ...measure.overlap import dice
+from ..classifiers.forest import Forest
+from .features.partition import slic0
+from .features.symmetry import SLICE_SIDE
 
 COUNTS = np.arange(10, 451, 10)
 

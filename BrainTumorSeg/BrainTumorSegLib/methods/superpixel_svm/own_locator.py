@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...brain import Brain
-from ...learning.examples import Example, LabelledCase
-from ...progress import Progress
-from ...sequences import MriSequence
+from ...core.brain import Brain
+from ...core.progress import Progress
+from ...core.sequences import MriSequence
+from ...training.examples import Example, LabelledCase
 from ..locator import Locator
 
 

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ... import boxes
-from ...labels import Region, Tissue
-from ...learning.forest import Forest
-from ...learning.model import Arrays, nested, part
-from ...learning.svm import Svm
-from ...logistic import sigmoid
-from ...separable import interpolation_matrix
+from ...core import boxes
+from ...core.labels import Region, Tissue
+from ...core.logistic import sigmoid
+from ...core.separable import interpolation_matrix
 from .. import doubts
-from ..decision import decide
+from ..classifiers.forest import Forest
 from ..locator import Located, Locator
+from ..model_file import Arrays, nested, part
+from ..postprocess import decide
 from ..protocol import Prediction
-from .context import peak_belief
-from .recipe import Recipe
+from .config import SuperpixelConfig
+from .context import peak_probability
 from .scan import Scan
 from .sheets import Field
+from .svm import Svm
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Parts:
         locator = Locator.from_arrays(own) if (own := part(arrays, "locator")) else None
         return cls(Forest.from_arrays(part(arrays, "counts")), Svm.from_arrays(part(arrays, "svm")), locator)
 
-    def field(self, scan: Scan, located: Located | None, recipe: Recipe) -> Field:
+    def field(self, scan: Scan, located: Located | None, recipe: SuperpixelConfig) -> Field:
         """`located` is the shared locator's answer."""
         return Field.of(scan, self.locator.locate(scan.brain) if self.locator else located, recipe)
 
@@ -59,7 +59,7 @@ class Parts:
 
     def segment(self, field: Field) -> Prediction:
         # The SVM learnt from brains with a tumour, and would outline the likeliest place even in a healthy one.
-        if field.recipe.located and field.located and peak_belief(field.located) < 0.5:
+        if field.recipe.located and field.located and peak_probability(field.located) < 0.5:
             return _healthy(field.located, field.box)
         recipe, step, depth = field.recipe, field.recipe.slice_step, len(field.suspect)
         probability, numbers = (values[::step] for values in self.classify(field, slice(0, depth, step)))
@@ -73,7 +73,7 @@ class Parts:
 
 
 def _healthy(located: Located, box: boxes.Box) -> Prediction:
-    belief = located.belief_in(box)[0] * located.brain.mask[box]
+    belief = located.probability_in(box)[0] * located.brain.mask[box]
     left_out = doubts.of_left_out(int(np.count_nonzero(belief > 0.5)))
     return Prediction(box, np.zeros(belief.shape, np.uint8), {Region.WHOLE: belief}, left_out)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...brain import Brain
-from ...features.superpixels.fractal import otsu_thresholds
-from ...features.superpixels.partition import BACKGROUND_BELOW, WHITE
-from ...features.superpixels.symmetry import Midline, tumour_indices
+from ...core.brain import Brain
+from .features.fractal import otsu_thresholds
+from .features.partition import BACKGROUND_BELOW, WHITE
+from .features.symmetry import Midline, tumour_indices
 
 DARKEST, BRIGHTEST = -5.0, 9.0  # in a `Brain`'s units: fluid on FLAIR, and fluid on T2
 _SURVEYED = slice(None, None, 4)

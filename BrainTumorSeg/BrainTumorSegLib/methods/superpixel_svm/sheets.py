@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import boxes
-from ...boxes import Box
-from ...features.superpixels import FEATURE_NAMES, superpixel_features
-from ...features.superpixels.partition import Superpixels, slic0
-from ...learning.forest import Forest
-from ...threads import in_threads
+from ...core import boxes
+from ...core.boxes import Box
+from ...core.threads import in_threads
+from ..classifiers.forest import Forest
 from ..locator import Located
 from . import context
+from .config import SuperpixelConfig
 from .count import side_for, window_around
-from .recipe import Recipe
+from .features import FEATURE_NAMES, superpixel_features
+from .features.partition import Superpixels, slic0
 from .scan import Scan
 
 _LEAST_SUSPECT = 0.25  # of a superpixel's pixels
@@ -35,12 +35,12 @@ class Field:
 
     scan: Scan
     located: Located | None
-    recipe: Recipe
+    recipe: SuperpixelConfig
     box: Box
     suspect: np.ndarray
 
     @classmethod
-    def of(cls, scan: Scan, located: Located | None, recipe: Recipe) -> "Field":
+    def of(cls, scan: Scan, located: Located | None, recipe: SuperpixelConfig) -> "Field":
         """A recipe for whole slices does not need `located`."""
         if recipe.located and located and located.box:
             return cls(scan, located, recipe, located.box, located.suspect())
@@ -74,5 +74,5 @@ class Field:
         return Sheet((index, rows, columns), superpixels, features.astype(np.float32))
 
 
-def feature_names(recipe: Recipe) -> tuple[str, ...]:
+def feature_names(recipe: SuperpixelConfig) -> tuple[str, ...]:
     return FEATURE_NAMES + context.NAMES if recipe.context else FEATURE_NAMES

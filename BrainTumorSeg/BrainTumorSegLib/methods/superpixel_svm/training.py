@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import InputError
-from ...features.superpixels import FEATURE_NAMES
-from ...labels import Region
-from ...learning.examples import LabelledCase
-from ...learning.forest import Forest
-from ...learning.svm import FOLDS, Svm, fit_svm, tune_svm
-from ...progress import Progress
-from ...sequences import MriSequence
-from ...threads import in_threads
+from ...core.errors import InputError
+from ...core.labels import Region
+from ...core.progress import Progress
+from ...core.sequences import MriSequence
+from ...core.threads import in_threads
+from ...training.examples import LabelledCase
+from ..classifiers.forest import Forest
 from ..locator import Locator
+from .config import SuperpixelConfig
 from .count import best_count, dice_by_count, fit_count_forest
+from .features import FEATURE_NAMES
 from .own_locator import fit_t2_locator
 from .parts import Parts
-from .recipe import Recipe
 from .scan import Scan, median_slice
 from .sheets import Field
+from .svm import FOLDS, Svm, fit_svm, tune_svm
 
 _SLICES_A_CASE = 6
 _SAMPLES = 9000  # in all, since the SVM's time grows with their square
@@ -67,7 +67,7 @@ def fit_parts(
     sequence: MriSequence,
     locator: Locator | None,
     counts: Forest,
-    recipes: Sequence[Recipe],
+    recipes: Sequence[SuperpixelConfig],
     *,
     seed: int,
     progress: Progress,
@@ -116,7 +116,7 @@ def _samples(field: Field, tumour: np.ndarray, counts: Forest, quota: int, rng: 
     return np.concatenate([sheet.features for sheet in sheets])[chosen], classes[chosen]
 
 
-def _learn(by_case: list[Samples], recipe: Recipe, seed: int) -> Svm:
+def _learn(by_case: list[Samples], recipe: SuperpixelConfig, seed: int) -> Svm:
     tumorous, total = sum(int(each.sum()) for _, each in by_case), sum(len(each) for _, each in by_case)
     if min(tumorous, total - tumorous) < FOLDS:
         raise InputError(

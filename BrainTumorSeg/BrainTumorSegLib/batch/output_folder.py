@@ -1,0 +1,84 @@
+"""
+A batch's output folder. Workers write only to a staging folder within it; the batch's own process moves files from
+there into place, in an order that leaves a state to resume from wherever it is cut off.
+"""
+
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..core.errors import InputError
+from ..io.outputs import check_output
+from ..io.provenance import provenance_path
+from .records import RECORDS, record_path
+
+SUMMARY, CONTACT_SHEET = "summary.csv", "contact-sheet.html"
+
+# On any system, so that the folder can be copied to another.
+_UNFIT = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, inputs: list[Path]) -> Iterator["OutputFolder"]:
+        """For one batch at a time. What an interrupted one left half-made is removed."""
+        for name in (SUMMARY, CONTACT_SHEET):
+            check_output(path / name, inputs)
+            if (path / name).exists() and not (path / RECORDS).is_dir():
+                raise InputError(f"{path / name} exists, and no batch wrote it. Move it, or choose another folder.")
+        folder = cls(path.absolute())
+        (path / RECORDS).mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(path / RECORDS / "lock").acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"Another batch is writing to {path}. Wait for it, or choose another folder.") from error
+        with lock:
+            shutil.rmtree(folder.staging, ignore_errors=True)
+            folder.staging.mkdir(exist_ok=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder.staging, ignore_errors=True)
+
+    @property
+    def staging(self) -> Path:
+        return self.path / RECORDS / "partial"
+
+    def labels_of(self, case: str) -> Path:
+        return self.path / f"{_UNFIT.sub('_', printable(case))}.nii.gz"
+
+    def accept(self, staged: Path, labels: Path) -> None:
+        """The labels come last, and go first: whenever they exist, the record and the provenance are theirs."""
+        for target in (provenance_path(labels), record_path(labels), labels):
+            if (staged / target.name).exists():
+                (staged / target.name).replace(target)
+        staged.rmdir()
+
+    def discard(self, labels: Path) -> None:
+        for path in (labels, provenance_path(labels), record_path(labels)):
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        yield self.staging / name
+        (self.staging / name).replace(self.path / name)
+
+
+def folded(labels: Path) -> str:
+    """Equal for names that Windows or macOS takes for one file."""
+    return unicodedata.normalize("NFC", labels.name).casefold()
+
+
+def printable(text: str) -> str:
+    """A file's name may hold bytes that are not Unicode."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""The values that every step passes on, and array tools."""

@@ -1,0 +1,96 @@
+"""What corrections need to know of a case, worked out once for all its updates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from .. import pipeline
+from ..core import boxes, separable
+from ..core.brain import Brain
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS
+from ..core.progress import Progress, silent
+from ..core.sequences import MriSequence
+from ..core.study import Study
+from ..io.outputs import written_whole
+from ..methods.model_file import Model, nested, part
+from ..methods.protocol import Prediction
+from ..preprocess.grid import Grid
+
+_LEVELS = 255
+
+
+@dataclass(frozen=True, eq=False)
+class CaseMemory:
+    """
+    Attributes
+    ----------
+    brain, grid
+        The prepared scans at 1 mm, and where they lie.
+    belief
+        (3, *brain.shape): the model's probabilities of whole, core and enhancing, from 0 to 255.
+    """
+
+    brain: Brain
+    grid: Grid
+    belief: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        model: str | Path | Model | None = None,
+        progress: Progress = silent,
+        *,
+        trust_sequences: bool = False,
+    ) -> "CaseMemory":
+        """The arguments are those of `segment`, and it takes as long."""
+        model = pipeline.load_model(None, model)
+        progress("Preparing the scans", 0)
+        ready = pipeline.prepare_for(model, study, trust_sequences=trust_sequences)
+        return cls.from_prediction(ready.brain, ready.grid, pipeline.predict_prepared(ready, model, progress))
+
+    @classmethod
+    def from_prediction(cls, brain: Brain, grid: Grid, prediction: Prediction) -> "CaseMemory":
+        belief = np.zeros((len(ALL_REGIONS), *brain.shape), np.uint8)
+        for region, probability in prediction.probabilities.items():
+            belief[ALL_REGIONS.index(region)][prediction.box] = np.rint(probability * _LEVELS)
+        return cls(brain, grid, belief)
+
+    def save(self, path: str | Path) -> None:
+        """The file holds the prepared scans, so it is patient data."""
+        arrays = {"mask": self.brain.mask, "ijk_to_ras": self.grid.ijk_to_ras, "belief": self.belief}
+        arrays |= nested("images", {str(sequence): image for sequence, image in self.brain.images.items()})
+        with written_whole(Path(path)) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: str | Path) -> "CaseMemory":
+        try:
+            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            brain = Brain({MriSequence(name): image for name, image in part(arrays, "images").items()}, arrays["mask"])
+            return cls(brain, Grid(brain.shape, arrays["ijk_to_ras"]), arrays["belief"])
+        except (OSError, BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise InputError(f"{path} cannot be read as the memory of a case.") from error
+
+    def probabilities(self, box: boxes.Box, voxel_mm: int = 1) -> np.ndarray:
+        """The belief from 0 to 1, in a box of the 1 mm or the 2 mm grid."""
+        belief = self.belief[:, *boxes.scaled(box, voxel_mm)]
+        if voxel_mm == 2:
+            belief = separable.halve(belief.astype(np.uint16))
+        return belief * np.float32(1 / (_LEVELS * voxel_mm**3))
+
+    def believes(self, depth: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
+        """Whether the model takes these voxels for part of the region at a place in `ALL_REGIONS`."""
+        return self.belief[depth][at] > _LEVELS // 2
+
+    @cached_property
+    def looks(self) -> np.ndarray:
+        """(sequences, *shape) at 2 mm: the scans with their noise and their extremes tamed."""
+        coarse = self.brain.at(2)
+        inside = separable.blur(coarse.mask, 0.5) + 1e-3
+        return np.array([np.arcsinh(separable.blur(coarse.images[each], 0.5) / inside) for each in coarse.sequences])

@@ -1,0 +1,96 @@
+"""A segmentation and strokes in, the corrected segmentation out, on the user's own grid."""
+
+from dataclasses import replace
+from typing import overload
+
+import numpy as np
+
+from ..core import boxes
+from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Region, Tissue
+from ..core.segmentation import Segmentation
+from ..core.study import Study
+from ..core.volume import Volume
+from ..measure.lattice import in_order_of, in_space_of
+from ..preprocess.grid import Grid, resample
+from ..preprocess.restore import footprint, resample_tissues, restore_tissues
+from .corrector import Corrector
+from .memory import CaseMemory
+from .strokes import Paint, as_tissues, check_strokes, painted_voxels
+
+_LEAST_IN_BRAIN = 0.25
+_TOUCHED = 1e-3  # of a user's voxel
+
+
+@overload
+def refine(
+    case: Study | CaseMemory, segmentation: Segmentation, strokes: Volume, corrector: Corrector | None = None
+) -> Segmentation: ...
+@overload
+def refine(
+    case: Study | CaseMemory, segmentation: Volume, strokes: Volume, corrector: Corrector | None = None
+) -> Volume: ...
+def refine(
+    case: Study | CaseMemory, segmentation: Segmentation | Volume, strokes: Volume, corrector: Corrector | None = None
+) -> Segmentation | Volume:
+    """
+    Correct a segmentation: every stroke is obeyed, and carried through the connected mistake that it lies in.
+
+    Parameters
+    ----------
+    case
+        The scans. For more than one update give `CaseMemory.of(study)`, which spares segmenting them each time.
+    segmentation
+        A result of `segment`, or a volume of its default labels from any source. The same kind is returned.
+    strokes
+        On the segmentation's grid: 0 for untouched, the default labels, and 255 for "not tumour". A stroke that the
+        segmentation already agrees with changes nothing, but holds other strokes back.
+    corrector
+        In place of the shipped one.
+
+    Raises
+    ------
+    InputError
+        If the labels or the strokes hold other values, or do not lie on each other and on the scans.
+    """
+    if isinstance(segmentation, Segmentation):
+        check_strokes(strokes, segmentation.regions)
+        tissues = _refined(case, segmentation.tissues, strokes, segmentation.regions, corrector)
+        # What the method said of its own result no longer holds.
+        return replace(segmentation, tissues=tissues, notes=(), doubts=(), confidence=None, probabilities={})
+    check_strokes(strokes, ALL_REGIONS)
+    values = np.unique(segmentation.array[segmentation.array != 0])
+    if foreign := set(values.tolist()) - set(Tissue):
+        raise InputError(f"{segmentation.name} holds the value {min(foreign):g}, which is no tumour label.")
+    regions = (Region.WHOLE,) if values.tolist() == [Tissue.EDEMA] else ALL_REGIONS
+    return _refined(case, segmentation, strokes, regions, corrector)
+
+
+def _refined(
+    case: Study | CaseMemory, tissues: Volume, strokes: Volume, regions: tuple[Region, ...], corrector: Corrector | None
+) -> Volume:
+    """Tissues that no stroke names are given only within `regions`."""
+    painted = in_order_of(strokes, tissues)
+    memory = case if isinstance(case, CaseMemory) else CaseMemory.of(in_space_of(tissues, case))
+    tissues = replace(tissues, array=tissues.array.astype(np.uint8))
+    working = Volume(memory.brain.mask, memory.grid.ijk_to_ras)
+    before = restore_tissues(tissues.array, Grid.of(tissues), working).array
+    in_brain_mm3 = np.count_nonzero((before != 0) & memory.brain.mask)
+    if in_brain_mm3 < _LEAST_IN_BRAIN * np.count_nonzero(tissues.array) * tissues.voxel_mm3 - 1000:
+        raise InputError(f"The labels in {tissues.name} do not lie within the brain of the scans.")
+    after = (corrector or Corrector.load()).corrected(memory, before, Paint.of(painted, tissues, memory.grid), regions)
+    _carry_back(before, after, memory.grid, tissues)
+    at = painted_voxels(painted)
+    tissues.array[at] = as_tissues(painted[at])
+    return tissues
+
+
+def _carry_back(before: np.ndarray, after: np.ndarray, grid: Grid, tissues: Volume) -> None:
+    """Only what changed goes back to the user's grid, so that resampling leaves no trace anywhere else."""
+    if not (box := boxes.around(before != after)):
+        return
+    box = boxes.grown(box, 8, before.shape)
+    source = grid.cropped(box)
+    place, target = footprint(source, tissues)
+    touched = resample(before[box] != after[box], source, target) > _TOUCHED
+    np.copyto(tissues.array[place], resample_tissues(after[box], source, target), where=touched)

@@ -1,0 +1,46 @@
+"""The voxels at which features are wanted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core import boxes
+from ...core.boxes import Box
+
+Features = dict[str, np.ndarray | float]
+"""By name, a value for each point, or one number for all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Voxels of a grid, as flat indices into a box of it, so that filters need to fill only that box."""
+
+    box: Box
+    indices: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray, box: Box | None = None) -> "Points":
+        """The voxels of a mask that covers `box`, or else the whole grid."""
+        return cls(box or boxes.whole(mask.shape), np.flatnonzero(mask))
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Points":
+        return Points(self.box, self.indices[chosen])
+
+    def pick(self, in_box: np.ndarray) -> np.ndarray:
+        """The points' values in an array that covers the box."""
+        return in_box.take(self.indices)
+
+    def coordinates(self) -> tuple[np.ndarray, ...]:
+        """The points' positions on the grid, one array an axis."""
+        in_box = np.unravel_index(self.indices, boxes.shape_of(self.box))
+        return tuple(at + part.start for at, part in zip(in_box, self.box, strict=True))
+
+    def indices_with_margin(self, margin: int) -> np.ndarray:
+        """Flat indices into the box as `boxes.padded` gives it."""
+        _, height, width = boxes.shape_of(self.box)
+        row = self.indices // width
+        padded_row = row + (row // height) * 2 * margin + margin * (height + 2 * margin + 1)
+        return padded_row * (width + 2 * margin) + (self.indices - row * width) + margin

@@ -1,0 +1,97 @@
+"""A trained model, and its file: arrays and JSON in one `.npz`, which can run no code."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.sequences import MriSequence
+from ..io.outputs import written_whole
+
+FORMAT_VERSION = 1
+SHIPPED_MODELS = Path(__file__).resolve().parents[1] / "models"
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a method's training gives: arrays, the names of the features used, and settings fit for JSON."""
+
+    arrays: Arrays
+    features: tuple[str, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """
+    Attributes
+    ----------
+    sequences
+        Those that it was trained on.
+    locator
+        The arrays of the locator whose regions the method was trained on.
+    training
+        The number of cases, a digest of their files, the seed and the program's version.
+    traits
+        The lowest and highest value of each of `features.traits` among the training cases.
+    """
+
+    method: str
+    sequences: tuple[MriSequence, ...]
+    locator: Arrays
+    fitted: Fitted
+    training: Mapping[str, Any]
+    traits: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        header = {
+            "format": FORMAT_VERSION,
+            "method": self.method,
+            "sequences": self.sequences,
+            "features": self.fitted.features,
+            "settings": self.fitted.settings,
+            "training": self.training,
+            "traits": self.traits,
+        }
+        arrays = nested("locator", self.locator) | nested("method", self.fitted.arrays)
+        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        with written_whole(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        if not path.is_file():
+            raise InputError(f"The model file {path} does not exist.")
+        try:
+            with np.lib.npyio.NpzFile(BytesIO(path.read_bytes()), allow_pickle=False) as archive:
+                header = json.loads(archive["header"].tobytes())
+                if header["format"] > FORMAT_VERSION:
+                    raise InputError(f"The model file {path} was made by a newer BrainTumorSeg; update this one.")
+                arrays = dict(archive)
+            fitted = Fitted(part(arrays, "method"), tuple(header["features"]), header["settings"])
+            sequences = tuple(map(MriSequence, header["sequences"]))
+            locator = part(arrays, "locator")
+            return cls(header["method"], sequences, locator, fitted, header["training"], header["traits"])
+        except InputError:
+            raise
+        except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"The model file {path} is damaged, or is not a BrainTumorSeg model.") from error
+
+
+def nested(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
+    """Arrays under a common name, so that several parts can share one file."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def part(arrays: Arrays, prefix: str) -> dict[str, np.ndarray]:
+    """The inverse of `nested`."""
+    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

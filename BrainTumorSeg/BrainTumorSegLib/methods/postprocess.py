@@ -1,0 +1,107 @@
+"""From probabilities to labels, the same way for every method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from ..core import boxes, separable
+from ..core.boxes import Box
+from ..core.brain import Brain
+from ..core.components import label_components
+from ..core.labels import OUTERMOST_TISSUE, Region
+from ..preprocess.foreground import with_holes_filled
+from . import doubts
+from .protocol import Prediction
+
+SMALLEST_TUMOUR_MM3 = 500
+"""With less than this that is more likely tumour than not, a brain is healthy."""
+
+_SMALLEST_PART_MM3 = {Region.WHOLE: SMALLEST_TUMOUR_MM3, Region.CORE: 100, Region.ENHANCING: 100}
+_SMALLEST_SHARE, _SURE = 0.1, 0.7  # a part under this share of the largest needs this mean probability
+_ODDS = {Region.WHOLE: 1.4, Region.CORE: 1.0, Region.ENHANCING: 1.0}  # annotators draw the edema generously
+_LEAST_ENHANCING_DICE = 0.5  # with a lower expectation, the tumour is taken not to enhance
+_NEGLIGIBLE, _SUSPICIOUS = 0.03, 0.35
+_LEVELS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Outline:
+    mask: np.ndarray
+    expected_dice: float
+    largest_left_out_mm3: int
+
+
+def decide(
+    box: Box, probabilities: Mapping[Region, np.ndarray], brain: Brain, *, smoothing_mm: float = 0
+) -> Prediction:
+    """Smooth, then outline each region within the one before. The arrays cover `box`."""
+    mask = brain.mask[box]
+    smoothed = {
+        region: (separable.blur(probability, smoothing_mm) if smoothing_mm else probability) * mask
+        for region, probability in probabilities.items()
+    }
+    tissues = np.zeros(mask.shape, np.uint8)
+    likely = boxes.around(smoothed[Region.WHOLE] > 0.15)
+    if likely is None:
+        return Prediction(box, tissues, smoothed)
+    outlines = _nested_outlines({region: values[likely] for region, values in smoothed.items()}, mask[likely])
+    for region, outline in outlines.items():
+        tissues[likely][outline.mask] = OUTERMOST_TISSUE[region]
+    found = doubts.of_left_out(outlines[Region.WHOLE].largest_left_out_mm3)
+    if not tissues.any():
+        return Prediction(box, tissues, smoothed, found)
+    expected = {
+        region: outline.expected_dice if outline.mask.any() else 1 - outline.expected_dice
+        for region, outline in outlines.items()
+    }
+    found += doubts.of_expected_dice(expected, [region for region in outlines if not outlines[region].mask.any()])
+    return Prediction(box, tissues, smoothed, found, confidence=fmean(expected.values()))
+
+
+def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndarray) -> dict[Region, _Outline]:
+    """What the tumour encloses is its core: cysts and old blood can look like healthy tissue."""
+    outlines, holes = {}, np.zeros_like(inside)
+    for region, probability in probabilities.items():
+        outline = _outline(region, probability * inside, holes if region is Region.CORE else False)
+        if region is not Region.ENHANCING:
+            holes = with_holes_filled(outline.mask) & inside & ~outline.mask
+            outline = replace(outline, mask=outline.mask | holes)
+        outlines[region], inside = outline, outline.mask
+    return outlines
+
+
+def _outline(region: Region, probability: np.ndarray, given: np.ndarray | bool) -> _Outline:
+    cut, expected_dice = best_cut(probability, _ODDS[region])
+    mask = (probability >= cut) | given
+    if not (box := boxes.around(mask)):
+        return _Outline(mask, expected_dice, 0)
+    labels, _ = label_components(mask[box])
+    members, values = labels[mask[box]], probability[box][mask[box]]
+    sizes = np.bincount(members)
+    kept = (sizes >= _SMALLEST_SHARE * sizes.max()) | (np.bincount(members, values) > _SURE * sizes)
+    kept &= sizes >= _SMALLEST_PART_MM3[region]
+    if region is Region.WHOLE:
+        kept &= np.bincount(members, values > 0.5).max() >= SMALLEST_TUMOUR_MM3
+    elif region is Region.ENHANCING:
+        kept &= expected_dice >= _LEAST_ENHANCING_DICE
+    mask[box][labels > 0] = kept[members]
+    return _Outline(mask, expected_dice, int(np.bincount(members, values > _SUSPICIOUS)[~kept].max()))
+
+
+def best_cut(probability: np.ndarray, odds: float = 1.0) -> tuple[float, float]:
+    """
+    The least probability to include for the highest Dice score that the probabilities expect, and that score.
+
+    The less sure they are, the further the cut lies below one half. They are first given these `odds`.
+    """
+    levels = (probability[probability > _NEGLIGIBLE] * _LEVELS).astype(np.intp).clip(max=_LEVELS - 1)
+    if not len(levels):
+        return 1.0, 0.0
+    counts = np.bincount(levels, minlength=_LEVELS)[::-1]
+    floors = np.arange(_LEVELS)[::-1] / _LEVELS
+    middles = floors + 0.5 / _LEVELS
+    hits = np.cumsum(counts * middles * odds / (middles * odds + 1 - middles))
+    dice = 2 * hits / (np.cumsum(counts) + hits[-1])
+    return float(floors[dice.argmax()]), float(dice.max())

@@ -1,0 +1,120 @@
+"""The 1 mm grid on which the methods work, and the way to it and back."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..core import separable
+from ..core.boxes import Box, Shape
+from ..core.volume import Volume
+from .foreground import Foreground
+
+COARSEST_MM = 4
+"""Every side of a working grid is a multiple of this."""
+
+_RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+_SAME_PLACE = 1e-3  # voxels; headers hold single precision
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    shape: Shape
+    ijk_to_ras: np.ndarray
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Grid":
+        return cls(volume.array.shape, volume.ijk_to_ras)
+
+    def cropped(self, box: Box) -> "Grid":
+        shift = np.eye(4)
+        shift[:3, 3] = [part.start for part in box[::-1]]
+        return Grid(tuple(part.stop - part.start for part in box), self.ijk_to_ras @ shift)
+
+    def indices_in(self, other: "Grid") -> tuple[np.ndarray, np.ndarray]:
+        """The matrix and the offset that take an array index on this grid to one on the other."""
+        transform = (np.linalg.inv(other.ijk_to_ras) @ self.ijk_to_ras)[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
+        return transform[:3, :3], transform[:3, 3]
+
+
+def working_grid(reference: Foreground) -> Grid:
+    """
+    A 1 mm box around the brain, along the scan's own axes, indexed [superior, posterior, left].
+
+    Its middle is the brain's midline, so reversing the last axis mirrors the hemispheres. It depends only on where
+    the brain's voxels lie, so the order and direction in which a file stores them make no difference.
+    """
+    scan = reference.scan
+    steps = scan.ijk_to_ras[:3, :3]
+    spacing = np.linalg.norm(steps, axis=0)
+    in_lps = _RAS_TO_LPS[:, None] * steps / spacing
+    order = max(permutations(range(3)), key=lambda axes: np.abs(in_lps[range(3), axes]).sum())
+    to_ijk, sides = np.eye(4), []
+    to_ijk[:3, :3] = 0
+    for anatomical, axis in enumerate(order):
+        counts = reference.mask.sum(axis=tuple(other for other in range(3) if other != 2 - axis), dtype=np.int32)
+        forwards = in_lps[anatomical, axis] > 0
+        first, side = _extent(counts if forwards else counts[::-1], spacing[axis], centred=anatomical == 0)
+        to_ijk[axis, anatomical] = (1 if forwards else -1) / spacing[axis]
+        to_ijk[axis, 3] = first if forwards else len(counts) - 1 - first
+        sides.append(side)
+    return Grid(tuple(sides[::-1]), scan.ijk_to_ras @ to_ijk)
+
+
+def _extent(counts: np.ndarray, spacing: float, *, centred: bool) -> tuple[float, int]:
+    """The scan's index of the grid's first voxel along one axis, and the grid's length."""
+    occupied = np.flatnonzero(counts)
+    length_mm = round((occupied[-1] - occupied[0] + 1) * spacing)
+    first = occupied[0] - 0.5 + 0.5 / spacing
+    middle = length_mm // 2
+    if centred:
+        middle = round((np.average(np.arange(len(counts)), weights=counts) - first) * spacing + 0.5)
+    half = max(middle, length_mm - middle) + 1
+    side = -(-2 * half // COARSEST_MM) * COARSEST_MM
+    return first + (middle - side // 2) / spacing, side
+
+
+def resample(array: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
+    """Linear interpolation as float32, zero beyond the source. Voxels that coincide are copied exactly."""
+    linear, offset = target.indices_in(source)
+    order = np.abs(linear).argmax(axis=0)
+    across = np.abs(linear) * target.shape
+    across[order, range(3)] = 0
+    if len(set(order)) < 3 or across.max() > 10 * _SAME_PLACE:
+        return _turned(array, linear, offset, target.shape)
+    array = array.transpose(order)
+    steps = linear[order, range(3)]
+    positions = [offset[order[axis]] + steps[axis] * np.arange(target.shape[axis]) for axis in range(3)]
+    if all(np.abs(at - at.round()).max() < _SAME_PLACE for at in positions) and np.allclose(np.abs(steps), 1, 1e-3):
+        return _copied(array, [at.round().astype(int) for at in positions])
+    return separable.apply(array, [_matrix(*along) for along in zip(positions, array.shape, steps, strict=True)])
+
+
+def _turned(array: np.ndarray, linear: np.ndarray, offset: np.ndarray, shape: Shape) -> np.ndarray:
+    resampler = sitk.ResampleImageFilter()
+    resampler.SetNumberOfThreads(1)
+    resampler.SetSize([int(length) for length in shape[::-1]])
+    resampler.SetTransform(sitk.AffineTransform(linear[::-1, ::-1].ravel().tolist(), offset[::-1].tolist()))
+    image = sitk.GetImageFromArray(array.astype(np.float32, copy=False), isVector=False)
+    return sitk.GetArrayFromImage(resampler.Execute(image))
+
+
+def _copied(array: np.ndarray, indices: list[np.ndarray]) -> np.ndarray:
+    result = np.zeros([len(at) for at in indices], np.float32)
+    source, target = [], []
+    for axis, at in enumerate(indices):
+        inside = np.flatnonzero((at >= 0) & (at < array.shape[axis]))
+        if not len(inside):
+            return result
+        first, last = at[inside[0]], at[inside[-1]]
+        source.append(slice(min(first, last), max(first, last) + 1))
+        target.append(slice(inside[0], inside[-1] + 1))
+    directions = tuple(slice(None, None, 1 if at[-1] >= at[0] else -1) for at in indices)
+    result[tuple(target)] = array[tuple(source)][directions]
+    return result
+
+
+def _matrix(positions: np.ndarray, length: int, step: float) -> np.ndarray:
+    inside = (positions >= -0.5 - _SAME_PLACE) & (positions <= length - 0.5 + _SAME_PLACE)
+    return separable.interpolation_matrix(positions, length, max(abs(step), 1)) * inside[:, None]

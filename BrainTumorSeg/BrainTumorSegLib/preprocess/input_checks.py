@@ -1,0 +1,82 @@
+"""Refusing scans from which no method could give a right result."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from ..core.brain import Brain
+from ..core.errors import InputError
+from ..core.sequences import MriSequence
+from .foreground import Foreground
+from .normalisation import interior_points, quantiles
+from .recognition import sparse
+
+Names = Mapping[MriSequence, str]
+
+_THICKEST_MM = 10.5
+_SHORTEST_SIDE_MM = 20
+_SIDES_MM = (90, 700)  # of a scan's longest side
+_LEAST_WHITE = 0.08  # of the head; a skull is about twice that
+
+
+def check_scan(foreground: Foreground, name: str) -> None:
+    scan = foreground.scan
+    if min(scan.array.shape) == 1:
+        raise InputError(f"There is a single slice in {name}; a volume is needed.")
+    sides = scan.spacing * scan.array.shape
+    if sides.min() < _SHORTEST_SIDE_MM or not _SIDES_MM[0] < sides.max() < _SIDES_MM[1]:
+        size = " x ".join(f"{side:.0f}" for side in sides[::-1])
+        raise InputError(f"What shows in {name} measures {size} mm: it is not a head, or too little of one.")
+    if scan.spacing.max() > _THICKEST_MM:
+        raise InputError(f"The slices of {name} are {scan.spacing.max():.0f} mm apart; the limit is 10 mm.")
+    if _looks_like_ct(foreground) or _looks_like_windowed_ct(foreground):
+        raise InputError(f"The values in {name} look like those of a CT, not of MRI.")
+
+
+def check_distinct(brain: Brain, names: Names) -> None:
+    interior = interior_points(brain.mask)
+    values = {sequence: image.take(interior) for sequence, image in brain.images.items()}
+    for first, second in combinations(values, 2):
+        if np.abs(values[first] - values[second]).mean() < 0.01:
+            raise same_image(names[first], names[second])
+
+
+def same_image(first: str, second: str) -> InputError:
+    return InputError(f"The same image was given as {first} and as {second}.")
+
+
+def _looks_like_ct(foreground: Foreground) -> bool:
+    """Soft tissue has nearly one value, and bone lies about as far above it as air does below, on any scale."""
+    values, mask, _ = sparse(foreground, 6)
+    if not mask.any():
+        return False
+    air, top = quantiles(values[np.isfinite(values)], (0.05, 0.99))
+    matter = values[mask & (values > air + 0.25 * (top - air))]
+    if not len(matter):
+        return False
+    low, soft, high, bone = quantiles(matter, (0.25, 0.4, 0.55, 0.97)) - air
+    return bool(high - low < 0.05 * soft and bone > 1.25 * soft)
+
+
+def _looks_like_windowed_ct(foreground: Foreground) -> bool:
+    """A shell of pure white lies right on a grey brain. In an MRI with its fat cut off, dark bone parts the two."""
+    values, mask, _ = sparse(foreground, 6)
+    if not mask.any():
+        return False
+    air, white = quantiles(values[np.isfinite(values)], (0.05, 1))
+    head = mask & (values > air + 0.1 * (white - air))
+    if np.count_nonzero(values == white) <= _LEAST_WHITE * np.count_nonzero(head):
+        return False
+    values, _, spacing = sparse(foreground, 2)
+    centre = np.argwhere(values == white).mean(axis=0)
+    directions = np.random.default_rng(0).normal(size=(300, 1, 3))
+    steps = np.arange(0, 120, 2)[:, None] * directions / np.linalg.norm(directions, axis=2, keepdims=True) / spacing
+    rays = values.take(np.ravel_multi_index(tuple(np.rint(centre + steps).astype(int).T), values.shape, mode="clip"))
+    first = (rays == white).argmax(axis=0)
+    beyond_30_mm = np.flatnonzero(first > 15)
+    if len(beyond_30_mm) < len(first) / 2:
+        return False
+    darkest = np.min([rays[first[beyond_30_mm] - back, beyond_30_mm] for back in range(1, 6)], axis=0)
+    brain = np.median(rays[:15]) - air
+    return bool(brain < 0.7 * (white - air) and np.median(darkest) - air > 0.7 * brain)

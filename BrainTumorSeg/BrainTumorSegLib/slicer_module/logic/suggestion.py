@@ -1,0 +1,109 @@
+"""Which volumes in the scene are the scans of one visit, and which sequence each is."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import slicer
+
+from ...core.sequences import ALL_SEQUENCES, MriSequence
+from ...io.names import parse_name
+from ...io.recognition import DICOM_FIELDS, Fields, Guess, recognise
+from .nodes import SCAN_CLASS, Node, file_of, is_by_product
+
+_SLICER_SAMPLES = {"MRBrainTumor1": Guess(MriSequence.T1C, "as Slicer's sample")}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """`candidates` has each sequence's best scans, with the reason for each; only a lone one is a choice."""
+
+    candidates: dict[MriSequence, list[tuple[Node, str]]]
+
+    def scan(self, sequence: MriSequence) -> Node | None:
+        found = self.candidates[sequence]
+        return found[0][0] if len(found) == 1 else None
+
+
+def scene_scans() -> list[Node]:
+    """In the order in which they were loaded."""
+    volumes = slicer.util.getNodesByClass(SCAN_CLASS)
+    return [node for node in volumes if node.GetClassName() == SCAN_CLASS and not is_by_product(node)]
+
+
+def newest_recognised() -> Node | None:
+    return next((node for node in reversed(scene_scans()) if sequence_of(node)), None)
+
+
+def sequence_of(scan: Node) -> MriSequence | None:
+    return _guesses([scan])[0].sequence
+
+
+def suggest(anchor: Node | None) -> Suggestion:
+    """From the anchor's visit alone."""
+    nodes = [node for node in scene_scans() if anchor and of_one_visit(node, anchor)]
+    guessed = list(zip(nodes, _guesses(nodes), strict=True))
+    candidates = {}
+    for sequence in ALL_SEQUENCES:
+        fitting = [(node, guess) for node, guess in guessed if guess.sequence is sequence]
+        best = [(node, guess) for node, guess in fitting if not guess.is_second_choice] or fitting
+        candidates[sequence] = [(node, guess.reason) for node, guess in best]
+    return Suggestion(candidates)
+
+
+def of_one_visit(first: Node, second: Node) -> bool:
+    """Scans of one DICOM study; or else files of one folder whose names differ only in the sequence."""
+    if first is second:
+        return True
+    if _place(first) != _place(second):
+        return False
+    if _study(first):
+        return True
+    one, other = (parse_name(Path(node.GetName().replace("/", " "))) for node in (first, second))
+    if one.sequence and other.sequence:
+        return one.case == other.case
+    named, unnamed = (one, other) if one.sequence else (other, one)
+    return bool(named.sequence) and unnamed.case.startswith(named.case)
+
+
+def are_of_two_visits(scans: Iterable[Node]) -> bool:
+    known = _of_known_visit(scans)
+    return not all(of_one_visit(known[0], scan) for scan in known)
+
+
+def is_of_another_visit(scan: Node, others: Iterable[Node]) -> bool:
+    known = _of_known_visit(others)
+    return bool(known) and not any(of_one_visit(other, scan) for other in known)
+
+
+def _of_known_visit(scans: Iterable[Node]) -> list[Node]:
+    """Those whose study or name says anything of it."""
+    return [scan for scan in scans if _study(scan) or sequence_of(scan)]
+
+
+def _guesses(scans: Sequence[Node]) -> list[Guess]:
+    guesses = recognise([(scan.GetName(), _fields(scan)) for scan in scans])
+    return [_SLICER_SAMPLES.get(scan.GetName(), guess) for scan, guess in zip(scans, guesses, strict=True)]
+
+
+def _fields(scan: Node) -> Fields:
+    database, instances = getattr(slicer, "dicomDatabase", None), scan.GetAttribute("DICOM.instanceUIDs")
+    if database and instances and (file := database.fileForInstance(instances.split()[0])):
+        return {keyword: database.fileValue(file, tag) for keyword, tag in DICOM_FIELDS.items()}
+    # A scene from another computer has only what the subject hierarchy kept.
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(scan)
+    return {key: hierarchy.GetItemAttribute(item, f"DICOM.{key}") for key in ("SeriesDescription", "Modality") if item}
+
+
+def _study(scan: Node) -> int:
+    """Its item in the subject hierarchy, or 0."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(scan)
+    return item and hierarchy.GetItemAncestorAtLevel(item, "Study")
+
+
+def _place(scan: Node) -> Hashable:
+    hierarchy, file = slicer.mrmlScene.GetSubjectHierarchyNode(), file_of(scan)
+    item = hierarchy.GetItemByDataNode(scan)
+    return _study(scan) or (item and hierarchy.GetItemParent(item), file and file.parent)

@@ -1,0 +1,38 @@
+"""Several results of one study in a table: their agreement, or their scores against a reference."""
+
+from ...core.errors import InputError
+from ..logic.comparing import results_beside, start_comparing
+from ..logic.job import Job
+from ..logic.nodes import OUTPUT_CLASSES
+from ..logic.tables import Table
+from .action import Action
+from .choices import Choices
+from .review import Review
+from .widgets import add_fields, add_section, add_table, on_other_node, show_table
+
+
+class ComparisonSection:
+    def __init__(self, review: Review, choices: Choices) -> None:
+        self._review = review
+        self.section, rows = add_section(review.rows, "Compare results")
+        self.reference = choices.selector("Truth", OUTPUT_CLASSES, "None: compare them with each other")
+        add_fields(rows, {"Reference:": self.reference})
+        self.compare = Action(rows, "Compare", check=self._check, start=self._start, done=self._show)
+        self.table = add_table(rows)
+        on_other_node(self.reference, self._forget)
+        review.on_change.append(self._forget)
+
+    def _forget(self) -> None:
+        self.section.visible = self._review.labels is not None
+        show_table(self.table, None)
+        self.compare.reset()
+
+    def _check(self) -> None:
+        if len(results_beside(self._review.outline)) < 2 and self.reference.currentNode() is None:
+            raise InputError("Segment with another method too, or choose a reference.")
+
+    def _start(self) -> Job:
+        return start_comparing(results_beside(self._review.outline), self.reference.currentNode())
+
+    def _show(self, table: Table) -> None:
+        show_table(self.table, table)

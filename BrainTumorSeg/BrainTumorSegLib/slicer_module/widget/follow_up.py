@@ -1,0 +1,103 @@
+"""Comparison with an earlier study."""
+
+from ...core.errors import InputError
+from ..logic.follow_up import FollowUp, change_map, earlier_outline, start_follow_up
+from ..logic.job import Job
+from ..logic.nodes import OUTPUT_CLASSES, SCAN_CLASS, Node
+from ..logic.outline import Outline
+from ..logic.views import hide_result, show_labelmap, show_result
+from .action import Action
+from .choices import Choices
+from .review import Review
+from .widgets import (
+    add_fields,
+    add_section,
+    add_table,
+    add_text,
+    as_lines,
+    button,
+    enable,
+    on_other_node,
+    show_table,
+    show_text,
+)
+
+_LEGEND = "In the change map, orange has grown, blue has shrunk, and grey is tumour at both visits."
+
+
+class FollowUpSection:
+    def __init__(self, review: Review, choices: Choices) -> None:
+        self._review, self._shows_map, self._is_current = review, False, False
+        self._reviewed: Node | None = None
+        self.section, rows = add_section(review.rows, "Change since an earlier study")
+        self.segmentation = choices.selector("Earlier", OUTPUT_CLASSES, "None")
+        self.scan = choices.selector("EarlierScan", [SCAN_CLASS], "The one it was made from")
+        add_fields(rows, {"Earlier segmentation:": self.segmentation, "Earlier scan:": self.scan})
+        self.map = button("Show change map")
+        self.compare = Action(
+            rows, "Compare", check=self._check, start=self._start, done=self._show, beside=(self.map,)
+        )
+        self.table, self.findings = add_table(rows), add_text(rows)
+        self.map.connect("clicked()", self._toggle_map)
+        for selector in (self.segmentation, self.scan):
+            on_other_node(selector, self._forget)
+        review.on_other.append(self._forget_earlier)
+        review.on_change.append(self._on_change)
+
+    @property
+    def earlier(self) -> Outline | None:
+        node = self.segmentation.currentNode()
+        return node and earlier_outline(node, self.scan.currentNode())
+
+    def _forget_earlier(self) -> None:
+        """The next outline may be another patient's, and the report would compare the two."""
+        if self._reviewed is not None and self._reviewed.GetScene():
+            for selector in (self.segmentation, self.scan):
+                selector.setCurrentNode(None)
+        self._reviewed = self._review.node
+        self._forget()
+
+    def _forget(self) -> None:
+        self._is_current = self._shows_map = False
+        show_table(self.table, None)
+        show_text(self.findings, "")
+        self.compare.reset()
+        self._refresh_map()
+
+    def _on_change(self) -> None:
+        self.section.visible = self._review.labels is not None
+        if self._is_current or self.compare.job:
+            if self._shows_map and self._review.labels:
+                self._toggle_map()
+            self._forget()
+            self.compare.say("The segmentation or its scans have changed. Compare again.")
+        self.compare.refresh()
+
+    def _check(self) -> Outline:
+        if (earlier := self.earlier) is None:
+            raise InputError("Choose the earlier study's segmentation.")
+        return earlier
+
+    def _start(self) -> Job:
+        return start_follow_up(self._review.outline, self._check())
+
+    def _show(self, found: FollowUp) -> None:
+        self._is_current, self._shows_map = True, False
+        show_table(self.table, found.table)
+        show_text(self.findings, as_lines([*found.findings, _LEGEND]))
+        hide_result(self.segmentation.currentNode())
+        self._toggle_map()
+
+    def _toggle_map(self) -> None:
+        outline, labelmap = self._review.outline, change_map()
+        self._shows_map = labelmap is not None and not self._shows_map
+        if self._shows_map:
+            hide_result(outline.node)
+            show_labelmap(labelmap, outline.reference)
+        else:
+            show_result(outline.node, outline.reference)
+        self._refresh_map()
+
+    def _refresh_map(self) -> None:
+        self.map.text = "Show segmentation" if self._shows_map else "Show change map"
+        enable(self.map, "" if self._is_current else "Compare first.", "")

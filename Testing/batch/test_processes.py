@@ -1,0 +1,61 @@
+"""Real worker processes."""
+
+import os
+import signal
+from contextlib import suppress
+
+import psutil
+
+from BrainTumorSegLib.batch.pool import WorkerLost, in_order
+from BrainTumorSegLib.batch.processes import in_processes
+from BrainTumorSegLib.cli import main
+from support.cohorts import contents, start_batch, summary, wait_until
+
+
+def test_batch_writes_what_segment_does(phantom_cases, unbroken, tmp_path):
+    assert main(["segment", str(phantom_cases / "a"), "-o", str(tmp_path / "a.nii.gz")]) == 0
+    alone = contents(tmp_path)
+    assert len(alone) == 2
+    assert alone.items() <= contents(unbroken).items()
+    assert float(summary(unbroken)["a"]["enhancing_ml"]) > 1
+
+
+def test_a_worker_has_one_thread_and_may_print():
+    names = ["BRAINTUMORSEG_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"]
+    assert dict(in_processes(2, os.getenv, names)) == dict.fromkeys(range(3), "1")
+    assert list(in_processes(1, print, ["noise"])) == [(0, None)]
+
+
+def test_an_item_that_kills_its_worker_costs_no_other():
+    harmless, earlier = signal.SIGINT, set(psutil.Process().children())  # workers ignore that signal
+    results = dict(in_processes(1, signal.raise_signal, [harmless, signal.SIGTERM, harmless]))
+    assert [type(results[position]) for position in range(3)] == [type(None), WorkerLost, type(None)]
+    assert set(psutil.Process().children()) <= earlier
+
+
+def test_results_can_be_put_back_in_order():
+    def backwards(function, items):
+        return reversed(list(enumerate(map(function, items))))
+
+    assert list(in_order(backwards, str.upper, "abc")) == ["A", "B", "C"]
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_killing_the_batch_and_then_a_worker_changes_nothing_in_the_end(phantom_cases, unbroken, tmp_path):
+    with start_batch(phantom_cases, "-o", tmp_path, "--workers", 1) as batch:
+        wait_until((tmp_path / "a.nii.gz").exists)
+        (worker,) = psutil.Process(batch.pid).children()
+        batch.kill()
+    wait_until(lambda: has_ended(worker))
+    assert not (tmp_path / "summary.csv").exists()
+    with start_batch(phantom_cases, "-o", tmp_path, "--workers", 1) as batch:
+        wait_until((tmp_path / "b.nii.gz").exists)
+        (worker,) = psutil.Process(batch.pid).children()
+        worker.kill()
+    assert batch.returncode == 0
+    assert contents(tmp_path) == contents(unbroken)

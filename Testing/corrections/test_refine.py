@@ -1,0 +1,172 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from BrainTumorSegLib import InputError, Region, Segmentation, Volume
+from BrainTumorSegLib.core import boxes
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
+from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
+from BrainTumorSegLib.corrections import NOT_TUMOUR, CaseMemory, refine
+from BrainTumorSegLib.measure.overlap import dice
+from BrainTumorSegLib.preprocess.grid import Grid
+from support.mistakes import ball, bite, dab_in, deepest, mirrored_ball, relabelled
+from support.shapes import grid
+from support.volumes import reordered
+
+
+def nearest(volume, like):
+    linear, offset = Grid.of(like).indices_in(Grid.of(volume))
+    return replace(like, array=ndimage.affine_transform(volume.array, linear, offset, like.array.shape, order=0))
+
+
+def empty(like):
+    return replace(like, array=np.zeros(like.array.shape, np.uint8))
+
+
+def assert_mended(result, flawed, truth, share=0.6):
+    mistake = flawed.array != truth.array
+    wrong = result.array != truth.array
+    assert 1 - wrong[mistake].mean() > share
+    # The corrector has learned real annotators' outlines, which lie up to a voxel outside the phantom's.
+    box = boxes.grown(boxes.around(wrong | mistake), 1, wrong.shape)
+    beside = ndimage.grey_dilation(truth.array[box], 3) != ndimage.grey_erosion(truth.array[box], 3)
+    assert (wrong[box] & ~mistake[box] & ~beside).sum() < 0.05 * mistake.sum()
+
+
+@pytest.mark.parametrize("kind", ["missed edema", "false lesion", "necrosis as edema", "enhancing as necrosis"])
+def test_one_dab_mends_a_mistake_in_three_dimensions(phantom, memory, kind):
+    truth = phantom.tissues
+    mistake, found, wanted = {
+        "missed edema": lambda: (bite(truth), Tissue.HEALTHY, Tissue.EDEMA),
+        "false lesion": lambda: (mirrored_ball(truth, 10), Tissue.ENHANCING, Tissue.HEALTHY),
+        "necrosis as edema": lambda: (truth.array == 1, Tissue.EDEMA, Tissue.NECROSIS),
+        "enhancing as necrosis": lambda: (truth.array == 3, Tissue.NECROSIS, Tissue.ENHANCING),
+    }[kind]()
+    flawed = relabelled(truth, mistake, found)
+    assert_mended(refine(memory, flawed, dab_in(mistake, truth, wanted)), flawed, truth)
+
+
+def test_a_lesion_that_nothing_found_can_be_added(phantom, memory):
+    truth = phantom.tissues
+    unaware = replace(memory, belief=np.zeros_like(memory.belief))
+    strokes = sum(dab_in(truth.array == tissue, truth, tissue).array for tissue in (1, 2, 3))
+    result = refine(unaware, empty(truth), replace(truth, array=strokes))
+    for region in ALL_REGIONS:
+        assert dice(region.mask(result.array), region.mask(truth.array)) > 0.7
+
+
+def test_edits_elsewhere_stay_even_if_the_model_disagrees(phantom, memory):
+    truth = phantom.tissues
+    drawn = mirrored_ball(truth, 8)
+    erased = (truth.array == 1) & ball(drawn.shape, deepest(truth.array == 1), 4)
+    edited = relabelled(relabelled(truth, drawn, Tissue.EDEMA), erased, Tissue.ENHANCING)
+    result = refine(memory, relabelled(edited, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA))
+    assert (result.array == edited.array)[drawn | erased].all()
+
+
+def test_only_the_false_lesion_that_was_pointed_at_goes(phantom, memory):
+    truth = phantom.tissues
+    first = mirrored_ball(truth, 7)
+    second = np.roll(first, 24, axis=1)
+    result = refine(memory, relabelled(truth, first | second, 2), dab_in(first, truth, Tissue.HEALTHY))
+    assert np.array_equal(result.array, relabelled(truth, second, 2).array)
+
+
+def test_strokes_are_obeyed_however_implausible(phantom, memory):
+    truth, rng = phantom.tissues, np.random.default_rng(0)
+    strokes = np.zeros_like(truth.array)
+    centre = deepest(truth.array != 0)
+    strokes[ball(strokes.shape, centre, 3)] = NOT_TUMOUR
+    strokes[tuple(rng.integers(np.subtract(centre, 25), np.add(centre, 25), (8, 3)).T)] = [1, 2, 3, NOT_TUMOUR] * 2
+    strokes[0, 0, :5], strokes[-1, -1, -1] = 3, 1  # outside the head
+    before = truth.array.copy()
+    result = refine(memory, truth, replace(truth, array=strokes))
+    assert np.array_equal(result.array[strokes != 0], strokes[strokes != 0] % NOT_TUMOUR)
+    assert np.array_equal(truth.array, before)
+
+
+def test_strokes_that_agree_change_nothing(phantom, memory):
+    truth = phantom.tissues
+    for strokes in (empty(truth), dab_in(truth.array == 2, truth, Tissue.EDEMA)):
+        assert np.array_equal(refine(memory, truth, strokes).array, truth.array)
+
+
+def test_a_second_update_with_the_same_strokes_changes_nothing(phantom, memory):
+    truth = phantom.tissues
+    strokes = dab_in(bite(truth), truth, Tissue.EDEMA)
+    once = refine(memory, relabelled(truth, bite(truth), 0), strokes)
+    assert np.array_equal(refine(memory, once, strokes).array, once.array)
+
+
+def test_the_order_of_voxels_in_the_files_makes_no_difference(phantom, memory):
+    truth = phantom.tissues
+    flawed, strokes = relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA)
+    result = refine(memory, reordered(flawed, (2, 0, 1), (1,)), reordered(strokes, (1, 0, 2), (0, 2)))
+    assert np.array_equal(result.array, reordered(refine(memory, flawed, strokes), (2, 0, 1), (1,)).array)
+
+
+@pytest.mark.parametrize(("spacing", "degrees"), [((0.9, 0.9, 5), (0, 0, 0)), ((0.7, 0.7, 1.5), (12, -8, 20))])
+def test_other_grids_are_mended_and_keep_no_trace_of_resampling(phantom, memory, spacing, degrees):
+    like = grid(spacing, degrees, side_mm=150)
+    like.ijk_to_ras[:3, 3] += (phantom.tissues.ijk_to_ras @ [*deepest(phantom.tissues.array != 0)[::-1], 1])[:3]
+    truth = nearest(phantom.tissues, like)
+    false = nearest(replace(phantom.tissues, array=mirrored_ball(phantom.tissues, 10).view(np.uint8)), like).array > 0
+    result = refine(memory, relabelled(truth, false, 2), dab_in(false, truth, Tissue.HEALTHY))
+    assert np.array_equal(result.ijk_to_ras, like.ijk_to_ras)
+    assert np.array_equal(result.array[~false], truth.array[~false])
+    assert (result.array[false] != 0).mean() < 0.01
+
+
+def test_any_subset_of_the_sequences_will_do(phantom, memory):
+    truth = phantom.tissues
+    false = mirrored_ball(truth, 10)
+    flawed, strokes = relabelled(truth, false, 2), dab_in(false, truth, Tissue.HEALTHY)
+    for count in (1, 2, 3):
+        for sequences in combinations(ALL_SEQUENCES, count):
+            fewer = replace(memory, brain=memory.brain.only(sequences))
+            assert_mended(refine(fewer, flawed, strokes), flawed, truth, share=0.9)
+
+
+def test_a_whole_tumour_result_gains_no_other_tissue_and_loses_its_confidence(phantom, memory):
+    truth = phantom.tissues
+    before = Segmentation(empty(truth), (Region.WHOLE,), "superpixel-svm", ("No tumour found.",), confidence=0.4)
+    after = refine(memory, before, dab_in(truth.array == 2, truth, Tissue.EDEMA))
+    assert np.unique(after.tissues.array).tolist() == [0, 2]
+    assert dice(after.tissues.array != 0, truth.array != 0) > 0.8
+    assert (after.regions, after.notes, after.confidence) == ((Region.WHOLE,), (), None)
+    with pytest.raises(InputError, match=r"holds 3; its strokes can be 2 \(whole tumour\)"):
+        refine(memory, before, dab_in(truth.array == 3, truth, Tissue.ENHANCING))
+
+
+def test_the_fifth_label_of_old_data_sets_survives(phantom, memory):
+    truth = relabelled(phantom.tissues, phantom.tissues.array == 1, Tissue.NON_ENHANCING)
+    result = refine(memory, relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA))
+    assert (result.array[truth.array == 4] == 4).all()
+
+
+def test_labels_and_strokes_that_cannot_be_meant_are_refused(phantom, memory):
+    truth = phantom.tissues
+    strokes = dab_in(truth.array == 2, truth, Tissue.HEALTHY)
+    elsewhere = truth.ijk_to_ras + np.outer([0, 0, 300, 0], [0, 0, 0, 1])
+    for labels, painted, message in (
+        (truth, relabelled(strokes, strokes.array != 0, 7), "holds 7"),
+        (truth, replace(strokes, array=np.where(strokes.array, np.float32("nan"), 0)), "holds nan"),
+        (relabelled(truth, truth.array == 1, 9), strokes, "the value 9"),
+        (truth, Volume(strokes.array[1:], strokes.ijk_to_ras), "same grid"),
+        (Volume(truth.array, elsewhere), Volume(strokes.array, elsewhere), "within the brain"),
+    ):
+        with pytest.raises(InputError, match=message):
+            refine(memory, labels, painted)
+
+
+def test_a_saved_memory_gives_the_same_result(phantom, memory, tmp_path):
+    truth, path = phantom.tissues, tmp_path / "memory"
+    flawed, strokes = relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA)
+    memory.save(path)
+    assert np.array_equal(refine(CaseMemory.load(path), flawed, strokes).array, refine(memory, flawed, strokes).array)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(InputError, match="memory of a case"):
+        CaseMemory.load(path)

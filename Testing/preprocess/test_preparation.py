@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from BrainTumorSegLib import InputError, MriSequence, Study, Volume
+from BrainTumorSegLib.io.images import read_volume
+from BrainTumorSegLib.preprocess.foreground import find_foreground
+from BrainTumorSegLib.preprocess.grid import Grid, resample
+from BrainTumorSegLib.preprocess.input_checks import check_scan
+from BrainTumorSegLib.preprocess.preparation import LEFT_ALONE, prepare
+from BrainTumorSegLib.preprocess.scan import Scan
+from BrainTumorSegLib.preprocess.template import Template
+from BrainTumorSegLib.preprocess.template_registration import agreed_pose, find_pose
+from support.clinical import dice, mask_on, rigid
+from support.patients import patient, patient_in_clinic
+from support.real_head import BRAIN, HEAD, needs_real_head, variants
+from support.volumes import OBLIQUE, reordered
+
+T1, T1C, T2, FLAIR = MriSequence
+
+
+def brain_of(ready):
+    return Volume(ready.brain.mask, ready.grid.ijk_to_ras)
+
+
+def degrees_between(first, second):
+    return np.degrees(np.arccos(min(abs(first @ second), 1)))
+
+
+@pytest.fixture(scope="module")
+def ready():
+    return prepare(patient_in_clinic().study)
+
+
+def test_moved_thick_scans_are_aligned_within_a_millimetre(ready):
+    case = patient_in_clinic()
+    assert min(case.alignment_errors({})) > 3
+    assert max(case.alignment_errors(ready.motions)) < 1
+
+
+def test_the_tumour_stays_in_the_mask_and_the_midline_is_straightened(ready):
+    case = patient_in_clinic()
+    tumour = case.as_scanned(patient().tissues)
+    assert mask_on(brain_of(ready), tumour)[tumour.array > 0].mean() > 0.99
+    sideways = case.poses[T1C][:3, 0]
+    assert degrees_between(sideways, np.array([1, 0, 0])) > 8
+    assert degrees_between(sideways, ready.grid.ijk_to_ras[:3, 0]) < 3
+
+
+def test_a_pose_that_stops_short_of_the_top_is_mended_by_the_scans_together():
+    study, template = patient_in_clinic().study, Template.load()
+    scan = Scan.of(find_foreground(study.reference), "scan")
+    right = find_pose(scan, template).to_ras
+    squashed = right @ np.diag([1, 1, 0.78, 1]) @ rigid((0, 0, 0), (0, 0, -8))
+    top = (0, 0, 60, 1)
+    assert np.linalg.norm((squashed - right) @ top) > 15
+    assert np.linalg.norm((agreed_pose([scan, scan], template, squashed) - right) @ top) < 3
+    assert agreed_pose([scan, scan], template, right) is right
+
+
+def test_a_bias_field_is_taken_out():
+    scan = patient_in_clinic().study.scans[T1]
+    gain = np.exp(np.linspace(-0.4, 0.4, scan.array.shape[2], dtype=np.float32))
+    even, biased = (prepare(Study({T1: replace(scan, array=scan.array * each)})) for each in (np.float32(1), gain))
+    again = resample(biased.brain.images[T1], biased.grid, even.grid)
+    deep = ndimage.binary_erosion(even.brain.mask, iterations=4)
+    assert np.abs(again - even.brain.images[T1])[deep].mean() < 0.2
+
+
+def test_stripped_scans_are_moved_only_if_they_need_it():
+    study = patient().study.only([T1C, T2])
+    assert prepare(study).steps == (LEFT_ALONE,)
+    centre = (study.reference.ijk_to_ras @ (120, 120, 77, 1))[:3]
+    motion = rigid((0, 2, 2), (2, -2, 1), centre)
+    moved = replace(study.scans[T2], ijk_to_ras=motion @ study.scans[T2].ijk_to_ras)
+    found = prepare(Study({T1C: study.reference, T2: moved})).motions
+    assert list(found) == [T2]
+    np.testing.assert_allclose((found[T2] @ motion @ (*centre, 1))[:3], centre, atol=0.5)
+    np.testing.assert_allclose((found[T2] @ motion)[:3, :3], np.eye(3), atol=0.01)
+
+
+def test_a_stripped_brain_that_lies_askew_in_its_grid_is_straightened():
+    scan = patient().study.scans[FLAIR]
+    turn = rigid((0, 10, 15), (0, 0, 0), (scan.ijk_to_ras @ (120, 120, 77, 1))[:3])
+    askew = replace(scan, array=resample(scan.array, Grid(scan.array.shape, turn @ scan.ijk_to_ras), Grid.of(scan)))
+    assert degrees_between(turn[:3, 0], prepare(Study({FLAIR: askew})).grid.ijk_to_ras[:3, 0]) < 3
+
+
+@needs_real_head
+@pytest.mark.parametrize("name", ["the same, tilted, axial 5 mm", "like a T2, axial 6 mm", "top and bottom cut off"])
+def test_the_brain_is_found_in_a_real_head_however_it_was_scanned(name):
+    sequence, make = variants()[name]
+    scan, pose = make()
+    brain = read_volume(BRAIN)
+    expected = mask_on(replace(brain, ijk_to_ras=pose @ brain.ijk_to_ras), scan)
+    ready = prepare(Study({sequence: scan}))
+    assert any("not examined" in step for step in ready.steps) == ("cut off" in name)
+    found = mask_on(brain_of(ready), scan)
+    assert dice(found, expected) > 0.91
+    assert found[expected].mean() > 0.96
+
+
+@needs_real_head
+def test_a_head_whose_header_mixes_up_the_axes_is_set_upright():
+    head, brain = (
+        replace(reordered(read_volume(path), (2, 0, 1), (1,)), ijk_to_ras=np.eye(4)) for path in (HEAD, BRAIN)
+    )
+    ready = prepare(Study({T1: head}))
+    assert dice(mask_on(brain_of(ready), brain), brain.array > 0) > 0.95
+    assert ready.grid.ijk_to_ras[:3, 2] @ (0, 1, 0) > 0.9
+
+
+def test_oblique_resampling_reproduces_a_linear_field():
+    source, target = (
+        Grid((30, 40, 40), np.diag([4.0, 4, 4, 1])),
+        Grid((5, 6, 7), rigid((0, 0, 0), (60, 110, 50)) @ OBLIQUE),
+    )
+
+    def field(grid):
+        return np.tensordot((1, -2, 3, 0) @ grid.ijk_to_ras, [*np.indices(grid.shape)[::-1], np.ones(grid.shape)], 1)
+
+    np.testing.assert_allclose(resample(field(source), source, target), field(target), atol=1e-3)
+
+
+@pytest.mark.parametrize("window", [(0, 80), (-20, 180), (-160, 240)])
+def test_a_windowed_ct_is_refused_but_not_an_mri_with_its_fat_cut_off(window):
+    radius = np.linalg.norm(np.moveaxis(np.indices((80, 100, 86)), 0, -1) / (40, 50, 43) - 1, axis=-1)
+    layers, noise = [radius < 0.8, radius < 0.88, radius < 0.96], np.random.default_rng(0).normal(0, 3, radius.shape)
+
+    def check(brain, skull, scalp):
+        array = np.clip(np.select(layers, [brain, skull, scalp], -1000) + noise, *window)
+        check_scan(find_foreground(Volume(array, np.diag([2.0, 2, 2, 1]))), "it")
+
+    check(33 + noise * np.ptp(window) / 40, window[0] + 5, 1000)
+    with pytest.raises(InputError, match="CT"):
+        check(33, 1100, 20)

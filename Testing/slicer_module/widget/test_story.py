@@ -1,0 +1,169 @@
+"""
+A whole review of the sample, with the shipped models and only the packages that Slicer bundles.
+
+With WALK_THROUGH set to a folder, it also draws the pictures of docs/slicer.md there.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+from PIL import Image
+from scipy import ndimage
+
+from BrainTumorSegLib.methods.model_file import Model
+from BrainTumorSegLib.phantom import make_phantom
+from BrainTumorSegLib.slicer_module.logic.logic import Logic
+from BrainTumorSegLib.slicer_module.logic.views import jump_to
+from BrainTumorSegLib.slicer_module.worker import pool, site_training
+from support import pythonqt
+from support.desktop import click, rows_of, run, settle
+from support.mrml import add_scan, affine, brush, labels_in, segmentations
+from support.segmenter import train_with_the_shipped_model
+from support.views import FourUp
+
+UNBUNDLED = "sklearn skimage pywt optuna matplotlib tqdm filelock psutil nibabel"
+
+
+@pytest.fixture
+def bundled_only(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({UNBUNDLED.split()}))")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    pool.dismiss_idle()
+    yield
+    pool.dismiss_idle()
+
+
+@pytest.fixture
+def picture(scene):
+    """Saves the top of the panel, or the part from one of its sections on, beside the views."""
+    if not (folder := os.environ.get("WALK_THROUGH")):
+        yield lambda *arguments: None
+        return
+    views = FourUp(326)
+
+    def save(name, panel, top=None):
+        settle()
+        for _ in range(9):  # each round lays out one level of the sections
+            slicer.app.processEvents()
+        shown, widget = Image.fromarray(views.pixels()), pythonqt.real(panel.widget)
+        area = widget.rect()
+        area.setTop(pythonqt.real(top).mapTo(widget, area.topLeft()).y() if top else 0)
+        area.setHeight(shown.height - 12)
+        path = Path(folder, f"slicer-{name}.png")
+        widget.grab(area).save(str(path))
+        whole = Image.new("RGB", (area.width() + 12 + shown.width, shown.height), (239, 239, 239))
+        whole.paste(Image.open(path), (6, 6))
+        whole.paste(shown, (area.width() + 12, 0))
+        whole.save(path, optimize=True)
+
+    yield save
+    views.close()
+
+
+def dice(first, second):
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+
+
+def dab_inside(mistake):
+    """Of 4 mm radius, in one axial slice, where the mistake is deepest."""
+    depths = ndimage.distance_transform_cdt(mistake)
+    k, j, i = np.unravel_index(depths.argmax(), depths.shape)
+    dab = np.zeros_like(mistake)
+    dab[k] = np.hypot(*(np.indices(mistake.shape[1:]) - np.array([j, i])[:, None, None])) <= 4
+    return dab & mistake, (i, j, k)
+
+
+def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
+    panel, phantom = open_panel().panel, make_phantom()
+    truth, grid = phantom.tissues.array, phantom.tissues.ijk_to_ras
+
+    # The first use is two clicks.
+    click(panel.scans.sample)
+    run(panel.segment)
+    [result], scan = segmentations(), panel.scans.chosen["t1c"]
+    labels = labels_in(result, scan)
+    assert len(panel.scans.chosen) == 4
+    assert dice(labels > 0, truth > 0) > 0.7
+    assert f"Whole tumour: {np.count_nonzero(labels) / 1000:.1f} ml" in panel.result.volumes.text
+    click(panel.result.surface)
+    picture("result", panel)
+
+    # A piece of the edema is erased, and one stroke brings most of it back.
+    rows = np.flatnonzero((labels == 2).any(axis=(0, 2)))
+    erased = (labels == 2) & (np.arange(labels.shape[1]) < rows[len(rows) // 3])[:, None]
+    kept = ((labels == 2) & ~erased).astype(np.uint8)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(kept, result, "BrainTumorSeg_edema", scan)
+    result.CreateClosedSurfaceRepresentation()
+    click(panel.corrections.paint)
+    settle()
+    dab, middle = dab_inside(erased)
+    panel.corrections.editor.setCurrentSegmentID("edema")
+    brush(panel.corrections.editor.mrmlSegmentEditorNode(), dab)
+    jump_to((grid @ (*middle, 1))[:3].tolist())
+    picture("stroke", panel, panel.review.section)
+    run(panel.corrections.update)
+    corrected = labels_in(result, scan)
+    assert (corrected[dab] == 2).all(), panel.corrections.update.status.text
+    assert np.count_nonzero(corrected[erased]) > 5 * np.count_nonzero(dab)
+    picture("update", panel, panel.review.section)
+    click(panel.corrections.clear)
+    panel.corrections.section.collapsed = True
+
+    panel.measurements.section.collapsed = False
+    pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
+    first = rows_of(panel.measurements.table)[0]
+    assert (first[0], first[-1]) == ("Enhancing 1", "target")
+    assert first[3].startswith(f"{slicer.util.getNode('Enhancing 1 longest').GetLineLengthWorld():.1f} x")
+    picture("measurements", panel, panel.review.section)
+    panel.measurements.section.collapsed = True
+
+    # At an earlier visit the head lay otherwise, and the tumour was smaller.
+    moved = affine((4, -3, 6), shift=(5, -8, 3)) @ grid
+    smaller = truth * np.where(truth == 2, True, ndimage.binary_erosion(np.isin(truth, (1, 3)), iterations=2))
+    earlier = slicer.util.addVolumeFromArray(smaller, moved, "Earlier tumour", "vtkMRMLLabelMapVolumeNode")
+    panel.follow_up.segmentation.setCurrentNode(earlier)
+    panel.follow_up.scan.setCurrentNode(add_scan("Earlier scan", phantom.study.reference.array, moved))
+    run(panel.follow_up.compare)
+    sizes = {row[0]: row[1:3] for row in rows_of(panel.follow_up.table)}
+    expected = [f"{np.count_nonzero(each == 3) / 1000:.2f}" for each in (smaller, corrected)]
+    assert sizes.get("Enhancing tumour (mL)") == expected, panel.follow_up.compare.status.text
+    assert "Enhancing 1, matched (mL)" in sizes
+    assert "aligned rigidly" in panel.follow_up.findings.text
+    pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
+    picture("follow-up", panel, panel.follow_up.section)
+
+    found = Logic().follow_up(result, earlier, panel.follow_up.scan.currentNode())
+    assert list(map(list, found.table.rows)) == rows_of(panel.follow_up.table)
+
+    desktop.file_name = tmp_path / "report.html"
+    run(panel.export.report)
+    assert list(map(Path, desktop.opened)) == [desktop.file_name], panel.export.report.status.text
+    page = desktop.file_name.read_text(encoding="utf-8")
+    assert all(text in page for text in ("Earlier tumour", "cascade", f"{np.count_nonzero(corrected) / 1000:.2f}"))
+
+
+def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, scene, open_panel, monkeypatch, tmp_path):
+    """Fitting alone is left out, since it takes minutes."""
+    monkeypatch.setattr(site_training, "train", train_with_the_shipped_model)
+    panel, phantom = open_panel().panel, make_phantom()
+    section = panel.training
+    assert section.train.obstacle.text == "Choose a folder for the training set."
+    section.folder.currentPath = str(tmp_path / "site")
+    for start in range(3):
+        grid, slices = phantom.tissues.ijk_to_ras @ np.diag([1, 1, 3, 1]), np.s_[start::3]
+        add_scan(f"case{start}_flair", phantom.study.scans["flair"].array[slices], grid)
+        settle()
+        labels = slicer.util.addVolumeFromArray(phantom.tissues.array[slices], grid, "seg", "vtkMRMLLabelMapVolumeNode")
+        panel.review.selector.setCurrentNode(labels)
+        run(section.add)
+        assert section.add.status.text.startswith("Added as case")
+    run(section.train)
+    assert "Each of the 3 cases was scored" in section.train.status.text
+    assert [row[0] for row in rows_of(section.scores)] == ["Whole tumour", "Tumour core"]
+    assert float(rows_of(section.scores)[0][1]) > 0.5
+    click(section.use)
+    assert Model.load(Path(panel.settings.model.currentPath)).training["cases"] == 3
+    assert "With your model cascade-" in panel.settings.summary.text
