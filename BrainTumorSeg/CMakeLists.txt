@@ -172,26 +172,19 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/phantom/tumour.py
   BrainTumorSegLib/pipeline.py
   BrainTumorSegLib/preprocess/__init__.py
-  BrainTumorSegLib/preprocess/agreement.py
   BrainTumorSegLib/preprocess/bias_field.py
   BrainTumorSegLib/preprocess/brain_extraction.py
-  BrainTumorSegLib/preprocess/edges.py
   BrainTumorSegLib/preprocess/foreground.py
   BrainTumorSegLib/preprocess/grid.py
   BrainTumorSegLib/preprocess/input_checks.py
   BrainTumorSegLib/preprocess/normalisation.py
-  BrainTumorSegLib/preprocess/own_mask.py
-  BrainTumorSegLib/preprocess/placements.py
   BrainTumorSegLib/preprocess/preparation.py
   BrainTumorSegLib/preprocess/prepared.py
   BrainTumorSegLib/preprocess/raw.py
-  BrainTumorSegLib/preprocess/recognition.py
   BrainTumorSegLib/preprocess/registration.py
   BrainTumorSegLib/preprocess/restore.py
   BrainTumorSegLib/preprocess/scan.py
   BrainTumorSegLib/preprocess/sequence_check.py
-  BrainTumorSegLib/preprocess/slot_weights.py
-  BrainTumorSegLib/preprocess/straightening.py
   BrainTumorSegLib/preprocess/template.py
   BrainTumorSegLib/preprocess/template_registration.py
   BrainTumorSegLib/report/__init__.py
@@ -282,6 +275,7 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   BrainTumorSegLib/models/cascade.npz
   BrainTumorSegLib/models/corrections.npz
+  BrainTumorSegLib/models/sequence-check.npz
   BrainTumorSegLib/models/superpixel-svm.npz
   BrainTumorSegLib/models/template.npz
   BrainTumorSegLib/models/voxel-forest.npz

@@ -74,8 +74,8 @@ def measure_case(files, model, template):
 
     run("clean", study, truth)
     if ready := run("clinical", case.study, moved):
-        figures["alignment error, mm"] = case.alignment_errors(ready.motions)
-    with mock.patch.object(raw, "evenly_lit", lambda scan, *_: scan):
+        figures["alignment error, mm"] = case.alignment_errors(ready.transforms)
+    with mock.patch.object(raw, "correct_bias_field", lambda scan, *_: scan):
         run("clinical, bias left in", case.study, moved)
     run("clean contrast T1", study.only([MriSequence.T1C]), truth)
     run("clinical contrast T1", case.study.only([MriSequence.T1C]), moved)

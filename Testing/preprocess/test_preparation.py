@@ -10,9 +10,9 @@ from BrainTumorSegLib.preprocess.foreground import find_foreground
 from BrainTumorSegLib.preprocess.grid import Grid, resample
 from BrainTumorSegLib.preprocess.input_checks import check_scan
 from BrainTumorSegLib.preprocess.preparation import LEFT_ALONE, prepare
-from BrainTumorSegLib.preprocess.scan import Scan
+from BrainTumorSegLib.preprocess.scan import HeadScan
 from BrainTumorSegLib.preprocess.template import Template
-from BrainTumorSegLib.preprocess.template_registration import agreed_pose, find_pose
+from BrainTumorSegLib.preprocess.template_registration import refit_template, register_template
 from support.clinical import dice, mask_on, rigid
 from support.patients import patient, patient_in_clinic
 from support.real_head import BRAIN, HEAD, needs_real_head, variants
@@ -37,7 +37,7 @@ def ready():
 def test_moved_thick_scans_are_aligned_within_a_millimetre(ready):
     case = patient_in_clinic()
     assert min(case.alignment_errors({})) > 3
-    assert max(case.alignment_errors(ready.motions)) < 1
+    assert max(case.alignment_errors(ready.transforms)) < 1
 
 
 def test_the_tumour_stays_in_the_mask_and_the_midline_is_straightened(ready):
@@ -49,15 +49,15 @@ def test_the_tumour_stays_in_the_mask_and_the_midline_is_straightened(ready):
     assert degrees_between(sideways, ready.grid.ijk_to_ras[:3, 0]) < 3
 
 
-def test_a_pose_that_stops_short_of_the_top_is_mended_by_the_scans_together():
+def test_a_template_fit_that_stops_short_of_the_top_is_mended_by_the_scans_together():
     study, template = patient_in_clinic().study, Template.load()
-    scan = Scan.of(find_foreground(study.reference), "scan")
-    right = find_pose(scan, template).to_ras
+    scan = HeadScan.of(find_foreground(study.reference), "scan")
+    right = register_template(scan, template).to_ras
     squashed = right @ np.diag([1, 1, 0.78, 1]) @ rigid((0, 0, 0), (0, 0, -8))
     top = (0, 0, 60, 1)
     assert np.linalg.norm((squashed - right) @ top) > 15
-    assert np.linalg.norm((agreed_pose([scan, scan], template, squashed) - right) @ top) < 3
-    assert agreed_pose([scan, scan], template, right) is right
+    assert np.linalg.norm((refit_template([scan, scan], template, squashed) - right) @ top) < 3
+    assert refit_template([scan, scan], template, right) is right
 
 
 def test_a_bias_field_is_taken_out():
@@ -75,7 +75,7 @@ def test_stripped_scans_are_moved_only_if_they_need_it():
     centre = (study.reference.ijk_to_ras @ (120, 120, 77, 1))[:3]
     motion = rigid((0, 2, 2), (2, -2, 1), centre)
     moved = replace(study.scans[T2], ijk_to_ras=motion @ study.scans[T2].ijk_to_ras)
-    found = prepare(Study({T1C: study.reference, T2: moved})).motions
+    found = prepare(Study({T1C: study.reference, T2: moved})).transforms
     assert list(found) == [T2]
     np.testing.assert_allclose((found[T2] @ motion @ (*centre, 1))[:3], centre, atol=0.5)
     np.testing.assert_allclose((found[T2] @ motion)[:3, :3], np.eye(3), atol=0.01)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from BrainTumorSegLib.core import separable
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.preprocess.foreground import find_foreground, with_holes_filled
-from BrainTumorSegLib.preprocess.grid import Grid, resample, working_grid
+from BrainTumorSegLib.preprocess.grid import Grid, resample
 
 # Signal in T1, contrast T1, T2 and FLAIR, over the brain's median.
 AIR, BONE, FLUID = (0, 0, 0, 0), (0.1, 0.1, 0.08, 0.08), (0.35, 0.35, 2.6, 0.25)
@@ -30,7 +30,7 @@ class Head:
 
 def grow_head(study, rng):
     foreground = find_foreground(study.reference)
-    tight = working_grid(foreground)
+    tight = foreground.working_grid
     grid = tight.cropped(tuple(slice(-low, n + high) for n, (low, high) in zip(tight.shape, _MARGINS, strict=True)))
     brain = with_holes_filled(resample(foreground.mask, Grid.of(foreground.scan), grid) > 0.5)
     layers = [(np.array(signal, np.float32), _share(depth)) for signal, depth in _layers(brain[::2, ::2, ::2], rng)]

@@ -1,4 +1,4 @@
-"""Evening out a coil's sensitivity across the brain."""
+"""Correcting the bias field: a coil's uneven sensitivity across the brain."""
 
 from dataclasses import replace
 from itertools import combinations_with_replacement
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import separable
 from ..core.sequences import MriSequence
-from .scan import Scan, transformed, values_at
+from .scan import HeadScan, transformed, values_at
 from .template import GRID, Template
 from .template_registration import weighted_fit
 
@@ -16,7 +16,7 @@ _RADIUS_MM = 80
 _TOLERANCE = 0.2  # in the logarithm; what departs further from the fit is fluid or tumour
 
 
-def correct_bias_field(scan: Scan, sequence: MriSequence, template: Template, to_ras: np.ndarray) -> Scan:
+def correct_bias_field(scan: HeadScan, sequence: MriSequence, template: Template, to_ras: np.ndarray) -> HeadScan:
     """
     The scan over a smooth field that brings it closest to the template, which also makes the brain's median about 1.
 

@@ -9,7 +9,6 @@ import SimpleITK as sitk
 from ..core import separable
 from ..core.boxes import Box, Shape
 from ..core.volume import Volume
-from .foreground import Foreground
 
 COARSEST_MM = 4
 """Every side of a working grid is a multiple of this."""
@@ -38,28 +37,31 @@ class Grid:
         return transform[:3, :3], transform[:3, 3]
 
 
-def working_grid(reference: Foreground) -> Grid:
+def working_grid(scan: Volume, brain: np.ndarray) -> Grid:
     """
-    A 1 mm box around the brain, along the scan's own axes, indexed [superior, posterior, left].
+    A 1 mm box around `brain`, a mask of the scan, along the scan's own axes, indexed [superior, posterior, left].
 
     Its middle is the brain's midline, so reversing the last axis mirrors the hemispheres. It depends only on where
     the brain's voxels lie, so the order and direction in which a file stores them make no difference.
     """
-    scan = reference.scan
-    steps = scan.ijk_to_ras[:3, :3]
-    spacing = np.linalg.norm(steps, axis=0)
-    in_lps = _RAS_TO_LPS[:, None] * steps / spacing
-    order = max(permutations(range(3)), key=lambda axes: np.abs(in_lps[range(3), axes]).sum())
+    order, ascending = anatomical_axes(scan)
+    spacing = scan.spacing[::-1]
     to_ijk, sides = np.eye(4), []
     to_ijk[:3, :3] = 0
-    for anatomical, axis in enumerate(order):
-        counts = reference.mask.sum(axis=tuple(other for other in range(3) if other != 2 - axis), dtype=np.int32)
-        forwards = in_lps[anatomical, axis] > 0
+    for anatomical, (axis, forwards) in enumerate(zip(order, ascending, strict=True)):
+        counts = brain.sum(axis=tuple(other for other in range(3) if other != 2 - axis), dtype=np.int32)
         first, side = _extent(counts if forwards else counts[::-1], spacing[axis], centred=anatomical == 0)
         to_ijk[axis, anatomical] = (1 if forwards else -1) / spacing[axis]
         to_ijk[axis, 3] = first if forwards else len(counts) - 1 - first
         sides.append(side)
     return Grid(tuple(sides[::-1]), scan.ijk_to_ras @ to_ijk)
+
+
+def anatomical_axes(scan: Volume) -> tuple[tuple[int, ...], list[bool]]:
+    """Which of i, j and k lies nearest to left, posterior and superior, and whether it runs that way."""
+    in_lps = _RAS_TO_LPS[:, None] * scan.ijk_to_ras[:3, :3] / scan.spacing[::-1]
+    order = max(permutations(range(3)), key=lambda axes: np.abs(in_lps[range(3), axes]).sum())
+    return order, (in_lps[range(3), order] > 0).tolist()
 
 
 def _extent(counts: np.ndarray, spacing: float, *, centred: bool) -> tuple[float, int]:

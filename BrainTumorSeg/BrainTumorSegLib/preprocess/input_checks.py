@@ -8,9 +8,8 @@ import numpy as np
 from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from .foreground import Foreground
+from .foreground import Foreground, sparse
 from .normalisation import interior_points, quantiles
-from .recognition import sparse
 
 Names = Mapping[MriSequence, str]
 
@@ -30,7 +29,8 @@ def check_scan(foreground: Foreground, name: str) -> None:
         raise InputError(f"What shows in {name} measures {size} mm: it is not a head, or too little of one.")
     if scan.spacing.max() > _THICKEST_MM:
         raise InputError(f"The slices of {name} are {scan.spacing.max():.0f} mm apart; the limit is 10 mm.")
-    if _looks_like_ct(foreground) or _looks_like_windowed_ct(foreground):
+    values, mask, _ = sparse(foreground, 6)
+    if mask.any() and (_looks_like_ct(values, mask) or _looks_like_windowed_ct(foreground, values, mask)):
         raise InputError(f"The values in {name} look like those of a CT, not of MRI.")
 
 
@@ -39,18 +39,15 @@ def check_distinct(brain: Brain, names: Names) -> None:
     values = {sequence: image.take(interior) for sequence, image in brain.images.items()}
     for first, second in combinations(values, 2):
         if np.abs(values[first] - values[second]).mean() < 0.01:
-            raise same_image(names[first], names[second])
+            raise same_image_error(names[first], names[second])
 
 
-def same_image(first: str, second: str) -> InputError:
+def same_image_error(first: str, second: str) -> InputError:
     return InputError(f"The same image was given as {first} and as {second}.")
 
 
-def _looks_like_ct(foreground: Foreground) -> bool:
+def _looks_like_ct(values: np.ndarray, mask: np.ndarray) -> bool:
     """Soft tissue has nearly one value, and bone lies about as far above it as air does below, on any scale."""
-    values, mask, _ = sparse(foreground, 6)
-    if not mask.any():
-        return False
     air, top = quantiles(values[np.isfinite(values)], (0.05, 0.99))
     matter = values[mask & (values > air + 0.25 * (top - air))]
     if not len(matter):
@@ -59,11 +56,8 @@ def _looks_like_ct(foreground: Foreground) -> bool:
     return bool(high - low < 0.05 * soft and bone > 1.25 * soft)
 
 
-def _looks_like_windowed_ct(foreground: Foreground) -> bool:
+def _looks_like_windowed_ct(foreground: Foreground, values: np.ndarray, mask: np.ndarray) -> bool:
     """A shell of pure white lies right on a grey brain. In an MRI with its fat cut off, dark bone parts the two."""
-    values, mask, _ = sparse(foreground, 6)
-    if not mask.any():
-        return False
     air, white = quantiles(values[np.isfinite(values)], (0.05, 1))
     head = mask & (values > air + 0.1 * (white - air))
     if np.count_nonzero(values == white) <= _LEAST_WHITE * np.count_nonzero(head):

@@ -8,18 +8,24 @@ from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.threads import in_threads
 from . import input_checks
-from .foreground import Foreground, find_foreground, with_holes_filled
-from .grid import Grid, resample, working_grid
+from .foreground import (
+    Foreground,
+    find_foreground,
+    have_one_outline,
+    is_straight,
+    is_whole_stripped_brain,
+    with_holes_filled,
+)
+from .grid import Grid, resample
 from .normalisation import on_common_scale
 from .prepared import Prepared
-from .recognition import have_one_outline, is_straight, is_whole_stripped_brain
 from .template import Template
 
 LEFT_ALONE = "The scans were already aligned and free of skull, and were left as they are."
 
 
 def prepare(study: Study, template: Template | None = None) -> Prepared:
-    """Align the scans, extract the brain and straighten it, as far as they need it."""
+    """Register the scans, extract the brain and straighten it, as far as they need it."""
     names = {sequence: f"the {sequence.display_name} ({study.scans[sequence].name})" for sequence in study.sequences}
 
     def checked_foreground(sequence: MriSequence) -> Foreground:
@@ -42,7 +48,7 @@ def _as_given(
     """None unless the scans show one straight, whole brain without skull."""
     if not all(map(is_whole_stripped_brain, foregrounds.values())):
         return None
-    grid = working_grid(foregrounds[reference])
+    grid = foregrounds[reference].working_grid
     images, outlines = zip(*in_threads(lambda found: _on_grid(found, grid), foregrounds.values()), strict=True)
     mask = with_holes_filled(np.logical_or.reduce(outlines))
     if not (have_one_outline(outlines, foregrounds.values()) and is_straight(mask)):

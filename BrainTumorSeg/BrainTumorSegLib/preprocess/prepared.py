@@ -19,8 +19,8 @@ class Prepared:
         The scans as the methods want them, and where they lie in the reference scan's space.
     steps
         Sentences that say what was done.
-    motions
-        For each scan that was moved, the matrix from its own space to the reference's.
+    transforms
+        For each scan that was registered, the rigid transform from its own RAS to the reference's.
     gaps
         For each scan that misses a sizeable part of the brain, that part. The scan is filled evenly there.
     """
@@ -28,5 +28,5 @@ class Prepared:
     brain: Brain
     grid: Grid
     steps: tuple[str, ...]
-    motions: Mapping[MriSequence, np.ndarray] = field(default_factory=dict)
+    transforms: Mapping[MriSequence, np.ndarray] = field(default_factory=dict)
     gaps: Mapping[MriSequence, np.ndarray] = field(default_factory=dict)

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import permutations
 
 import numpy as np
 from scipy.ndimage import grey_opening, map_coordinates
 
 from ..core import separable
 from ..core.volume import Volume
-from .foreground import Foreground, find_foreground, with_holes_filled, without_gaps
-from .grid import Grid, resample
+from .foreground import Foreground, find_foreground, is_whole_stripped_brain, with_holes_filled, without_gaps
+from .grid import Grid, anatomical_axes, resample
 from .normalisation import quantiles, without_contrast
-from .recognition import is_whole_stripped_brain
 
 COARSE_MM = 2
 
@@ -22,7 +20,7 @@ _BRIGHTEST = 1.5  # cuts off fat, fluid and enhancement, which would outweigh th
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class HeadScan:
     """
     Attributes
     ----------
@@ -31,8 +29,8 @@ class Scan:
     outline
         The voxels that are not a constant background, on the same grid.
     coarse
-        The image at 2 mm, evenly lit and without highlights, for matching.
-    lighting
+        The image at 2 mm, without bias field and without highlights, for matching.
+    bias_field
         The brightness of tissue over several centimetres, by which `coarse` was divided.
     is_whole_brain
         Whether the outline is that of a whole brain without skull.
@@ -43,12 +41,12 @@ class Scan:
     image: Volume
     outline: Volume
     coarse: Volume
-    lighting: Volume
+    bias_field: Volume
     is_whole_brain: bool
     name: str
 
     @classmethod
-    def of(cls, foreground: Foreground, name: str) -> "Scan":
+    def of(cls, foreground: Foreground, name: str) -> "HeadScan":
         found = find_foreground(standard(foreground.scan))
         values, outline = found.scan.array, with_holes_filled(found.mask)
         sample = values[::2, ::2, ::2][found.mask[::2, ::2, ::2]]
@@ -61,10 +59,10 @@ class Scan:
         image = replace(found.scan, array=values.astype(np.float32, copy=False))
         return cls(image, replace(image, array=outline), *_for_matching(image), is_whole_stripped_brain(found), name)
 
-    def moved(self, motion: np.ndarray) -> "Scan":
-        volumes = (self.image, self.outline, self.coarse, self.lighting)
-        image, outline, coarse, lighting = (replace(one, ijk_to_ras=motion @ one.ijk_to_ras) for one in volumes)
-        return Scan(image, outline, coarse, lighting, self.is_whole_brain, self.name)
+    def moved(self, transform: np.ndarray) -> "HeadScan":
+        volumes = (self.image, self.outline, self.coarse, self.bias_field)
+        image, outline, coarse, bias_field = (replace(one, ijk_to_ras=transform @ one.ijk_to_ras) for one in volumes)
+        return HeadScan(image, outline, coarse, bias_field, self.is_whole_brain, self.name)
 
     @cached_property
     def slice_normal(self) -> np.ndarray:
@@ -110,11 +108,11 @@ def without_scalp(coarse: Volume) -> Volume:
 
 def standard(scan: Volume) -> Volume:
     """Indexed [superior, posterior, left], so that how a file stores its voxels makes no difference."""
-    in_lps = np.array([-1, -1, 1])[:, None] * scan.ijk_to_ras[:3, 2::-1] / scan.spacing
-    order = max(permutations(range(3)), key=lambda axes: np.abs(in_lps[(2, 1, 0), axes]).sum())
+    columns, ascending = anatomical_axes(scan)
+    order = [2 - column for column in columns[::-1]]
     array, to_ras = scan.array, scan.ijk_to_ras[:, [2, 1, 0, 3]]
-    for anatomical, axis in zip((2, 1, 0), order, strict=True):
-        if in_lps[anatomical, axis] < 0:
+    for axis, forwards in zip(order, ascending[::-1], strict=True):
+        if not forwards:
             array = np.flip(array, axis)
             to_ras[:, 3] += (array.shape[axis] - 1) * to_ras[:, axis]
             to_ras[:, axis] *= -1
@@ -150,7 +148,7 @@ def _for_matching(image: Volume) -> tuple[Volume, Volume]:
     grid = Grid(tuple(shape.tolist()), image.ijk_to_ras @ to_own)
     values = resample(image.array, Grid.of(image), grid)
     tissue = values > 0.35
-    lighting = (separable.blur(without_highlights(values) * tissue, 12.0) + 0.02) / (
+    bias_field = (separable.blur(without_highlights(values) * tissue, 12.0) + 0.02) / (
         separable.blur(tissue, 12.0) + 0.02
     )
-    return Volume(without_highlights(values / lighting), grid.ijk_to_ras), Volume(lighting, grid.ijk_to_ras)
+    return Volume(without_highlights(values / bias_field), grid.ijk_to_ras), Volume(bias_field, grid.ijk_to_ras)

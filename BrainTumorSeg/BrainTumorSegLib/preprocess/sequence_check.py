@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
 from .normalisation import interior_points, quantiles
-from .slot_weights import WEIGHTS
+
+SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "sequence-check.npz"
 
 KINDS = (MriSequence.T1, MriSequence.T2, MriSequence.FLAIR)
 """What one scan can show by itself. A contrast T1 is of the kind T1."""
 
-# Far beyond any correct case: benchmarks/slots.py measures by how much.
+# Far beyond any correct case: benchmarks/sequence_check.py measures by how much.
 LIMITS = {"kind": 5.5, "exchange": 5.0, "enhancement": 0.7}
 
 _STEP = 4  # of the lattice of `interior_points`
@@ -25,8 +27,8 @@ _FEWEST_POINTS = 4000  # a quarter of a litre
 _OVERRIDE = "If the scans are rightly given, add --trust-sequences (in Python, trust_sequences=True)."
 
 
-class Doubt(NamedTuple):
-    """How strongly one of the tests in `LIMITS` speaks against the slots, and what they would hold instead."""
+class Mismatch(NamedTuple):
+    """How strongly one of the tests in `LIMITS` speaks against the given sequences, and what the scans look like."""
 
     test: str
     strength: float
@@ -37,7 +39,7 @@ class Doubt(NamedTuple):
         return self.strength > LIMITS[self.test]
 
 
-class Samples:
+class ScanSamples:
     """Each scan's values on a lattice through the brain (row 0), and 3 mm away in six directions."""
 
     def __init__(self, brain: Brain) -> None:
@@ -52,7 +54,7 @@ class Samples:
         self.values = {sequence: image.take(around, mode="clip") for sequence, image in brain.images.items()}
         self._roughness = {one: np.abs(rows[1:] - rows[1:].mean(0)).mean(0) for one, rows in self.values.items()}
 
-    def traits(self, sequence: MriSequence) -> np.ndarray | None:
+    def features(self, sequence: MriSequence) -> np.ndarray | None:
         """
         How skewed the brightness is, and where each band of it lies; None if the scan covers too little.
 
@@ -102,23 +104,27 @@ class Samples:
 
 def check_sequences_match(brain: Brain, names: Mapping[MriSequence, str]) -> None:
     """`names` are those of the scans' files or nodes."""
-    samples = Samples(brain)
-    traits = {sequence: found for sequence in brain.sequences if (found := samples.traits(sequence)) is not None}
-    both = MriSequence.T1 in traits and MriSequence.T1C in traits
+    samples = ScanSamples(brain)
+    features = {sequence: found for sequence in brain.sequences if (found := samples.features(sequence)) is not None}
+    both = MriSequence.T1 in features and MriSequence.T1C in features
     enhancement = samples.enhancement(MriSequence.T1, MriSequence.T1C) if both else None
     looks: dict[MriSequence, str] = {}
-    for doubt in doubts(traits, enhancement, np.array(WEIGHTS)):
-        agrees = all(looks.get(sequence, look) == look for sequence, look in doubt.looks.items())
-        if doubt.is_clear and agrees:  # the earlier tests are the more basic
-            looks |= doubt.looks
+    with np.load(SHIPPED_WEIGHTS) as stored:
+        weights = stored["weights"]
+    for mismatch in mismatches(features, enhancement, weights):
+        agrees = all(looks.get(sequence, look) == look for sequence, look in mismatch.looks.items())
+        if mismatch.is_clear and agrees:  # the earlier tests are the more basic
+            looks |= mismatch.looks
     if looks:
         findings = (f"the {one.display_name} ({names[one]}) looks like {look}" for one, look in looks.items())
-        raise InputError(f"The scans seem to be in the wrong slots: {', and '.join(findings)}. {_OVERRIDE}")
+        raise InputError(f"The scans seem to be given as the wrong sequences: {', and '.join(findings)}. {_OVERRIDE}")
 
 
-def doubts(traits: Mapping[MriSequence, np.ndarray], enhancement: float | None, weights: np.ndarray) -> list[Doubt]:
-    """`weights` turn a scan's traits into the logarithm of the odds of each of the `KINDS`."""
-    odds = {sequence: dict(zip(KINDS, (found @ weights).tolist(), strict=True)) for sequence, found in traits.items()}
+def mismatches(
+    features: Mapping[MriSequence, np.ndarray], enhancement: float | None, weights: np.ndarray
+) -> list[Mismatch]:
+    """`weights` turn a scan's features into the logarithm of the odds of each of the `KINDS`."""
+    odds = {sequence: dict(zip(KINDS, (found @ weights).tolist(), strict=True)) for sequence, found in features.items()}
 
     def preference(sequence: MriSequence, kind: MriSequence) -> float:
         return odds[sequence][kind] - odds[sequence][kind_of(sequence)]
@@ -126,15 +132,15 @@ def doubts(traits: Mapping[MriSequence, np.ndarray], enhancement: float | None, 
     found = []
     for sequence, own in odds.items():
         rival = max((kind for kind in KINDS if kind is not kind_of(sequence)), key=own.__getitem__)
-        found.append(Doubt("kind", preference(sequence, rival), {sequence: _look(rival)}))
+        found.append(Mismatch("kind", preference(sequence, rival), {sequence: _look(rival)}))
     for first, second in combinations(odds, 2):
         if kind_of(first) is not kind_of(second):
             strengths = preference(first, kind_of(second)), preference(second, kind_of(first))
             looks = {first: _look(kind_of(second)), second: _look(kind_of(first))}
-            found.append(Doubt("exchange", sum(strengths) if min(strengths) > 0 else min(strengths), looks))
+            found.append(Mismatch("exchange", sum(strengths) if min(strengths) > 0 else min(strengths), looks))
     if enhancement is not None:
         looks = {MriSequence.T1: "a contrast T1", MriSequence.T1C: "a plain T1"}
-        found.append(Doubt("enhancement", -enhancement, looks))
+        found.append(Mismatch("enhancement", -enhancement, looks))
     return found
 
 

@@ -5,13 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.volume import Volume
-from ..preprocess.agreement import SAME_HEAD
-from ..preprocess.foreground import find_foreground
-from ..preprocess.recognition import are_aligned_brains
-from ..preprocess.registration import Aligner
-from ..preprocess.scan import Scan
-from ..preprocess.template import Template
-from ..preprocess.template_registration import find_pose
+from ..preprocess.foreground import are_aligned_brains
+from ..preprocess.registration import register_pair
 
 NOT_ALIGNED = (
     "The visits were not aligned, as that takes the scans of both: the labels are taken to lie in one space. "
@@ -43,7 +38,7 @@ class Alignment:
 
 def align_within_visit(scan: Volume, reference: Volume) -> Alignment:
     """Two visits in one atlas share an outline too, so only one visit's scans may be judged by that."""
-    if are_aligned_brains(find_foreground(reference), find_foreground(scan)):
+    if are_aligned_brains(reference, scan):
         return Alignment(np.eye(4), True, "The scans were aligned already.")
     return align(scan, reference)
 
@@ -52,12 +47,7 @@ def align(scan: Volume | None, reference: Volume | None) -> Alignment:
     """Lay a scan on another of the same head, rigidly. Without both, nothing moves."""
     if scan is None or reference is None:
         return Alignment(np.eye(4), False, NOT_ALIGNED)
-    template = Template.load()
-    moving, anchor = (Scan.of(find_foreground(each), each.name) for each in (scan, reference))
-    if not (pose := find_pose(anchor, template)):
-        return Alignment(np.eye(4), False, POOR_AGREEMENT)
-    aligner = Aligner(anchor, template, pose.to_ras)
-    motion, agreement = aligner.align(moving)
-    if agreement < SAME_HEAD:
-        return Alignment(motion, False, POOR_AGREEMENT)
-    return Alignment(motion, True, f"The scans were aligned rigidly, by a move of {aligner.distance(motion):.1f} mm.")
+    found = register_pair(scan, reference)
+    if found is None or not found.same_head:
+        return Alignment(found.transform if found else np.eye(4), False, POOR_AGREEMENT)
+    return Alignment(found.transform, True, f"The scans were aligned rigidly, by a move of {found.distance_mm:.1f} mm.")

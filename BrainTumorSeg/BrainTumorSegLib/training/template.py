@@ -12,7 +12,7 @@ from ..core.labels import Convention
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, read_study
 from ..preprocess.foreground import find_foreground, with_holes_filled
-from ..preprocess.grid import Grid, resample, working_grid
+from ..preprocess.grid import Grid, resample
 from ..preprocess.template import GRID, VOXEL_MM, Template
 from .training_set import read_truth
 
@@ -35,7 +35,7 @@ def standard_brain(case: CaseFiles, convention: Convention | None = None) -> Sta
         return None
     study, truth = read_study(case), read_truth(case, convention)
     foreground = find_foreground(study.reference)
-    grid = working_grid(foreground)
+    grid = foreground.working_grid
     mask = with_holes_filled(resample(foreground.mask, Grid.of(foreground.scan), grid) > 0.5)
     points = 2 * np.argwhere(mask[::2, ::2, ::2])
     if points.std(axis=0).argmax() != 1:

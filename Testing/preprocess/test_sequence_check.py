@@ -18,9 +18,9 @@ def brain():
     return prepare(patient().study).brain
 
 
-def check(brain, **slots):
-    slots = {MriSequence(slot): scan for slot, scan in slots.items()}
-    check_sequences_match(Brain({slot: brain.images[scan] for slot, scan in slots.items()}, brain.mask), slots)
+def check(brain, **given):
+    given = {MriSequence(role): scan for role, scan in given.items()}
+    check_sequences_match(Brain({role: brain.images[scan] for role, scan in given.items()}, brain.mask), given)
 
 
 def test_every_subset_of_a_correct_case_passes(brain):
@@ -30,7 +30,7 @@ def test_every_subset_of_a_correct_case_passes(brain):
 
 
 @pytest.mark.parametrize(
-    ("slots", "finding"),
+    ("given", "finding"),
     [
         ({"flair": "t1"}, r"the FLAIR \(t1\) looks like a T1\."),
         ({"t2": "t1c"}, r"the T2 \(t1c\) looks like a T1\."),
@@ -39,12 +39,12 @@ def test_every_subset_of_a_correct_case_passes(brain):
         ({"t1": "t1c", "t1c": "t1"}, r"T1 \(t1c\) looks like a contrast T1, and the contrast T1 .* a plain T1\."),
     ],
 )
-def test_a_wrong_slot_is_refused_with_what_each_scan_looks_like(brain, slots, finding):
+def test_a_wrong_sequence_is_refused_with_what_each_scan_looks_like(brain, given, finding):
     with pytest.raises(InputError, match=finding + " .*--trust-sequences"):
-        check(brain, **slots)
+        check(brain, **given)
 
 
-def test_a_scan_that_covers_too_little_is_not_judged(brain):
+def test_a_scan_that_covers_too_little_is_not_checked(brain):
     slab = np.zeros_like(brain.images["t1"])
     slab[60:70] = brain.images["t1"][60:70]
     check(Brain({"slab": slab}, brain.mask), flair="slab")
@@ -55,6 +55,6 @@ def test_a_real_brain_from_elsewhere_passes_as_t1_only():
     brain = prepare(load_study(t1=BRAIN)).brain
     check(brain, t1="t1")
     check(brain, t1c="t1")
-    for slot in ("t2", "flair"):
+    for role in ("t2", "flair"):
         with pytest.raises(InputError, match="looks like a T1"):
-            check(brain, **{slot: "t1"})
+            check(brain, **{role: "t1"})
