@@ -108,22 +108,18 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/uncertainty.py
   BrainTumorSegLib/methods/__init__.py
   BrainTumorSegLib/methods/cascade/__init__.py
-  BrainTumorSegLib/methods/cascade/edge_features.py
-  BrainTumorSegLib/methods/cascade/specialists.py
-  BrainTumorSegLib/methods/cascade/stage_inputs.py
+  BrainTumorSegLib/methods/cascade/stage_configs.py
+  BrainTumorSegLib/methods/cascade/training.py
   BrainTumorSegLib/methods/classifiers/__init__.py
   BrainTumorSegLib/methods/classifiers/forest.py
   BrainTumorSegLib/methods/classifiers/perceptron.py
   BrainTumorSegLib/methods/classifiers/tissue_forest.py
-  BrainTumorSegLib/methods/doubts.py
   BrainTumorSegLib/methods/features/__init__.py
   BrainTumorSegLib/methods/features/appearance.py
   BrainTumorSegLib/methods/features/context.py
   BrainTumorSegLib/methods/features/contrast.py
   BrainTumorSegLib/methods/features/neighbourhood.py
   BrainTumorSegLib/methods/features/points.py
-  BrainTumorSegLib/methods/features/second_look.py
-  BrainTumorSegLib/methods/features/traits.py
   BrainTumorSegLib/methods/locator.py
   BrainTumorSegLib/methods/model_file.py
   BrainTumorSegLib/methods/novelty.py
@@ -264,9 +260,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/experiments/voxels/tables.py
   BrainTumorSegLib/training/experiments/voxels/trials.py
   BrainTumorSegLib/training/folds.py
+  BrainTumorSegLib/training/perceptron.py
   BrainTumorSegLib/training/sampling.py
   BrainTumorSegLib/training/stage_training.py
-  BrainTumorSegLib/training/store.py
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py
   BrainTumorSegLib/training/voxel_table.py

@@ -33,8 +33,8 @@ from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import METHODS
+from BrainTumorSegLib.training.examples import StoredCase
 from BrainTumorSegLib.training.folds import Folds
-from BrainTumorSegLib.training.store import StoredCase
 from BrainTumorSegLib.training.training_set import TrainingSet
 
 STROKES = 5

@@ -25,8 +25,8 @@ from BrainTumorSegLib.preprocess.sequence_check import (
     mismatches,
 )
 from BrainTumorSegLib.training.augmentation import healed, rescanned
+from BrainTumorSegLib.training.examples import StoredCase
 from BrainTumorSegLib.training.folds import Folds
-from BrainTumorSegLib.training.store import StoredCase
 from BrainTumorSegLib.training.training_set import TrainingSet
 
 T1, T1C = MriSequence.T1, MriSequence.T1C

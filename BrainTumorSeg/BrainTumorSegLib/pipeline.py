@@ -1,22 +1,24 @@
-"""The one way from a study to a segmentation: prepare, locate, apply the method, and go back to the user's grid."""
+"""The one way from a study to a segmentation: prepare, apply the method, and go back to the user's grid."""
 
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from .core.brain import Brain
 from .core.errors import InputError
-from .core.labels import ALL_REGIONS, Region
+from .core.labels import Region
 from .core.progress import Progress, silent
 from .core.segmentation import Segmentation
 from .core.sequences import MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
-from .methods.locator import Locator
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
 from .methods.partial_coverage import parts_with_fewer_scans, patched
 from .methods.protocol import Prediction
 from .methods.registry import DEFAULT_METHOD, MethodInfo, method_named
+from .preprocess.grid import Grid
 from .preprocess.preparation import prepare
 from .preprocess.prepared import Prepared
 from .preprocess.restore import restore_numbers, restore_tissues, restore_values
@@ -43,6 +45,8 @@ def segment(
 
     Parameters
     ----------
+    study
+        The scans, from `load_study`.
     method
         A name from `methods.registry.METHODS`. By default the model's method, or else ``cascade``.
     model
@@ -52,6 +56,8 @@ def segment(
         as the method saw them, and the brain's mask.
     trust_sequences
         Take each scan for the sequence that it is given as, even if its content clearly shows another.
+    progress
+        Called with the name of each step and the fraction of it that is done.
 
     Raises
     ------
@@ -63,7 +69,7 @@ def segment(
     progress("Preparing the scans", 0)
     ready = prepare_for(model, study, trust_sequences=trust_sequences)
     brain, grid, sequences = ready.brain, ready.grid, ready.brain.sequences
-    regions = _regions(info, sequences)
+    regions = info.regions(sequences)
     prediction = predict_prepared(ready, model, progress)
     source, reference = grid.cropped(prediction.box), study.reference
     notes = [NO_TUMOUR] if not prediction.tissues.any() else []
@@ -72,15 +78,21 @@ def segment(
     if not {MriSequence.T2, MriSequence.FLAIR} & set(sequences):
         notes.append(NO_FLUID_CONTRAST)
     notes += [_gap_note(each, ready, study.reference_sequence) for each in ready.gaps]
-    tissues = restore_tissues(prediction.tissues, source, reference)
-    result = Segmentation(tissues, regions, info.name, tuple(notes), prediction.doubts, prediction.confidence)
-    result = replace(result, model=model.training, inputs={each: study.scans[each].name for each in sequences})
-    result = replace(result, preparation=ready.steps)
-    if probabilities:
-        maps = {region: restore_values(prediction.calibrated(region), source, reference) for region in regions}
-        result = replace(result, probabilities=maps)
-    if superpixels and prediction.superpixels is not None:
-        result = replace(result, superpixels=restore_numbers(prediction.superpixels, source, reference))
+    asked = prediction.probabilities if probabilities else {}
+    extras = prediction.extras if superpixels else {}
+    result = Segmentation(
+        restore_tissues(prediction.tissues, source, reference),
+        regions,
+        info.name,
+        tuple(notes),
+        prediction.warnings,
+        prediction.confidence,
+        probabilities={region: restore_values(model.calibrated(asked[region]), source, reference) for region in asked},
+        extras={name: restore_numbers(numbers, source, reference) for name, numbers in extras.items()},
+        model=model.training,
+        inputs={each: study.scans[each].name for each in sequences},
+        preparation=ready.steps,
+    )
     if prepared:
         scans = {each: Volume(brain.images[each], grid.ijk_to_ras, f"prepared {each}") for each in sequences}
         result = replace(result, prepared=Study(scans, Volume(brain.mask, grid.ijk_to_ras, "brain mask")))
@@ -99,30 +111,25 @@ def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) ->
 
 
 def predict_prepared(ready: Prepared, model: Model, progress: Progress = silent) -> Prediction:
-    """The model's answer. Where some scans do not reach, it comes from the others, if the method can do without."""
-    info = method_named(model.method)
-    prediction = predict(ready.brain, model, progress)
-    for sequences, part in parts_with_fewer_scans(ready.brain.sequences, ready.gaps):
-        if info.can_use(sequences):
-            patch = predict(ready.brain.only(info.sequences_to_use(sequences)), model, progress)
-            prediction = patched(prediction, patch, part)
-    return prediction
-
-
-def predict(brain: Brain, model: Model, progress: Progress = silent) -> Prediction:
-    """The model's answer on the working grid."""
-    progress("Locating", 0)
-    located = Locator.from_arrays(model.locator).locate(brain)
+    """The result on the working grid. Where some scans do not reach it comes from the others, if those suffice."""
     progress("Segmenting", 0)
-    info = method_named(model.method)
-    if located.box:
-        prediction = info.load().predict(brain, located, model.fitted)
-    else:
-        prediction = Prediction.empty(_regions(info, brain.sequences))
-    return replace(prediction, doubts=prediction.doubts + unlike_training(brain, prediction, model.traits))
+    brain, info = ready.brain, method_named(model.method)
+    method = info.load()
+    prediction = method.predict(brain, model, ready.gaps) if info.reads_gaps else method.predict(brain, model)
+    warnings = prediction.warnings + unlike_training(brain, prediction, model.traits)
+    for sequences, part in () if info.reads_gaps else parts_with_fewer_scans(brain.sequences, ready.gaps):
+        if info.can_use(sequences):
+            prediction = patched(prediction, method.predict(brain.only(info.sequences_to_use(sequences)), model), part)
+    return replace(prediction, warnings=warnings)
+
+
+def predict(brain: Brain, model: Model) -> Prediction:
+    """The result for a brain that every scan covers."""
+    return predict_prepared(Prepared(brain, Grid(brain.shape, np.eye(4)), ()), model)
 
 
 def load_model(method: str | None, model: str | Path | Model | None) -> Model:
+    """The model that `segment` would use for these two arguments."""
     if model is None:
         return Model.load(SHIPPED_MODELS / f"{method_named(method or DEFAULT_METHOD).name}.npz")
     loaded = model if isinstance(model, Model) else Model.load(Path(model))
@@ -143,9 +150,3 @@ def _gap_note(sequence: MriSequence, ready: Prepared, reference: MriSequence) ->
     share = ready.gaps[sequence].sum() / ready.brain.mask.sum()
     note = f"The {sequence.display_name} misses {share:.0%} of the brain, and was used where it has data."
     return f"{note} The labels lie on its grid, and end where that does." if sequence is reference else note
-
-
-def _regions(info: MethodInfo, sequences: tuple[MriSequence, ...]) -> tuple[Region, ...]:
-    if info.whole_only:
-        return (Region.WHOLE,)
-    return ALL_REGIONS if MriSequence.T1C in sequences else (Region.WHOLE, Region.CORE)

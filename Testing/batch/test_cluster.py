@@ -20,7 +20,7 @@ from BrainTumorSegLib.core.threads import across_cases
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.methods import stages
 from BrainTumorSegLib.methods.features.points import Points
-from BrainTumorSegLib.methods.locator import RECIPES, VOXEL_MM
+from BrainTumorSegLib.methods.locator import LOCATOR_STAGES, empty_prior
 from BrainTumorSegLib.training.stage_training import fit_stages
 from BrainTumorSegLib.training.training_set import TrainingSet
 from BrainTumorSegLib.training.voxel_table import draw_table
@@ -65,7 +65,7 @@ def test_cases_go_to_the_workers_and_refusals_come_back(cluster):
 
 def test_training_computes_the_same_numbers_on_the_cluster(cluster, phantom_cases, tmp_path):
     cases = [tiny_case(tmp_path, seed) for seed in range(3)]
-    recipes = [replace(recipe, views=2, samples=100, hidden=(4,), epochs=1) for recipe in RECIPES]
+    configs = [replace(config, views=2, samples=100, hidden=(4,), epochs=1) for config in LOCATOR_STAGES]
 
     def survey(_, brain):
         return Points.of(brain.mask), lambda points: {"t2": points.pick(brain.images["t2"][points.box])}
@@ -74,9 +74,7 @@ def test_training_computes_the_same_numbers_on_the_cluster(cluster, phantom_case
         files = find_labelled_cases(phantom_cases / "b")
         with TrainingSet.open(files, convention=None, cache=cache, progress=silent):
             table = draw_table(cases, survey, seed=1, progress=silent)
-        fitted = fit_stages(
-            recipes, lambda brain, _: stages.empty_prior(brain, VOXEL_MM), cases, seed=1, progress=silent
-        )
+        fitted = fit_stages(configs, empty_prior, cases, seed=1, progress=silent)
         return contents(cache), vars(table), stages.to_arrays(fitted)
 
     here = train(tmp_path / "here")

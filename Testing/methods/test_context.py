@@ -6,7 +6,7 @@ from scipy.special import logit
 
 from BrainTumorSegLib.methods.features.context import enclosure, lesion, opposite, surroundings
 from BrainTumorSegLib.methods.features.points import Points
-from support.random_boxes import assert_same_features, gaussian, random_belief, random_points
+from support.random_boxes import assert_same_features, gaussian, random_points, random_prior
 from support.tiny_cases import distance
 
 SHAPE = (7, 12, 20)
@@ -15,13 +15,13 @@ FACES_AND_CORNERS = [*np.eye(3, dtype=int), *((1, *signs) for signs in product((
 
 def test_surroundings_equal_the_plain_ones():
     rng = np.random.default_rng(0)
-    belief, chosen, plain = random_belief(SHAPE, rng), rng.random(SHAPE) < 0.5, {}
-    for region, probability in zip(("whole", "core", "enhancing"), belief, strict=True):
+    prior, chosen, plain = random_prior(SHAPE, rng), rng.random(SHAPE) < 0.5, {}
+    for region, probability in zip(("whole", "core", "enhancing"), prior, strict=True):
         near, far = (np.sqrt(gaussian(probability, sigma)) for sigma in (1, 3))
         plain |= {region: probability, f"{region} logit": logit(probability.clip(4e-5))}
         plain |= {f"{region} blur 1": near, f"{region} blur 3": far}
         plain[f"{region} against peak"] = near / (near[chosen].max() + 0.05)
-    assert_same_features(surroundings(belief, Points.of(chosen), (1, 3)), plain, chosen)
+    assert_same_features(surroundings(prior, Points.of(chosen), (1, 3)), plain, chosen)
 
 
 @pytest.mark.parametrize("doublings", [1, 3, 4])
@@ -56,7 +56,7 @@ def test_only_the_inside_of_a_shell_is_enclosed():
 def test_each_lesion_is_weighed_against_the_largest(voxel_mm):
     main, stray = np.zeros((2, *SHAPE), bool)
     main[1:6, 1:9, 1:11], stray[1:3, 1:6, 14:19] = True, True
-    belief = np.array([0.9 * main + 0.5 * stray, 0.5 * main, 0.3 * main], np.float32)
+    prior = np.array([0.9 * main + 0.5 * stray, 0.5 * main, 0.3 * main], np.float32)
     main_ml, stray_ml, enhancing_ml = np.array([400 * 0.9, 50 * 0.5, 400 * 0.3]) * voxel_mm**3 / 1000
     plain = {
         "lesion share": (main * main_ml + stray * stray_ml) / (main_ml + 1),
@@ -64,13 +64,13 @@ def test_each_lesion_is_weighed_against_the_largest(voxel_mm):
         "enhancing share": np.sqrt(enhancing_ml / (main_ml + stray_ml + 1)),
     }
     everywhere = np.ones(SHAPE, bool)
-    assert_same_features(lesion(belief, Points.of(everywhere), voxel_mm), plain, everywhere)
+    assert_same_features(lesion(prior, Points.of(everywhere), voxel_mm), plain, everywhere)
     nothing = dict.fromkeys(plain, 0)
-    assert_same_features(lesion(0 * belief, Points.of(everywhere), voxel_mm), nothing, everywhere)
+    assert_same_features(lesion(0 * prior, Points.of(everywhere), voxel_mm), nothing, everywhere)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_opposite_is_across_the_midline_of_the_grid_and_not_of_the_box(seed):
     rng = np.random.default_rng(seed)
-    whole, (points, chosen) = random_belief(SHAPE, rng)[0], random_points(SHAPE, rng)
+    whole, (points, chosen) = random_prior(SHAPE, rng)[0], random_points(SHAPE, rng)
     assert_same_features(opposite(whole, points), {"whole opposite": np.flip(gaussian(whole, 1.5), 2)}, chosen)

@@ -1,5 +1,6 @@
 """What every method owes its callers. Each is trained here on tiny cases, behind a locator trained on the same."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -120,4 +121,15 @@ def test_training_again_on_more_threads_gives_the_same_model_and_reports_progres
 def test_cases_without_a_tumour_are_refused(data, method):
     locator = data.locator(data.cases, seed=0, progress=silent)
     with pytest.raises(InputError, match="labels"):
-        method.load().fit(data.cases[-1:], locator, seed=0, progress=silent)
+        method.load_training().fit(data.cases[-1:], locator, seed=0, progress=silent)
+
+
+def test_a_model_that_needs_a_feature_of_another_name_is_refused(model):
+    def renamed(arrays):
+        return {name: np.char.add(a, " renamed") if name.endswith("inputs") else a for name, a in arrays.items()}
+
+    names = tuple(f"{name} renamed" for name in model.fitted.features)
+    fitted = replace(model.fitted, arrays=renamed(model.fitted.arrays), features=names)
+    for spoiled in (replace(model, fitted=fitted), replace(model, locator=renamed(model.locator))):
+        with pytest.raises(InputError, match="renamed"):
+            segment(STUDY, model=spoiled)

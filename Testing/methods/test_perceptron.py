@@ -4,7 +4,8 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 from BrainTumorSegLib.methods.classifiers import perceptron
-from BrainTumorSegLib.methods.classifiers.perceptron import Perceptron, fit_perceptron
+from BrainTumorSegLib.methods.classifiers.perceptron import Perceptron
+from BrainTumorSegLib.training.perceptron import Samples, _backpropagate, _layers, fit_perceptron
 
 
 def plain_logits(samples, weights, biases):
@@ -16,11 +17,11 @@ def plain_logits(samples, weights, biases):
 @pytest.mark.parametrize("sizes", [(4, 2), (4, 5, 3), (3, 6, 4, 2)], ids=str)
 def test_the_gradient_is_that_of_the_weighted_cross_entropy(sizes):
     rng = np.random.default_rng(0)
-    flat, weights, biases = perceptron._layers(sizes)
-    gradient, *into = perceptron._layers(sizes)
+    flat, weights, biases = _layers(sizes)
+    gradient, *into = _layers(sizes)
     flat[:] = rng.normal(0, 0.7, len(flat))
     samples, targets, importance = (rng.random((20, n), np.float32) for n in (sizes[0], sizes[-1], sizes[-1]))
-    perceptron._backpropagate(samples, targets, importance, weights=weights, biases=biases, into=into)
+    _backpropagate([samples, targets, importance], weights, biases, into)
 
     def loss(parameters):
         layers = []
@@ -36,7 +37,7 @@ def test_the_gradient_is_that_of_the_weighted_cross_entropy(sizes):
 def test_features_go_by_name_and_may_be_constant_or_absent(monkeypatch):
     monkeypatch.setattr(perceptron, "_CHUNK", 16)
     rng = np.random.default_rng(0)
-    flat, weights, biases = perceptron._layers((4, 6, 3))
+    flat, weights, biases = _layers((4, 6, 3))
     flat[:] = rng.normal(size=len(flat))
     network = Perceptron.from_arrays(Perceptron(tuple("abcd"), weights, biases).to_arrays())
     a, d = rng.normal(0, 3, (2, 50))
@@ -47,7 +48,7 @@ def test_features_go_by_name_and_may_be_constant_or_absent(monkeypatch):
 def fitted(x, y, targets, importance):
     samples, settings = np.array([x, y], np.float32).T.copy(), {"hidden": (24, 12), "epochs": 60, "decay": 0.01}
     targets = np.array(targets, np.float32).T
-    return fit_perceptron(("x", "y"), samples, targets, importance, rng=np.random.default_rng(0), **settings)
+    return fit_perceptron([Samples(("x", "y"), samples, targets, importance)], rng=np.random.default_rng(0), **settings)
 
 
 def test_it_learns_exclusive_or_and_a_fraction_from_unscaled_inputs():

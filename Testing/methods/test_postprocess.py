@@ -36,11 +36,11 @@ def test_the_cut_is_the_best_for_truths_drawn_from_the_probabilities(seed):
     assert expected == pytest.approx(dice(cut), abs=0.01)
 
 
-def test_sure_probabilities_give_their_own_outlines_and_no_doubt():
+def test_sure_probabilities_give_their_own_outlines_and_no_warning():
     result = decided(ball(18), ball(12), ball(12) - ball(7))
     expected = np.select([ball(7) > 0, ball(12) > 0, ball(18) > 0], [Tissue.NECROSIS, Tissue.ENHANCING, Tissue.EDEMA])
     assert np.array_equal(result.tissues, expected)
-    assert result.doubts == ()
+    assert result.warnings == ()
     assert result.confidence > 0.99
 
 
@@ -53,22 +53,22 @@ def test_a_small_second_lesion_is_kept_if_sure_and_else_mentioned():
     sure, unsure = (decided(ball(20) + ball(7, probability, x=70)) for probability in (0.9, 0.55))
     assert np.array_equal(sure.tissues > 0, ball(20) + ball(7, x=70) > 0)
     assert np.array_equal(unsure.tissues > 0, ball(20) > 0)
-    assert sure.doubts == ()
-    assert "1 ml was left out" in unsure.doubts[0]
+    assert sure.warnings == ()
+    assert "1 ml was left out" in unsure.warnings[0]
 
 
 def test_a_speck_is_no_tumour_and_nor_is_a_faint_patch_but_that_is_mentioned():
     speck, patch = decided(ball(4)), decided(ball(12, 0.4))
     assert not speck.tissues.any()
     assert not patch.tissues.any()
-    assert speck.doubts == ()
-    assert "7 ml was left out" in patch.doubts[0]
+    assert speck.warnings == ()
+    assert "7 ml was left out" in patch.warnings[0]
 
 
-def test_an_unsure_core_is_outlined_with_a_doubt_and_unlikely_enhancement_is_not():
+def test_an_unsure_core_is_outlined_with_a_warning_and_unlikely_enhancement_is_not():
     result = decided(ball(18), ball(12, 0.3), ball(8, 0.28))
     assert np.array_equal(result.tissues == Tissue.NECROSIS, ball(12) > 0)
     assert not (result.tissues == Tissue.ENHANCING).any()
-    core, enhancing = result.doubts
+    core, enhancing = result.warnings
     assert "tumour core is uncertain" in core
     assert "No enhancing tumour is outlined" in enhancing

@@ -30,7 +30,7 @@ def random_brain(shape, rng):
     return Brain({sequence: rng.normal(1, 2, shape).astype(np.float32) * mask for sequence in ALL_SEQUENCES}, mask)
 
 
-def random_belief(shape, rng):
+def random_prior(shape, rng):
     """Nested probabilities of whole, core and enhancing."""
     return np.cumprod(rng.uniform(0, 0.99, (3, *shape)), axis=0).astype(np.float32)
 

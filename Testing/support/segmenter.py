@@ -90,7 +90,7 @@ class Segmenter:
             result = replace(result, probabilities=chances)
         if superpixels:
             numbers = np.arange(scan.array.size, dtype=np.int32).reshape(scan.array.shape)
-            result = replace(result, superpixels=replace(scan, array=numbers))
+            result = replace(result, extras={"superpixels": replace(scan, array=numbers)})
         if prepared:  # every second voxel
             coarse = Volume(scan.array[::2, ::2, ::2].astype(np.float32), scan.ijk_to_ras @ np.diag([2, 2, 2, 1]))
             mask = replace(coarse, array=coarse.array > 0)

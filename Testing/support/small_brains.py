@@ -8,8 +8,8 @@ from scipy import ndimage
 from BrainTumorSegLib.core.brain import Brain
 from BrainTumorSegLib.core.labels import Tissue
 from BrainTumorSegLib.core.sequences import MriSequence
-from BrainTumorSegLib.methods.locator import VOXEL_MM, Located
-from BrainTumorSegLib.methods.stages import StageOutput, empty_prior
+from BrainTumorSegLib.methods.locator import VOXEL_MM, Located, empty_prior
+from BrainTumorSegLib.methods.stages import StageOutput
 from BrainTumorSegLib.training.examples import Example
 
 SHAPE = (40, 96, 88)
@@ -54,5 +54,5 @@ class BrightnessLocator:
 
     def locate(self, brain, training_case=None):
         (coarse,) = brain.at(VOXEL_MM).images.values()
-        belief = ndimage.gaussian_filter((coarse > 1).astype(np.float32), 0.7)
-        return Located(brain, StageOutput(empty_prior(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))
+        probability = ndimage.gaussian_filter((coarse > 1).astype(np.float32), 0.7)
+        return Located(brain, StageOutput(empty_prior(brain).input, np.array([probability] * 3), VOXEL_MM))

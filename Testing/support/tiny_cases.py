@@ -15,13 +15,13 @@ from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.methods import voxel_forest
-from BrainTumorSegLib.methods.locator import VOXEL_MM, Located
-from BrainTumorSegLib.methods.stages import StageOutput, empty_prior
+from BrainTumorSegLib.methods.cascade import training as cascade_training
+from BrainTumorSegLib.methods.locator import VOXEL_MM, Located, empty_prior
+from BrainTumorSegLib.methods.stages import StageOutput
 from BrainTumorSegLib.preprocess.grid import Grid
 from BrainTumorSegLib.preprocess.prepared import Prepared
 from BrainTumorSegLib.training import stage_training, training_set, voxel_table
-from BrainTumorSegLib.training.examples import Example
-from BrainTumorSegLib.training.store import StoredCase
+from BrainTumorSegLib.training.examples import Example, StoredCase
 
 SHAPE = (32, 40, 48)
 LOOKS = np.array([[0, 0, 0, 0], [-3, -3, 6, 2], [-1, -1, 3, 4], [-1, 6, 2, 3], [-2, -1, 1, 7]], np.float32)
@@ -80,11 +80,12 @@ def brief_training(views=4):
     """Fewer views, neurons, voxels and trees. Nothing else differs from real training."""
     fit_stages = stage_training.fit_stages
 
-    def fit_briefly(recipes, *rest, **options):
-        return fit_stages([replace(r, views=min(r.views, views), hidden=(32, 16)) for r in recipes], *rest, **options)
+    def fit_briefly(configs, *rest, **options):
+        return fit_stages([replace(r, views=min(r.views, views), hidden=(32, 16)) for r in configs], *rest, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stage_training, "fit_passes", fit_briefly)
+        for module in (stage_training, cascade_training):
+            patch.setattr(module, "fit_stages", fit_briefly)
         patch.setattr(voxel_table, "SAMPLES_A_CASE", 600)
         patch.setitem(voxel_forest.FOREST, "n_estimators", 10)
         patch.setattr(voxel_forest, "FEATURE_COUNTS", (62, 12))
@@ -106,9 +107,9 @@ def taken_as_prepared():
 
 
 class FlairLocator:
-    """Believes in all three regions wherever FLAIR is bright."""
+    """Finds all three regions wherever FLAIR is bright."""
 
     def locate(self, brain, training_case=None):
         bright = brain.at(VOXEL_MM).images[MriSequence.FLAIR] > 1.5
-        belief = ndimage.gaussian_filter(bright.astype(np.float32), 0.5)
-        return Located(brain, StageOutput(empty_prior(brain, VOXEL_MM).question, np.array([belief] * 3), VOXEL_MM))
+        probability = ndimage.gaussian_filter(bright.astype(np.float32), 0.5)
+        return Located(brain, StageOutput(empty_prior(brain).input, np.array([probability] * 3), VOXEL_MM))

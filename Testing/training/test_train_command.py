@@ -8,9 +8,9 @@ import SimpleITK as sitk
 from sklearn.metrics import f1_score
 
 from BrainTumorSegLib.cli import main
-from BrainTumorSegLib.methods import voxel_forest
-from BrainTumorSegLib.methods.locator import Locator
 from BrainTumorSegLib.methods.model_file import Model
+from BrainTumorSegLib.methods.voxel_forest import training as voxel_forest
+from BrainTumorSegLib.training import training_set
 from support.tiny_cases import brief_training, taken_as_prepared, tiny_study, write_case
 
 FOLDS = {"anna": "b", "boris": "a", "carla": "a", "dmitri": "b", "erin": "a"}
@@ -70,8 +70,8 @@ def validation(dataset, tmp_path_factory):
         return lambda cases, *rest, **options: taught.append({c.name for c in cases}) or fit(cases, *rest, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        for stage in (Locator, voxel_forest):
-            patch.setattr(stage, "fit", spied(stage.fit))
+        for module, name in ((training_set, "fit_locator"), (voxel_forest, "fit")):
+            patch.setattr(module, name, spied(getattr(module, name)))
         options = ("--scores", folder / "scores.csv", "--fold-models", folder, "--cache", folder / "cache")
         assert train(dataset, "--folds", folder / "folds.tsv", *options) == 0
     return folder, taught

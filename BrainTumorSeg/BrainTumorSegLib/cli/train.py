@@ -14,14 +14,14 @@ from pathlib import Path
 
 from ..batch.cluster import SCHEDULER_HELP, cases_on_cluster
 from ..core.errors import InputError
-from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
+from ..core.sequences import ALL_SEQUENCES, in_words
 from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output
 from ..io.tables import write_table
 from ..methods.model_file import Model
-from ..methods.registry import DEFAULT_METHOD, METHODS, MethodInfo
-from ..training.cross_validation import Subsets, cross_validate, summary
+from ..methods.registry import DEFAULT_METHOD, METHODS, MethodInfo, Subset
+from ..training.cross_validation import cross_validate, summary
 from ..training.folds import Folds
 from ..training.training_set import check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, open_training_set
@@ -80,8 +80,8 @@ def run(arguments: argparse.Namespace) -> None:
         write_table(arguments.scores, rows)
 
 
-def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> Subsets:
-    subsets: list[tuple[MriSequence, ...]] = []
+def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> list[Subset]:
+    subsets: list[Subset] = []
     for text in lists:
         names = {name.strip() for name in text.lower().split(",")}
         if names != {"each"} and not names <= set(ALL_SEQUENCES):

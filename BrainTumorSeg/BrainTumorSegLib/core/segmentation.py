@@ -29,8 +29,8 @@ class Segmentation:
         The method's own estimate of its mean Dice on this case, if it makes one.
     probabilities
         Each region's probability on the same grid, if it was asked for.
-    superpixels
-        The superpixels' numbers (0 for none) on the same grid, if they were asked for.
+    extras
+        By name, the further label images that the method makes, on the same grid, if they were asked for.
     model, inputs
         What the model says of its training, and the names of the scans that were used.
     preparation
@@ -46,7 +46,7 @@ class Segmentation:
     doubts: tuple[str, ...] = ()
     confidence: float | None = None
     probabilities: Mapping[Region, Volume] = field(default_factory=dict)
-    superpixels: Volume | None = None
+    extras: Mapping[str, Volume] = field(default_factory=dict)
     model: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[MriSequence, str] = field(default_factory=dict)
     preparation: tuple[str, ...] = ()
@@ -55,6 +55,11 @@ class Segmentation:
     def labels(self, convention: Convention | str = Convention.BRATS_2023) -> Volume:
         """The result as a label image; by default 1 is necrotic or non-enhancing core, 2 edema and 3 enhancing."""
         return replace(self.tissues, array=Convention(convention).from_tissues(self.tissues.array))
+
+    @property
+    def superpixels(self) -> Volume | None:
+        """The superpixels' numbers (0 for none), if the method has them and they were asked for."""
+        return self.extras.get("superpixels")
 
     @property
     def names(self) -> dict[Tissue, str]:

@@ -1,6 +1,6 @@
-"""The locator: two cheap passes over a 4 mm grid that find every suspicious region, from any of the sequences."""
+"""The locator: two cheap stages on a 4 mm grid that find every suspicious region, from any of the sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,41 +10,40 @@ from ..core import boxes, separable
 from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.labels import ALL_REGIONS, Region
-from ..core.progress import Progress
-from ..training.examples import LabelledCase
-from . import stages
 from .features.appearance import appearance, extremes, standing_out
-from .features.context import opposite
-from .features.second_look import second_look
-from .model_file import Arrays
-from .stages import Stage, StageConfig, StageInput, StageOutput
+from .features.context import context_features, opposite
+from .features.points import Points
+from .model_file import Arrays, Fitted, Model
+from .protocol import Prediction
+from .registry import method_named
+from .stages import Stage, StageConfig, StageInput, StageOutput, from_arrays, run, to_arrays
 
 VOXEL_MM = 4
 _SUSPICIOUS = 0.04  # of the smoothed probability; low, since what is missed here stays missed
 
 
 def empty_prior(brain: Brain, _case_name: str = "") -> StageOutput:
-    """What the first pass builds on."""
-    return stages.empty_prior(brain, VOXEL_MM)
+    """What the first stage starts from: every voxel of the brain, with a probability of 0."""
+    mask = brain.at(VOXEL_MM).mask
+    zeros = np.zeros((3, *mask.shape), np.float32)
+    return StageOutput(StageInput(Points.of(mask), {}, zeros), zeros, VOXEL_MM)
 
 
-def _first_question(brain: Brain, earlier: StageOutput) -> StageInput:
-    coarse, points = brain.at(VOXEL_MM), earlier.question.points
+def _appearance_input(brain: Brain, earlier: StageOutput) -> StageInput:
+    coarse, points = brain.at(VOXEL_MM), earlier.input.points
     features = appearance(coarse, points, (1, 2, 4)) | extremes(brain.at(2), points) | standing_out(coarse, points)
-    return StageInput(points, features, earlier.belief)
+    return StageInput(points, features, earlier.probabilities)
 
 
-def _second_question(brain: Brain, earlier: StageOutput) -> StageInput:
-    points, belief = earlier.question.points, earlier.belief
-    context = second_look(brain.at(VOXEL_MM), belief, points) | opposite(belief[0], points)
-    return StageInput(points, earlier.question.features | context, belief)
+def _context_input(brain: Brain, earlier: StageOutput) -> StageInput:
+    points, prior = earlier.input.points, earlier.probabilities
+    context = context_features(brain.at(VOXEL_MM), prior, points) | opposite(prior[0], points)
+    return StageInput(points, earlier.input.features | context, prior)
 
 
-RECIPES = (
-    StageConfig("first 4 mm", VOXEL_MM, _first_question, views=20, samples=700, hidden=(96, 48), epochs=4, decay=0.05),
-    StageConfig(
-        "second 4 mm", VOXEL_MM, _second_question, views=14, samples=700, hidden=(64, 32), epochs=3.5, decay=0.25
-    ),
+LOCATOR_STAGES = (
+    StageConfig("first 4 mm", 4, _appearance_input, views=20, samples=700, hidden=(96, 48), epochs=4, decay=0.05),
+    StageConfig("second 4 mm", 4, _context_input, views=14, samples=700, hidden=(64, 32), epochs=3.5, decay=0.25),
 )
 
 
@@ -53,12 +52,12 @@ class Located:
     """What the locator found in one brain."""
 
     brain: Brain
-    answer: StageOutput
+    output: StageOutput
 
     @cached_property
     def suspicion(self) -> np.ndarray:
         """On the 4 mm grid: above 1 where a method should look."""
-        return separable.blur(self.answer.belief[0], 0.7) / _SUSPICIOUS
+        return separable.blur(self.output.probabilities[0], 0.7) / _SUSPICIOUS
 
     @cached_property
     def box(self) -> Box | None:
@@ -74,30 +73,36 @@ class Located:
 
     def probability_in(self, box: Box) -> np.ndarray:
         """(3, *box): the probabilities of whole, core and enhancing on the 1 mm grid."""
-        return self.answer.probability_in(box)
+        return self.output.probability_in(box)
 
-    def pooled_with(self, belief: np.ndarray, box: Box, share: float) -> dict[Region, np.ndarray]:
+    def pooled_with(self, own: np.ndarray, box: Box, share: float) -> dict[Region, np.ndarray]:
         """A method's (3, *box) probabilities, with the locator's as this share of them: the two err differently."""
-        return dict(zip(ALL_REGIONS, belief + np.float32(share) * (self.probability_in(box) - belief), strict=True))
+        return dict(zip(ALL_REGIONS, own + np.float32(share) * (self.probability_in(box) - own), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    passes: tuple[Stage, ...]
+    stages: tuple[Stage, ...]
 
     def locate(self, brain: Brain, training_case: str | None = None) -> Located:
-        """Name the case if the locator was fitted to it, and it answers as it would for one that it never saw."""
-        return Located(brain, stages.run(self.passes, brain, empty_prior(brain), training_case))
+        """Name the case if the locator was fitted to it, and it is treated as one that it never saw."""
+        return Located(brain, run(self.stages, brain, empty_prior(brain), training_case))
 
     def to_arrays(self) -> Arrays:
-        return stages.to_arrays(self.passes)
+        return to_arrays(self.stages)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Locator":
-        return cls(stages.from_arrays(RECIPES, arrays))
+        return cls(from_arrays(LOCATOR_STAGES, arrays))
 
-    @classmethod
-    def fit(cls, cases: Sequence[LabelledCase], *, seed: int, progress: Progress) -> "Locator":
-        from ..training.stage_training import fit_stages
 
-        return cls(fit_stages(RECIPES, empty_prior, cases, seed=seed, progress=progress))
+def after_locator(segment: Callable[[Brain, Located, Fitted], Prediction]) -> Callable[[Brain, Model], Prediction]:
+    """A method's `predict`, from a function that segments what the model's locator found, if it found anything."""
+
+    def predict(brain: Brain, model: Model) -> Prediction:
+        located = Locator.from_arrays(model.locator).locate(brain)
+        if located.box is None:
+            return Prediction.empty(method_named(model.method).regions(brain.sequences))
+        return segment(brain, located, model.fitted)
+
+    return predict

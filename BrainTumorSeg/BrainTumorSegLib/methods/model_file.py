@@ -1,6 +1,7 @@
 """A trained model, and its file: arrays and JSON in one `.npz`, which can run no code."""
 
 import json
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +43,9 @@ class Model:
     training
         The number of cases, a digest of their files, the seed and the program's version.
     traits
-        The lowest and highest value of each of `features.traits` among the training cases.
+        The lowest and highest value of each of `novelty.traits` among the training cases.
+    calibration
+        The slope and offset that correct the log odds of the probabilities that users get.
     """
 
     method: str
@@ -51,17 +54,17 @@ class Model:
     fitted: Fitted
     training: Mapping[str, Any]
     traits: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    calibration: Sequence[float] = (1, 0)
+
+    def calibrated(self, probability: np.ndarray) -> np.ndarray:
+        """The probability for users: of the voxels that get a value, that share lies in the region."""
+        (slope, offset), probability = self.calibration, probability.clip(0, 1)
+        favouring = math.exp(offset) * probability**slope
+        return favouring / (favouring + (1 - probability) ** slope)
 
     def save(self, path: Path) -> None:
-        header = {
-            "format": FORMAT_VERSION,
-            "method": self.method,
-            "sequences": self.sequences,
-            "features": self.fitted.features,
-            "settings": self.fitted.settings,
-            "training": self.training,
-            "traits": self.traits,
-        }
+        header = {"format": FORMAT_VERSION, "features": self.fitted.features, "settings": self.fitted.settings}
+        header |= {name: getattr(self, name) for name in ("method", "sequences", "training", "traits", "calibration")}
         arrays = nested("locator", self.locator) | nested("method", self.fitted.arrays)
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         with written_whole(path) as partial, partial.open("wb") as file:
@@ -79,8 +82,10 @@ class Model:
                 arrays = dict(archive)
             fitted = Fitted(part(arrays, "method"), tuple(header["features"]), header["settings"])
             sequences = tuple(map(MriSequence, header["sequences"]))
-            locator = part(arrays, "locator")
-            return cls(header["method"], sequences, locator, fitted, header["training"], header["traits"])
+            if (header["method"], header["training"].get("data")) == ("cascade", "aaa6711acdf13ce0ea562d2e"):
+                header.setdefault("calibration", (1.25, 0.45))  # the first shipped file does not hold its own yet
+            recorded = header["training"], header["traits"], header.get("calibration", cls.calibration)
+            return cls(header["method"], sequences, part(arrays, "locator"), fitted, *recorded)
         except InputError:
             raise
         except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,23 +1,19 @@
 """Telling that a case is unlike those that a model learned from, where its probabilities cannot be trusted."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..core.brain import Brain
-from ..core.separable import halve
+from ..core.separable import blur, halve
 from ..core.sequences import MriSequence
-from ..core.threads import in_threads
-from ..training.examples import LabelledCase
-from .features.traits import traits
+from ..preprocess.normalisation import interior_points, quantiles
 from .protocol import Prediction
 
 _LEEWAY = 0.3  # of a trait's range
-_FEWEST_CASES = 20  # to take a range from
 
 _OTHER_CONTRAST = "has another contrast"
-_WORDS = {  # for a value below the range, and above it; clean and even scans are no reason for doubt
+_WORDS = {  # for a value below the range, and above it; clean and even scans are no reason to warn
     "size": ("is smaller", "is larger"),
     "darkest": (_OTHER_CONTRAST, _OTHER_CONTRAST),
     "brightest": (_OTHER_CONTRAST, _OTHER_CONTRAST),
@@ -26,15 +22,31 @@ _WORDS = {  # for a value below the range, and above it; clean and even scans ar
 }
 
 
-def trait_ranges(cases: Sequence[LabelledCase]) -> dict[str, tuple[float, float]]:
-    def of_case(case: LabelledCase) -> dict[str, float]:
-        return traits(case.brain(), halve(case.example(2).truth[0]) / 8)
-
-    values = defaultdict(list)
-    for found in in_threads(of_case, cases):
-        for name, value in found.items():
-            values[name].append(round(value, 3))
-    return {name: (min(seen), max(seen)) for name, seen in values.items() if len(seen) >= _FEWEST_CASES}
+def traits(brain: Brain, tumour: np.ndarray) -> dict[str, float]:
+    """Numbers that describe a case. Scans are measured outside `tumour`, which is each 4 mm voxel's share of it."""
+    coarse = brain.at(4)
+    healthy = coarse.mask & (blur(tumour, 1) < 0.05)
+    interior = interior_points(brain.mask)
+    k, j, i = np.unravel_index(interior, brain.shape)
+    chosen = healthy[k // 4, j // 4, i // 4] & (i > 0)
+    found = {"brain size": float(np.log(np.count_nonzero(brain.mask)))}
+    if size := np.count_nonzero(tumour > 0.5):
+        found["tumour size"] = float(np.log(size))
+    if not chosen.any():
+        return found
+    interior, weight = interior[chosen], blur(healthy, 4)[healthy]
+    cells = tuple(at[chosen] // 4 for at in (k, j, i))
+    for sequence, image in brain.images.items():
+        values = image.take(interior)
+        darkest, brightest = quantiles(values, (0.02, 0.98))
+        anatomy = coarse.images[sequence][cells].std() + 1e-3  # the spread, which is 1, would grow with the noise
+        found |= {
+            f"{sequence} darkest": float(np.arcsinh(darkest)),
+            f"{sequence} brightest": float(np.arcsinh(brightest)),
+            f"{sequence} noise": float(np.abs(values - image.take(interior - 1)).mean() / anatomy),
+            f"{sequence} unevenness": float((blur(coarse.images[sequence] * healthy, 4)[healthy] / weight).std()),
+        }
+    return found
 
 
 def unlike_training(brain: Brain, prediction: Prediction, ranges: Mapping[str, Sequence[float]]) -> tuple[str, ...]:

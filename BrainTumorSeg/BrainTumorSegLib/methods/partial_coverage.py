@@ -1,4 +1,4 @@
-"""One answer from several, for a brain of which some scans show only a part."""
+"""One prediction from several, for a brain of which some scans show only a part."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ def parts_with_fewer_scans(
 
 
 def patched(prediction: Prediction, patch: Prediction, part: np.ndarray) -> Prediction:
-    """The prediction, with another's answer in one part of the grid."""
+    """The prediction, with another's in one part of the grid."""
     box = boxes.union(prediction.box, patch.box)
     own, other, chosen = prediction.widened(box), patch.widened(box), part[box]
     return replace(
@@ -39,5 +39,5 @@ def patched(prediction: Prediction, patch: Prediction, part: np.ndarray) -> Pred
             region: np.where(chosen, other.probabilities.get(region, 0), values)
             for region, values in own.probabilities.items()
         },
-        superpixels=None if own.superpixels is None else np.where(chosen, 0, own.superpixels),
+        extras={name: np.where(chosen, 0, values) for name, values in own.extras.items()},
     )

@@ -12,7 +12,6 @@ from ..core.brain import Brain
 from ..core.components import label_components
 from ..core.labels import OUTERMOST_TISSUE, Region
 from ..preprocess.foreground import with_holes_filled
-from . import doubts
 from .protocol import Prediction
 
 SMALLEST_TUMOUR_MM3 = 500
@@ -24,10 +23,12 @@ _ODDS = {Region.WHOLE: 1.4, Region.CORE: 1.0, Region.ENHANCING: 1.0}  # annotato
 _LEAST_ENHANCING_DICE = 0.5  # with a lower expectation, the tumour is taken not to enhance
 _NEGLIGIBLE, _SUSPICIOUS = 0.03, 0.35
 _LEVELS = 256
+_WARN_BELOW_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}
+_WARN_FROM_LEFT_OUT_MM3 = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class _Outline:
+class _RegionOutline:
     mask: np.ndarray
     expected_dice: float
     largest_left_out_mm3: int
@@ -49,18 +50,24 @@ def decide(
     outlines = _nested_outlines({region: values[likely] for region, values in smoothed.items()}, mask[likely])
     for region, outline in outlines.items():
         tissues[likely][outline.mask] = OUTERMOST_TISSUE[region]
-    found = doubts.of_left_out(outlines[Region.WHOLE].largest_left_out_mm3)
-    if not tissues.any():
-        return Prediction(box, tissues, smoothed, found)
-    expected = {
-        region: outline.expected_dice if outline.mask.any() else 1 - outline.expected_dice
-        for region, outline in outlines.items()
-    }
-    found += doubts.of_expected_dice(expected, [region for region in outlines if not outlines[region].mask.any()])
-    return Prediction(box, tissues, smoothed, found, confidence=fmean(expected.values()))
+    warnings, expected = [*left_out_warning(outlines[Region.WHOLE].largest_left_out_mm3)], []
+    for region, outline in outlines.items() if tissues.any() else ():
+        expected.append(dice := outline.expected_dice if outline.mask.any() else 1 - outline.expected_dice)
+        if dice < _WARN_BELOW_DICE[region]:
+            warnings.append(
+                f"The outline of the {region.display_name} is uncertain: expect a Dice score of about {dice:.1f}."
+                if outline.mask.any()
+                else f"No {region.display_name} is outlined, but there may be some."
+            )
+    return Prediction(box, tissues, smoothed, tuple(warnings), fmean(expected) if expected else None)
 
 
-def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndarray) -> dict[Region, _Outline]:
+def left_out_warning(cubic_mm: int) -> tuple[str, ...]:
+    warning = f"A suspicious place of {cubic_mm / 1000:.0f} ml was left out; the probabilities show it."
+    return (warning,) if cubic_mm >= _WARN_FROM_LEFT_OUT_MM3 else ()
+
+
+def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndarray) -> dict[Region, _RegionOutline]:
     """What the tumour encloses is its core: cysts and old blood can look like healthy tissue."""
     outlines, holes = {}, np.zeros_like(inside)
     for region, probability in probabilities.items():
@@ -72,11 +79,11 @@ def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndar
     return outlines
 
 
-def _outline(region: Region, probability: np.ndarray, given: np.ndarray | bool) -> _Outline:
+def _outline(region: Region, probability: np.ndarray, given: np.ndarray | bool) -> _RegionOutline:
     cut, expected_dice = best_cut(probability, _ODDS[region])
     mask = (probability >= cut) | given
     if not (box := boxes.around(mask)):
-        return _Outline(mask, expected_dice, 0)
+        return _RegionOutline(mask, expected_dice, 0)
     labels, _ = label_components(mask[box])
     members, values = labels[mask[box]], probability[box][mask[box]]
     sizes = np.bincount(members)
@@ -87,7 +94,7 @@ def _outline(region: Region, probability: np.ndarray, given: np.ndarray | bool) 
     elif region is Region.ENHANCING:
         kept &= expected_dice >= _LEAST_ENHANCING_DICE
     mask[box][labels > 0] = kept[members]
-    return _Outline(mask, expected_dice, int(np.bincount(members, values > _SUSPICIOUS)[~kept].max()))
+    return _RegionOutline(mask, expected_dice, int(np.bincount(members, values > _SUSPICIOUS)[~kept].max()))
 
 
 def best_cut(probability: np.ndarray, odds: float = 1.0) -> tuple[float, float]:

@@ -1,16 +1,15 @@
-"""The methods that users can choose. Adding one takes its module and an entry here."""
+"""The methods that users can choose. Adding one takes its folder and an entry here."""
 
 import importlib
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import TYPE_CHECKING, cast
+from types import ModuleType
 
 from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Region
 from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 
-if TYPE_CHECKING:
-    from .protocol import Method
-
+Subset = tuple[MriSequence, ...]
 EVERY_SUBSET = tuple(subset for size in (4, 3, 2, 1) for subset in combinations(ALL_SEQUENCES, size))
 
 
@@ -20,29 +19,41 @@ class MethodInfo:
     Attributes
     ----------
     description
-        One line for those who choose: what it needs, and how accurate and how quick it is (docs/accuracy.md, speed.md).
+        One line for those who choose.
     needs
         The sets of sequences that the method can work from, best first.
     packages, training_packages
         What it needs to segment, and further to train, that Slicer does not bundle, as {import name: name for pip}.
     whole_only
         Whether it outlines only the whole tumour, and not its parts.
+    uses_locator, reads_gaps
+        Whether it builds on the locator; whether its `predict` takes, third, the parts that each scan does not cover.
     """
 
     name: str
     description: str
-    needs: tuple[tuple[MriSequence, ...], ...]
+    needs: tuple[Subset, ...]
     packages: dict[str, str] = field(default_factory=dict)
     training_packages: dict[str, str] = field(default_factory=dict)
     whole_only: bool = False
+    uses_locator: bool = True
+    reads_gaps: bool = False
 
-    def load(self) -> "Method":
-        return cast("Method", importlib.import_module(f"{__package__}.{self.name.replace('-', '_')}"))
+    def load(self) -> ModuleType:
+        """The method's folder, as `protocol` describes it."""
+        return importlib.import_module(f"{__package__}.{self.name.replace('-', '_')}")
 
-    def can_use(self, available: tuple[MriSequence, ...]) -> bool:
+    def load_training(self) -> ModuleType:
+        return importlib.import_module(f"{self.load().__name__}.training")
+
+    def regions(self, sequences: Subset) -> tuple[Region, ...]:
+        """What it can tell from these sequences."""
+        return ALL_REGIONS[: 1 if self.whole_only else 3 if MriSequence.T1C in sequences else 2]
+
+    def can_use(self, available: Subset) -> bool:
         return any(set(needed) <= set(available) for needed in self.needs)
 
-    def sequences_to_use(self, available: tuple[MriSequence, ...]) -> tuple[MriSequence, ...]:
+    def sequences_to_use(self, available: Subset) -> Subset:
         for needed in self.needs:
             if set(needed) <= set(available):
                 return needed
@@ -58,27 +69,23 @@ _SKLEARN = {"sklearn": "scikit-learn"}
 METHODS = {
     method.name: method
     for method in (
-        MethodInfo(
-            "cascade",
-            "Any scans. Whole-tumour Dice 0.90 from all four, in about 1 s; raw scans take 4 s.",
-            EVERY_SUBSET,
-        ),
+        MethodInfo("cascade", "Any scans. Small neural networks, which a site can train in minutes.", EVERY_SUBSET),
         MethodInfo(
             "wavelet-forest",
-            "All four scans. Whole-tumour Dice 0.89, in about 1 s (Usman and Rajpoot, 2017).",
+            "All four scans. A random forest on wavelet texture (Usman and Rajpoot, 2017).",
             (ALL_SEQUENCES,),
             packages={"pywt": "PyWavelets"},
             training_packages=_SKLEARN,
         ),
         MethodInfo(
             "voxel-forest",
-            "All four scans. Whole-tumour Dice 0.89, in about 2 s (Zhao et al., 2019).",
+            "All four scans. A random forest on gradients and context (Zhao et al., 2019).",
             (ALL_SEQUENCES,),
             training_packages=_SKLEARN,
         ),
         MethodInfo(
             "superpixel-svm",
-            "FLAIR or T2; whole tumour only. Dice 0.84 or 0.82, in about 1 s (Wu et al., 2019).",
+            "FLAIR or T2; whole tumour only. An SVM on superpixels (Wu et al., 2019).",
             ((MriSequence.FLAIR,), (MriSequence.T2,)),
             packages={"skimage": "scikit-image"},
             training_packages=_SKLEARN | {"optuna": "optuna"},

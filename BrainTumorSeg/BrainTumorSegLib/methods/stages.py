@@ -1,9 +1,8 @@
 """
-Classifiers in a row, each of which sees what the one before believes.
+Classifiers in a row, each of which sees the probabilities of the one before.
 
-A pass is a committee of perceptrons, and each member is kept away from a third of the training cases. For a new case
-they are averaged. For a training case only the member that never saw it speaks, so that whatever is trained next
-meets mistakes like those it will meet in use.
+A stage is a committee of perceptrons, and each member is trained without a third of the cases. For a new case they are
+averaged. A training case gets only the member that never saw it, so that the next stage learns from realistic errors.
 """
 
 import zlib
@@ -13,11 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import boxes, separable
-from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.logistic import sigmoid
 from .classifiers.perceptron import Perceptron
-from .features.points import Features, Points
+from .features.points import Features, Points, check_features
 from .model_file import Arrays, nested, part
 
 GROUPS = 3
@@ -25,7 +23,7 @@ GROUPS = 3
 
 @dataclass(frozen=True, eq=False)
 class StageInput:
-    """The voxels that a pass decides, their features, and the belief that holds in the rest of their box."""
+    """The voxels that a stage classifies, their features, and the (3, *box) probabilities that the others keep."""
 
     points: Points
     features: Features
@@ -34,21 +32,17 @@ class StageInput:
 
 @dataclass(frozen=True, eq=False)
 class StageOutput:
-    """`belief` is (3, *box): the probabilities of whole, core and enhancing. Outside the box they are 0."""
+    """`probabilities` of whole, core and enhancing are (3, *input.points.box), and 0 outside that box."""
 
-    question: StageInput
-    belief: np.ndarray
+    input: StageInput
+    probabilities: np.ndarray
     voxel_mm: int
 
-    @property
-    def box(self) -> Box:
-        return self.question.points.box
-
-    def probability_in(self, box: Box, voxel_mm: int = 1) -> np.ndarray:
-        """The belief in a box of a grid that is as fine or finer."""
+    def probability_in(self, box: boxes.Box, voxel_mm: int = 1) -> np.ndarray:
+        """(3, *box): the probabilities in a box of a grid that is as fine or finer."""
         factor = self.voxel_mm // voxel_mm
-        inner = boxes.within(box, boxes.scaled(self.box, factor))
-        return np.array([separable.enlarge(probability, factor, inner) for probability in self.belief])
+        inner = boxes.within(box, boxes.scaled(self.input.points.box, factor))
+        return np.array([separable.enlarge(probability, factor, inner) for probability in self.probabilities])
 
 
 @dataclass(frozen=True)
@@ -56,76 +50,69 @@ class StageConfig:
     """
     Attributes
     ----------
-    ask
-        From the brain and the previous pass's answer to the question, or None if nothing is left to decide.
+    make_input
+        From the brain and the previous stage's output to this one's input, or None if nothing is left to classify.
     views, samples
-        How many variations of each case it is trained on, and how many voxels of each.
+        How many augmented copies of each case it is trained on, and how many voxels of each.
     hidden, epochs, decay
-        The perceptrons' layers, how long they are fitted, and how hard their weights are pulled to zero.
+        The perceptrons' layers, how long they are fitted, and their weight decay.
     members
-        `GROUPS`, or 1 for a last pass, after which nothing is trained.
-    say
-        Its share in the new belief; the previous pass keeps the rest.
+        `GROUPS`, or 1 for a last stage, after which nothing is trained.
+    weight
+        Its share in the new probabilities; the previous stage keeps the rest.
     """
 
     name: str
     voxel_mm: int
-    ask: Callable[[Brain, StageOutput], StageInput | None]
+    make_input: Callable[[Brain, StageOutput], StageInput | None]
     views: int
     samples: int
     hidden: tuple[int, ...]
     epochs: float
     decay: float
     members: int = GROUPS
-    say: float = 1.0
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    recipe: StageConfig
+    config: StageConfig
     members: tuple[Perceptron, ...]
 
-    def answer(self, question: StageInput, training_case: str | None = None) -> StageOutput:
-        members = self.members
+    def predict(self, given: StageInput, training_case: str | None = None) -> StageOutput:
+        members, points, weight = self.members, given.points, self.config.weight
+        check_features(given.features, [name for member in members for name in member.inputs])
         if training_case is not None:
             members = (members[group_of(training_case) % len(members)],)
-        points = question.points
-        logits = np.mean([member.logits(question.features, len(points)) for member in members], axis=0)
-        belief, say = question.prior.copy(), self.recipe.say
-        for probability, decided in zip(belief, np.minimum.accumulate(sigmoid(logits)), strict=True):
-            probability.reshape(-1)[points.indices] = say * decided + (1 - say) * points.pick(probability)
-        return StageOutput(question, belief, self.recipe.voxel_mm)
+        logits = np.mean([member.logits(given.features, len(points)) for member in members], axis=0)
+        probabilities = given.prior.copy()
+        for probability, new in zip(probabilities, np.minimum.accumulate(sigmoid(logits)), strict=True):
+            probability.reshape(-1)[points.indices] = weight * new + (1 - weight) * points.pick(probability)
+        return StageOutput(given, probabilities, self.config.voxel_mm)
 
 
-def run(passes: Sequence[Stage], brain: Brain, answer: StageOutput, training_case: str | None = None) -> StageOutput:
-    for each in passes:
-        if question := each.recipe.ask(brain, answer):
-            answer = each.answer(question, training_case)
-    return answer
-
-
-def empty_prior(brain: Brain, voxel_mm: int) -> StageOutput:
-    """Where the first pass starts: the whole brain is open, and nothing is believed."""
-    mask = brain.at(voxel_mm).mask
-    nothing = np.zeros((3, *mask.shape), np.float32)
-    return StageOutput(StageInput(Points.of(mask), {}, nothing), nothing, voxel_mm)
+def run(stages: Sequence[Stage], brain: Brain, output: StageOutput, training_case: str | None = None) -> StageOutput:
+    for stage in stages:
+        if given := stage.config.make_input(brain, output):
+            output = stage.predict(given, training_case)
+    return output
 
 
 def group_of(case_name: str) -> int:
-    """Which member is kept away from a training case."""
+    """Which member is trained without this case."""
     return zlib.crc32(case_name.encode(errors="replace")) % GROUPS
 
 
-def to_arrays(passes: Sequence[Stage]) -> dict[str, np.ndarray]:
+def to_arrays(stages: Sequence[Stage]) -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
-    for each in passes:
-        for number, member in enumerate(each.members):
-            arrays |= nested(f"{each.recipe.name}/{number}", member.to_arrays())
+    for stage in stages:
+        for number, member in enumerate(stage.members):
+            arrays |= nested(f"{stage.config.name}/{number}", member.to_arrays())
     return arrays
 
 
-def from_arrays(recipes: Sequence[StageConfig], arrays: Arrays) -> tuple[Stage, ...]:
-    def members(recipe: StageConfig) -> tuple[Perceptron, ...]:
-        return tuple(Perceptron.from_arrays(part(arrays, f"{recipe.name}/{n}")) for n in range(recipe.members))
-
-    return tuple(Stage(recipe, members(recipe)) for recipe in recipes)
+def from_arrays(configs: Sequence[StageConfig], arrays: Arrays) -> tuple[Stage, ...]:
+    return tuple(
+        Stage(each, tuple(Perceptron.from_arrays(part(arrays, f"{each.name}/{n}")) for n in range(each.members)))
+        for each in configs
+    )

@@ -7,11 +7,11 @@ import numpy as np
 from ..core import boxes, separable
 from ..core.brain import Brain
 from ..core.sequences import MriSequence
+from ..methods.registry import Subset
 from ..preprocess.normalisation import centre_and_spread, interior_points, normalised
 from .examples import Example, LabelledCase
 
-Subset = tuple[MriSequence, ...]
-Keep = Callable[[Subset, np.random.Generator], Subset]
+DrawSequences = Callable[[Subset, np.random.Generator], Subset]
 """Draws the sequences to keep from those that a case has."""
 
 
@@ -22,8 +22,8 @@ def often_all(sequences: Subset, rng: np.random.Generator) -> Subset:
     return tuple(sequence for bit, sequence in enumerate(sequences) if subset >> bit & 1)
 
 
-def varied(
-    case: LabelledCase, donor: LabelledCase, voxel_mm: int, rng: np.random.Generator, keep: Keep = often_all
+def augmented(
+    case: LabelledCase, donor: LabelledCase, voxel_mm: int, rng: np.random.Generator, keep: DrawSequences = often_all
 ) -> Example:
     """The case under a random choice of the changes below, and perhaps with some sequences left out."""
     example = case.example(voxel_mm)

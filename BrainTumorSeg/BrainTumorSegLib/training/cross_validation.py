@@ -6,60 +6,58 @@ from statistics import fmean, median
 
 from ..core.labels import ALL_REGIONS
 from ..core.progress import Progress, prefixed
-from ..core.sequences import MriSequence
 from ..core.threads import in_threads
 from ..io.cases import read_study
 from ..measure.scores import score
 from ..methods.model_file import Model
-from ..methods.registry import MethodInfo
+from ..methods.registry import MethodInfo, Subset
 from ..pipeline import segment
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
 from .folds import GROUP_COLUMNS, Folds
 from .training_set import TrainingSet, read_truth
 
-Row = dict[str, str | float]
-Subsets = Sequence[tuple[MriSequence, ...]]
+ScoreRow = dict[str, str | float]
 
 
 def cross_validate(
     data: TrainingSet,
     method: MethodInfo,
     folds: Folds,
-    subsets: Subsets = (),
+    subsets: Sequence[Subset] = (),
     *,
     seed: int,
     progress: Progress,
     on_model: Callable[[int, Model], None] | None = None,
-) -> list[Row]:
+) -> list[ScoreRow]:
     """A row of scores for each case and each subset of its sequences; by default it is given all that it has."""
-    rows: list[Row] = []
+    rows: list[ScoreRow] = []
     for position, (fold, training, testing) in enumerate(folds.splits()):
         in_fold = prefixed(progress, f"Fold {fold}")
         model = data.train(method, [data.cases[number] for number in training], seed=seed, progress=in_fold)
         if on_model:
             on_model(position, model)
-        for done, scored in enumerate(in_threads(partial(_score_case, data, model, folds, subsets), testing), 1):
+        for done, scored in enumerate(in_threads(partial(_scores, data, model, folds, subsets), testing), 1):
             in_fold("Scoring", done / len(testing))
             rows += scored
     return rows
 
 
-def _score_case(data: TrainingSet, model: Model, folds: Folds, subsets: Subsets, number: int) -> list[Row]:
+def _scores(data: TrainingSet, model: Model, folds: Folds, subsets: Sequence[Subset], number: int) -> list[ScoreRow]:
     files = data.files[number]
     study, truth = read_study(files), read_truth(files, data.convention)
     rows = []
     for subset in subsets or [study.sequences]:
         result = segment(study.only(subset), model=model, trust_sequences=True)
         predicted = restore_tissues(result.tissues.array, Grid.of(result.tissues), truth)
-        row: Row = {"case": files.name, "sequences": "+".join(subset), **folds.rows[number]}
+        row: ScoreRow = {"case": files.name, "sequences": "+".join(subset), **folds.rows[number]}
         for region, scores in score(predicted, truth, result.regions).items():
             row |= {f"{region}_{name}": round(value, 5) for name, value in scores.items()}
         rows.append(row | {"doubts": " ".join(result.doubts)})
     return rows
 
 
-def summary(rows: Sequence[Row]) -> str:
+def summary(rows: Sequence[ScoreRow]) -> str:
     """A Markdown table of whole / core / enhancing scores: each subset, and the first one by cohort and grade."""
     lines = ["| cases | n | mean Dice | median Dice | lesion-wise Dice | mean HD95 | median HD95 |", "|---" * 7 + "|"]
     for name, group in _groups(rows):
@@ -74,7 +72,7 @@ def summary(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def _groups(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
+def _groups(rows: Sequence[ScoreRow]) -> Iterator[tuple[str, list[ScoreRow]]]:
     for position, subset in enumerate(dict.fromkeys(str(row["sequences"]) for row in rows)):
         group = [row for row in rows if row["sequences"] == subset]
         yield subset, group
@@ -83,7 +81,7 @@ def _groups(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
                 yield f"{subset}, {column} {value}", [row for row in group if row.get(column) == value]
 
 
-def _by_region(rows: Sequence[Row], score_name: str, average: Callable[[list[float]], float], digits: int) -> str:
+def _by_region(rows: Sequence[ScoreRow], score_name: str, average: Callable[[list[float]], float], digits: int) -> str:
     columns = (f"{region}_{score_name}" for region in ALL_REGIONS)
     values = ([float(row[column]) for row in rows if column in row] for column in columns)
     return " / ".join(f"{average(scores):.{digits}f}" if scores else "-" for scores in values)

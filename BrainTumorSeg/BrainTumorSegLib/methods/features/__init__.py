@@ -1,1 +1,1 @@
-"""Features of voxels and superpixels, one family a file."""
+"""Features of voxels that several methods use, one family a file."""

@@ -1,4 +1,4 @@
-"""Intensities measured against this case's own tumour and healthy tissue, as an earlier pass outlined them."""
+"""Intensities measured against this case's own tumour and healthy tissue, as an earlier stage outlined them."""
 
 from collections.abc import Mapping
 
@@ -11,21 +11,17 @@ _TISSUES = ("healthy", "edema", "necrosis", "enhancing")
 _MOST_SAMPLES = 10_000
 
 
-def _tissue_shares(belief: np.ndarray) -> np.ndarray:
-    whole, core, enhancing = belief
+def _tissue_shares(prior: np.ndarray) -> np.ndarray:
+    whole, core, enhancing = prior
     return np.maximum([1 - whole, whole - core, core - enhancing, enhancing], 0)
 
 
-def own_appearance(images: Mapping[str, np.ndarray], belief: np.ndarray, points: Points) -> Features:
-    """
-    Relearn this tumour's look: fit a normal distribution to each tissue's confident voxels, and test each point.
-
-    All arrays cover the points' box.
-    """
+def own_appearance(images: Mapping[str, np.ndarray], prior: np.ndarray, points: Points) -> Features:
+    """Likelihoods under a distribution fitted to each tissue of this case. All arrays cover the points' box."""
     learn_at = points.indices[:: len(points) // _MOST_SAMPLES + 1]
     seen = np.array([image.take(learn_at) for image in images.values()], np.float64)
     values = np.array([points.pick(image) for image in images.values()])
-    weights = _tissue_shares(belief.reshape(3, -1)[:, learn_at]).astype(np.float64) ** 2 + 1e-4
+    weights = _tissue_shares(prior.reshape(3, -1)[:, learn_at]).astype(np.float64) ** 2 + 1e-4
     features: Features = {}
     likelihoods, means = [], {}
     for tissue, weight in zip(_TISSUES, weights, strict=True):

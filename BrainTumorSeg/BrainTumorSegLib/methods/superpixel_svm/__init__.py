@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.progress import Progress, prefixed
 from ...core.sequences import MriSequence
 from ...training.examples import LabelledCase
-from ..locator import Located, Locator
+from ..locator import Located, Locator, after_locator
 from ..model_file import Fitted, Model, nested, part
 from ..protocol import Prediction
 from .config import SHIPPED, SuperpixelConfig
@@ -41,7 +41,7 @@ def fit(
     return Fitted(arrays, feature_names(recipe), asdict(recipe))
 
 
-def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
+def predict_located(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     """For a brain with just one of the two sequences."""
     (sequence,) = brain.sequences
     parts = Parts.from_arrays(part(fitted.arrays, sequence))
@@ -55,3 +55,6 @@ def with_dilation(model: Model, pixels: int) -> Model:
     settings = asdict(replace(SuperpixelConfig(**model.fitted.settings), dilation=pixels))
     fitted = replace(model.fitted, settings=settings)
     return replace(model, fitted=fitted, training={**model.training, "dilation": pixels})
+
+
+predict = after_locator(predict_located)

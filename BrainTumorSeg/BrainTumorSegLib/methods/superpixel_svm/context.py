@@ -43,7 +43,7 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
     chosen = range(box[0].start, box[0].stop)[slices]
     in_scan = (slice(chosen.start, chosen.stop, chosen.step), *box[1:])
     in_box = (slices, *boxes.whole(whole.shape)[1:])
-    coarse, near = located.answer.belief[0], blur(whole, 5, in_box)
+    coarse, near = located.output.probabilities[0], blur(whole, 5, in_box)
     smooth, depth = blur(image, 1.5, in_scan), blur(scan.mask, 4, in_scan)
     certainty = whole * whole * scan.mask[box]
     typical = (image[box] * certainty).sum() / (certainty.sum() + np.float32(1e-6))
@@ -67,14 +67,14 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
 
 def peak_probability(located: Located) -> float:
     """The highest of the locator's beliefs in tumour, smoothed over 5 mm."""
-    return float(blur(located.answer.belief[0], 5 / VOXEL_MM).max())
+    return float(blur(located.output.probabilities[0], 5 / VOXEL_MM).max())
 
 
 def _against_this_brain(intensity: np.ndarray, located: Located) -> tuple[np.ndarray, np.ndarray]:
     """On T2 the brightest healthy tissue is fluid, whose level differs much between scanners."""
     brain = located.brain.at(2)
     (image,) = brain.images.values()
-    values, belief = image[brain.mask].clip(DARKEST, BRIGHTEST), enlarge(located.answer.belief[0], 2)[brain.mask]
+    values, belief = image[brain.mask].clip(DARKEST, BRIGHTEST), enlarge(located.output.probabilities[0], 2)[brain.mask]
     edges = np.linspace(DARKEST, BRIGHTEST, _INTENSITY_BINS + 1)
 
     def shares(weights: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from ...core.brain import Brain
 from ...core.progress import Progress
 from ...core.sequences import MriSequence
 from ...training.examples import Example, LabelledCase
+from ...training.stage_training import fit_locator
 from ..locator import Locator
 
 
@@ -33,4 +34,4 @@ class _T2Alone:
 
 
 def fit_t2_locator(cases: Sequence[LabelledCase], *, seed: int, progress: Progress) -> Locator:
-    return Locator.fit([_T2Alone(case) for case in cases], seed=seed, progress=progress)
+    return fit_locator([_T2Alone(case) for case in cases], seed=seed, progress=progress)

@@ -8,11 +8,10 @@ from ...core import boxes
 from ...core.labels import Region, Tissue
 from ...core.logistic import sigmoid
 from ...core.separable import interpolation_matrix
-from .. import doubts
 from ..classifiers.forest import Forest
 from ..locator import Located, Locator
 from ..model_file import Arrays, nested, part
-from ..postprocess import decide
+from ..postprocess import decide, left_out_warning
 from ..protocol import Prediction
 from .config import SuperpixelConfig
 from .context import peak_probability
@@ -68,13 +67,13 @@ class Parts:
         prediction = decide(field.box, whole, field.scan.brain, smoothing_mm=recipe.smoothing_mm)
         # A slice that was skipped shows the superpixels of the one below it.
         numbers = numbers.repeat(step, axis=0)[:depth] * field.scan.mask[field.box]
-        prediction = replace(prediction, superpixels=numbers)
+        prediction = replace(prediction, extras={"superpixels": numbers})
         return dilated(prediction, recipe.dilation, field.scan.mask) if recipe.dilation else prediction
 
 
 def _healthy(located: Located, box: boxes.Box) -> Prediction:
     belief = located.probability_in(box)[0] * located.brain.mask[box]
-    left_out = doubts.of_left_out(int(np.count_nonzero(belief > 0.5)))
+    left_out = left_out_warning(int(np.count_nonzero(belief > 0.5)))
     return Prediction(box, np.zeros(belief.shape, np.uint8), {Region.WHOLE: belief}, left_out)
 
 

@@ -129,3 +129,9 @@ def _learn(by_case: list[Samples], recipe: SuperpixelConfig, seed: int) -> Svm:
     if recipe.context:
         emphasis[: len(FEATURE_NAMES)] = _EMPHASIS_BESIDE_CONTEXT
     return fit_svm(features, classes, emphasis, tune_svm(features, classes, emphasis, groups, seed=seed))
+
+
+def fit(*arguments, **options):
+    from . import fit
+
+    return fit(*arguments, **options)

@@ -10,7 +10,7 @@ from ...core.progress import Progress
 from ...training.examples import LabelledCase
 from ...training.voxel_table import Describe, VoxelTable, draw_table
 from ..classifiers.tissue_forest import TissueForest, held_out_probabilities
-from ..locator import Located, Locator
+from ..locator import Located, Locator, after_locator
 from ..model_file import Fitted
 from ..protocol import Prediction
 from ..voxelwise import LOCATOR_FEATURES, classify, locator_survey
@@ -37,7 +37,7 @@ def fit(cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress:
     return Fitted(forest.to_arrays(), table.names, FOREST | {"ranking": ranking, "kept": count})
 
 
-def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
+def predict_located(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     selected = [name for name in fitted.features if name not in LOCATOR_FEATURES]
     return classify(located, describer(selected, located), TissueForest.from_arrays(fitted.arrays), fitted.features)
 
@@ -62,3 +62,6 @@ def _best_count(table: VoxelTable, ranking: tuple[str, ...], seed: int, progress
         scores[count] = trial.dice(held_out_probabilities(trial, folds, seed=seed, **_TRIAL_FOREST) > 0.5).mean()
         progress("Choosing the number of features", len(scores) / len(FEATURE_COUNTS))
     return max(reversed(scores), key=scores.__getitem__)
+
+
+predict = after_locator(predict_located)

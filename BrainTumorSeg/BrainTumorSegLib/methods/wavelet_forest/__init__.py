@@ -13,7 +13,7 @@ from ...preprocess.normalisation import MATCH_POINTS, interior_points, match_his
 from ...training.examples import LabelledCase
 from ...training.voxel_table import Describe, draw_table
 from ..classifiers.tissue_forest import TissueForest
-from ..locator import VOXEL_MM, Located, Locator
+from ..locator import VOXEL_MM, Located, Locator, after_locator
 from ..model_file import Fitted, nested, part
 from ..protocol import Prediction
 from ..voxelwise import LOCATOR_FEATURES, classify, locator_survey
@@ -32,7 +32,7 @@ def fit(cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress:
     return Fitted(nested("forest", forest.to_arrays()) | {"reference": reference}, table.names, FOREST)
 
 
-def predict(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
+def predict_located(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     forest = TissueForest.from_arrays(part(fitted.arrays, "forest"))
     return classify(located, describer(fitted.arrays["reference"], located), forest, fitted.features)
 
@@ -64,3 +64,6 @@ def matched_scans(brain: Brain, healthy: np.ndarray, reference: np.ndarray) -> d
         return image
 
     return dict(zip(ALL_SEQUENCES, in_threads(matched, range(len(ALL_SEQUENCES))), strict=True))
+
+
+predict = after_locator(predict_located)
