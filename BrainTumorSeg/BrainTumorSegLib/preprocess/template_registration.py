@@ -15,6 +15,7 @@ from ..core import separable
 from ..core.sequences import MriSequence
 from ..core.volume import Volume
 from .brain_extraction import OFFSETS, REACH_MM, Rays, edge_offsets, edges
+from .foreground import find_foreground
 from .scan import HeadScan, blurred, transformed, values_at, without_highlights, without_scalp
 from .template import GRID, VOXEL_MM, Template
 
@@ -53,6 +54,12 @@ class TemplateFit:
     @property
     def quality(self) -> float:
         return self.edge_score * (0.7 + self.similarity)
+
+
+def template_transform(scan: Volume) -> np.ndarray | None:
+    """The 4 x 4 affine matrix from the template's RAS to a scan's, with or without skull. None if it shows no brain."""
+    fit = register_template(HeadScan.of(find_foreground(scan), scan.name), Template.load())
+    return fit.to_ras if fit else None
 
 
 def register_template(scan: HeadScan, template: Template) -> TemplateFit | None:
