@@ -96,15 +96,12 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/chords.py
   BrainTumorSegLib/measure/diameters.py
   BrainTumorSegLib/measure/distances.py
-  BrainTumorSegLib/measure/lattice.py
-  BrainTumorSegLib/measure/lesions.py
+  BrainTumorSegLib/measure/grids.py
   BrainTumorSegLib/measure/measurements.py
   BrainTumorSegLib/measure/midline.py
   BrainTumorSegLib/measure/overlap.py
   BrainTumorSegLib/measure/overlay.py
-  BrainTumorSegLib/measure/sampling.py
   BrainTumorSegLib/measure/scores.py
-  BrainTumorSegLib/measure/surface_elements.py
   BrainTumorSegLib/measure/uncertainty.py
   BrainTumorSegLib/methods/__init__.py
   BrainTumorSegLib/methods/cascade/__init__.py
@@ -163,7 +160,6 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/wavelet_forest/wavelets.py
   BrainTumorSegLib/phantom/__init__.py
   BrainTumorSegLib/phantom/anatomy.py
-  BrainTumorSegLib/phantom/contrast.py
   BrainTumorSegLib/phantom/fields.py
   BrainTumorSegLib/phantom/tumour.py
   BrainTumorSegLib/pipeline.py
@@ -184,7 +180,6 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/preprocess/template.py
   BrainTumorSegLib/preprocess/template_registration.py
   BrainTumorSegLib/report/__init__.py
-  BrainTumorSegLib/report/alignment.py
   BrainTumorSegLib/report/content.py
   BrainTumorSegLib/report/markup.py
   BrainTumorSegLib/report/numbers.py

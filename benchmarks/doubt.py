@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from BrainTumorSegLib import read_study, segment
 from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.io.datasets import find_labelled_cases
-from BrainTumorSegLib.measure.lattice import in_order_of
+from BrainTumorSegLib.measure.grids import in_order_of
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.training.folds import Folds
 from BrainTumorSegLib.training.training_set import read_truth

@@ -10,8 +10,8 @@ STILL = np.eye(4)
 HERE, THERE, ASIDE = (0, 0, 0), (32, 0, 0), (0, -32, 0)
 
 
-def enhancing_change(before, now, motion=STILL):
-    return compare(measure(before), measure(now), motion).lesions[Region.ENHANCING]
+def enhancing_change(before, now, transform=STILL):
+    return compare(measure(before), measure(now), transform).lesions[Region.ENHANCING]
 
 
 def courses(change):
@@ -74,9 +74,9 @@ def test_only_regions_that_both_visits_tell_are_compared():
 def test_the_growth_map_of_a_shifted_ball_on_another_grid():
     before = with_ellipsoid(grid((1.2, 0.9, 1.5), (10, 20, 30)), 30, (-15, 0, 0))
     now = balls((30, (10, 0, 0)))
-    motion = np.eye(4)
-    motion[0, 3] = 15
-    growth = growth_map(before, now, Region.ENHANCING, motion).array
+    transform = np.eye(4)
+    transform[0, 3] = 15
+    growth = growth_map(before, now, Region.ENHANCING, transform).array
     ball, lens = np.pi / 6 * 30**3, np.pi / 12 * (60 + 10) * (30 - 10) ** 2
     assert np.bincount(growth.ravel())[1:] == pytest.approx([ball - lens, lens, ball - lens], rel=0.03)
     assert np.nonzero(growth == Growth.SHRUNK)[2].mean() < np.nonzero(growth == Growth.GROWN)[2].mean()

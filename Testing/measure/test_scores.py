@@ -8,9 +8,9 @@ from surface_distance import lookup_tables
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region, Tissue
 from BrainTumorSegLib.core.volume import Volume
+from BrainTumorSegLib.measure.distances import element_areas
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.measure.scores import score
-from BrainTumorSegLib.measure.surface_elements import element_areas
 from support.volumes import OBLIQUE, reordered
 
 SPACINGS = [(1.0, 1.0, 1.0), (5.0, 0.5, 0.8), (1.2, 1.0, 0.9)]

@@ -24,8 +24,8 @@ def test_unsure_patches_are_found_worst_first_and_a_thin_edge_is_not():
     found = uncertain_regions({Region.WHOLE: Volume(whole, THICK), Region.CORE: Volume(core, THICK)})
     assert [each.region for each in found] == [Region.CORE, Region.WHOLE]
     assert np.abs(np.subtract([each.voxel for each in found], [(40, 35, 11), (80, 12, 5)])).max() <= 1
-    assert [each.doubt for each in found] == pytest.approx([0.43, 0.21], abs=0.04)
+    assert [each.uncertainty for each in found] == pytest.approx([0.43, 0.21], abs=0.04)
 
 
-def test_nothing_is_doubtful_in_a_healthy_brain_or_without_probabilities():
+def test_nothing_is_uncertain_in_a_healthy_brain_or_without_probabilities():
     assert uncertain_regions({}) == uncertain_regions({Region.WHOLE: Volume(np.zeros((9, 9, 9)), THICK)}) == []

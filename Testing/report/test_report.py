@@ -23,12 +23,11 @@ from BrainTumorSegLib.io.cases import load_study
 from BrainTumorSegLib.io.provenance import Provenance
 from BrainTumorSegLib.measure.change import Growth
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.report.alignment import NOT_ALIGNED, POOR_AGREEMENT, align
-from BrainTumorSegLib.report.content import Report, Visit
+from BrainTumorSegLib.report.content import Report, Visit, align
 from BrainTumorSegLib.report.numbers import report_data
 from BrainTumorSegLib.report.page import write_page
 from BrainTumorSegLib.report.pictures import visit_pictures
-from BrainTumorSegLib.report.wording import RESEARCH_USE
+from BrainTumorSegLib.report.wording import NOT_ALIGNED, POOR_AGREEMENT, RESEARCH_USE
 from support.shapes import balls, grid, moved, with_ellipsoid
 
 BALL = balls((30, (0, 0, 0)))

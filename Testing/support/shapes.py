@@ -34,6 +34,6 @@ def balls(*diameters_and_centres, side_mm=100):
 
 def moved(volume, degrees=(0, 0, 0), shift=(0, 0, 0)):
     """The same voxels, as if the patient had lain otherwise."""
-    motion = np.eye(4)
-    motion[:3, :3], motion[:3, 3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix(), shift
-    return Volume(volume.array, motion @ volume.ijk_to_ras, volume.name)
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix(), shift
+    return Volume(volume.array, transform @ volume.ijk_to_ras, volume.name)

@@ -22,7 +22,7 @@ from ..io.label_files import read_label_file
 from ..io.outputs import check_output
 from ..io.provenance import provenance_path, read_provenance
 from ..io.tables import write_table
-from ..measure.lattice import in_space_of
+from ..measure.grids import in_space_of
 from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
 from ..report.page import write_page
@@ -69,8 +69,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.growth_map and report.follow_up:
         write_volume(report.growth_map(report.follow_up.change.region), arguments.growth_map)
     print(json.dumps(report_data(report), indent=2) if arguments.json else "\n".join(_summary(report)))
-    for doubt in visit.provenance.doubts if visit.provenance else ():
-        print(f"Check this result. {doubt}", file=sys.stderr)
+    for warning in visit.provenance.doubts if visit.provenance else ():
+        print(f"Check this result. {warning}", file=sys.stderr)
 
 
 def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> None:

@@ -11,7 +11,7 @@ from ..core.labels import ALL_REGIONS, Region, Tissue
 from ..core.segmentation import Segmentation
 from ..core.study import Study
 from ..core.volume import Volume
-from ..measure.lattice import in_order_of, in_space_of
+from ..measure.grids import in_order_of, in_space_of
 from ..preprocess.grid import Grid, resample
 from ..preprocess.restore import footprint, resample_tissues, restore_tissues
 from .corrector import Corrector

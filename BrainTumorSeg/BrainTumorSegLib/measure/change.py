@@ -12,8 +12,8 @@ from ..core.labels import Region
 from ..core.volume import Volume
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
+from .grids import moved, nearest_values, points_of
 from .measurements import Lesion, Measurements, summed_products
-from .sampling import moved, nearest_values
 
 NEAR_MM = 5.0
 """Two lesions that overlap nothing are the same if they come this near."""
@@ -121,23 +121,23 @@ class Change:
         return next((region for region, change in self.lesions.items() if change.matches), Region.WHOLE)
 
 
-def compare(before: Measurements, now: Measurements, motion: np.ndarray) -> Change:
-    """`motion` is the 4 x 4 matrix from the earlier visit's RAS to the present one's. Sizes are never resampled."""
+def compare(before: Measurements, now: Measurements, transform: np.ndarray) -> Change:
+    """`transform` is 4 x 4, from the earlier visit's RAS to the present one's. Sizes are never resampled."""
     volumes = {
         each: Trend(before.volumes_ml[each], ml) for each, ml in now.volumes_ml.items() if each in before.volumes_ml
     }
     changes = {}
     for region, lesions in now.lesions_by_region.items():
         if region in before.lesions_by_region:
-            matches = _matches(before.lesions_by_region[region], lesions, before.targets(region), motion)
+            matches = _matches(before.lesions_by_region[region], lesions, before.targets(region), transform)
             ordered = sorted(matches, key=lambda match: -max(match.volume_ml.before, match.volume_ml.now))
             changes[region] = LesionChange(region, tuple(ordered))
     return Change(volumes, changes)
 
 
-def growth_map(before: Volume, now: Volume, region: Region, motion: np.ndarray) -> Volume:
+def growth_map(before: Volume, now: Volume, region: Region, transform: np.ndarray) -> Volume:
     """`Growth` values on the present grid, from the two visits' `Tissue` values."""
-    carried = restore_tissues(before.array, Grid(before.array.shape, motion @ before.ijk_to_ras), now)
+    carried = restore_tissues(before.array, Grid(before.array.shape, transform @ before.ijk_to_ras), now)
     was, present = region.mask(carried.array), region.mask(now.array)
     growth = np.zeros(was.shape, np.uint8)
     growth[was], growth[present], growth[was & present] = Growth.SHRUNK, Growth.GROWN, Growth.KEPT
@@ -145,10 +145,10 @@ def growth_map(before: Volume, now: Volume, region: Region, motion: np.ndarray) 
 
 
 def _matches(
-    before: Sequence[Lesion], now: Sequence[Lesion], targets: Sequence[Lesion], motion: np.ndarray
+    before: Sequence[Lesion], now: Sequence[Lesion], targets: Sequence[Lesion], transform: np.ndarray
 ) -> Iterator[Match]:
-    masks = [moved(lesion.mask, motion) for lesion in before] + [lesion.mask for lesion in now]
-    points = [np.argwhere(mask.array) @ mask.ijk_to_ras[:3, 2::-1].T + mask.ijk_to_ras[:3, 3] for mask in masks]
+    masks = [moved(lesion.mask, transform) for lesion in before] + [lesion.mask for lesion in now]
+    points = [points_of(mask, np.argwhere(mask.array)) for mask in masks]
     reach = [NEAR_MM + mask.spacing.max() for mask in masks]
     lows, highs = ([ends(each, axis=0) for each in points] for ends in (np.min, np.max))
     pairs = [

@@ -10,7 +10,8 @@ from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, Region
 from ..core.volume import Volume
 from .diameters import Diameters, find_diameters
-from .midline import Midline, Side, find_midline
+from .grids import cropped
+from .midline import MidsagittalPlane, Side, find_midline
 
 SMALLEST_LESION_MM3 = 10.0
 MOST_TARGETS = 3
@@ -96,7 +97,7 @@ def measure(tissues: Volume, regions: tuple[Region, ...] = ALL_REGIONS, scan: Vo
         Any scan of the same visit in the same space, on any grid. It is needed only to tell the side.
     """
     box = boxes.around(tissues.array != 0)
-    tumour = _cropped(tissues, box or boxes.whole((1, 1, 1)))
+    tumour = cropped(tissues, box or boxes.whole((1, 1, 1)))
     masks = {region: Volume(region.mask(tumour.array), tumour.ijk_to_ras) for region in regions}
     midline = find_midline(scan) if box and scan else None
     return Measurements(
@@ -111,21 +112,21 @@ def summed_products(lesions: Iterable[Lesion]) -> float:
     return sum((lesion.diameters.product_mm2 for lesion in lesions), 0.0)
 
 
-def _lesions(region_mask: Volume, region: Region, midline: Midline | None) -> tuple[Lesion, ...]:
+def _lesions(region_mask: Volume, region: Region, midline: MidsagittalPlane | None) -> tuple[Lesion, ...]:
     box = boxes.around(region_mask.array)
     if box is None:
         return ()
-    occupied = _cropped(region_mask, box)
+    occupied = cropped(region_mask, box)
     parts, _ = label_components(occupied.array)
-    places = np.flatnonzero(occupied.array)
-    owners = parts.take(places)
+    indices = np.flatnonzero(occupied.array)
+    owners = parts.take(indices)
     counts = np.bincount(owners)
     lesions = []
     for number, part in enumerate(np.argsort(-counts, kind="stable").tolist(), 1):
         if round(counts[part] * occupied.voxel_mm3, 3) < SMALLEST_LESION_MM3:
             break
-        voxels = np.unravel_index(places[owners == part], parts.shape)
-        own = _cropped(Volume(parts, occupied.ijk_to_ras), tuple(slice(at.min(), at.max() + 1) for at in voxels))
+        voxels = np.unravel_index(indices[owners == part], parts.shape)
+        own = cropped(Volume(parts, occupied.ijk_to_ras), tuple(slice(at.min(), at.max() + 1) for at in voxels))
         mask = Volume(own.array == part, own.ijk_to_ras)
         side = midline.side_of(mask) if midline else None
         lesions.append(Lesion(region, number, _millilitres(mask), side, find_diameters(mask), mask))
@@ -134,9 +135,3 @@ def _lesions(region_mask: Volume, region: Region, midline: Midline | None) -> tu
 
 def _millilitres(mask: Volume) -> float:
     return int(np.count_nonzero(mask.array)) * mask.voxel_mm3 / 1000
-
-
-def _cropped(volume: Volume, box: boxes.Box) -> Volume:
-    matrix = volume.ijk_to_ras.astype(float)
-    matrix[:, 3] = matrix @ (*(part.start for part in box[::-1]), 1)
-    return Volume(volume.array[box], matrix)

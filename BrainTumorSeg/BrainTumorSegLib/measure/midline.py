@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from ..core.volume import Volume
-from .sampling import nearest_values
+from .grids import nearest_values, points_of
 
 _SAMPLE_MM = 5
 _SAMPLES = 2500
@@ -28,7 +29,7 @@ class Side(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Midline:
+class MidsagittalPlane:
     """A point of the plane, and its unit normal to the patient's right, in RAS."""
 
     point: np.ndarray
@@ -47,7 +48,7 @@ class Midline:
         return Side.RIGHT if right >= _ONE_SIDED else Side.LEFT if 1 - right >= _ONE_SIDED else Side.BOTH
 
 
-def find_midline(scan: Volume) -> Midline | None:
+def find_midline(scan: Volume) -> MidsagittalPlane | None:
     """None if the scan shows less than a brain, or nothing that has two like halves. The skull may be there or not."""
     strides = np.maximum(np.rint(_SAMPLE_MM / scan.spacing), 1).astype(int)
     sparse = scan.array[tuple(slice(None, None, stride) for stride in strides)].astype(np.float32)
@@ -61,33 +62,28 @@ def find_midline(scan: Volume) -> Midline | None:
     tissue = np.argwhere(sparse > dark + 0.3 * (bright - dark))
     if bright <= dark or len(tissue) * strides.prod() * scan.voxel_mm3 < _LEAST_LITRES * 1e6:
         return None
-    points = (tissue * strides) @ scan.ijk_to_ras[:3, 2::-1].T + scan.ijk_to_ras[:3, 3]
+    points = points_of(scan, tissue * strides)
     centre = points.mean(axis=0)
     points = points[np.random.default_rng(0).permutation(len(points))[:_SAMPLES]]
 
-    def brightness(places: np.ndarray) -> np.ndarray:
-        return np.fmin(np.fmax((nearest_values(scan, places, np.nan) - dark) / (bright - dark), 0), 1)
+    def brightness(at: np.ndarray) -> np.ndarray:
+        return np.fmin(np.fmax((nearest_values(scan, at, np.nan) - dark) / (bright - dark), 0), 1)
 
-    def plane(pose: tuple[float, ...]) -> Midline:
-        normal = np.array([1, *np.tan(np.radians(pose[:2]))])
+    def plane(trial: tuple[float, ...]) -> MidsagittalPlane:
+        normal = np.array([1, *np.tan(np.radians(trial[:2]))])
         normal /= np.linalg.norm(normal)
-        return Midline(centre + pose[2] / 2 * normal, normal)
+        return MidsagittalPlane(centre + trial[2] / 2 * normal, normal)
 
-    def mirrored(pose: tuple[float, ...]) -> np.ndarray:
-        midline = plane(pose)
+    def mirrored(trial: tuple[float, ...]) -> np.ndarray:
+        midline = plane(trial)
         return brightness(points - 2 * np.outer((points - midline.point) @ midline.normal, midline.normal))
 
     own = brightness(points)
-    costs: dict[tuple[float, ...], float] = {}
+    cost = cache(lambda trial: np.square(mirrored(trial) - own).mean())
 
-    def cost(pose: tuple[float, ...]) -> float:
-        if pose not in costs:
-            costs[pose] = float(np.square(mirrored(pose) - own).mean())
-        return costs[pose]
-
-    pose: tuple[float, ...] = min(product(_START_DEGREES, _START_DEGREES, [0]), key=cost)
+    trial: tuple[float, ...] = min(product(_START_DEGREES, _START_DEGREES, [0]), key=cost)
     for step in _STEPS:
         moves = np.vstack([np.zeros(3), step * np.eye(3), -step * np.eye(3)])
-        while (better := min(map(tuple, (pose + moves).tolist()), key=cost)) != pose:
-            pose = better
-    return plane(pose) if (mirrored(pose) > 0.15).mean() >= _LEAST_MIRRORED else None
+        while (better := min(map(tuple, (trial + moves).tolist()), key=cost)) != trial:
+            trial = better
+    return plane(trial) if (mirrored(trial) > 0.15).mean() >= _LEAST_MIRRORED else None

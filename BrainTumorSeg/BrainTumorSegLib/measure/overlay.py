@@ -1,7 +1,7 @@
 """A picture of a segmentation on its scans, in three planes through the tumour."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,7 +10,7 @@ from ..core import boxes
 from ..core.labels import ALL_REGIONS, TISSUE_COLOURS, Convention, Region, tissue_names
 from ..core.volume import Volume
 from .diameters import Line
-from .sampling import nearest_values
+from .grids import nearest_values, points_of
 
 _PIXEL_MM = 0.5
 _MARGIN_MM = 10
@@ -23,21 +23,8 @@ Colour = tuple[float, float, float]
 Legend = Mapping[int, tuple[str, Colour]]
 """The name and the colour, from 0 to 1, of each value to draw."""
 
-
-@dataclass(frozen=True)
-class _Plane:
-    """The RAS axes that run across and down the picture, both from their high end, and the letters at its sides."""
-
-    across: int
-    down: int
-    sides: str
-
-    @property
-    def normal(self) -> int:
-        return 3 - self.across - self.down
-
-
-_PLANES = (_Plane(0, 1, "RL"), _Plane(0, 2, "RL"), _Plane(1, 2, "AP"))  # axial, coronal and sagittal
+_PLANES = ((0, 1, "RL"), (0, 2, "RL"), (1, 2, "AP"))
+"""Axial, coronal and sagittal: the RAS axes across and down, both from their high end, and the letters at the sides."""
 
 
 def overlay_picture(
@@ -65,22 +52,23 @@ def values_picture(
     radiological: the patient's right is on the left.
     """
     low, high = _extent(next(iter(scans.values())))
-    places = [_places(plane, low, high, (low + high) / 2 if centre is None else centre) for plane in _PLANES]
-    labels = [nearest_values(values, at) for at in places]
-    row_height = max(len(at) for at in places) + _LINE_PIXELS
-    picture = Image.new("RGB", (sum(at.shape[1] for at in places), len(scans) * row_height + _LINE_PIXELS))
+    centre = (low + high) / 2 if centre is None else centre
+    points = [_pixel_points(across, down, low, high, centre) for across, down, _ in _PLANES]
+    labels = [nearest_values(values, at) for at in points]
+    row_height = max(len(at) for at in points) + _LINE_PIXELS
+    picture = Image.new("RGB", (sum(at.shape[1] for at in points), len(scans) * row_height + _LINE_PIXELS))
     draw = ImageDraw.Draw(picture)
     font = ImageFont.load_default(17)
     for row, (title, scan) in enumerate(scans.items()):
         left, middle = 0, row * row_height + (row_height + _LINE_PIXELS) // 2
         draw.text((10, row * row_height + 10), title, _INK, font)
-        for plane, grey, shown in zip(_PLANES, _greys(scan, places), labels, strict=True):
+        for (*_, sides), grey, shown in zip(_PLANES, _greys(scan, points), labels, strict=True):
             height, width = grey.shape
             picture.paste(Image.fromarray(_painted(grey, shown, legend)), (left, middle - height // 2))
-            for letter, x in zip(plane.sides, (left + 11, left + width - 11), strict=True):
+            for letter, x in zip(sides, (left + 11, left + width - 11), strict=True):
                 draw.text((x, middle), letter, _INK, font, anchor="mm")
             left += width
-        top = middle - len(places[0]) // 2
+        top = middle - len(points[0]) // 2
         for line in lines:
             ends = (high[:2] - np.array([line.start, line.end])[:, :2]) / _PIXEL_MM + (-0.5, top - 0.5)
             for ink, thickness in (((0, 0, 0), 5), (_LINE_COLOUR, 3)):
@@ -106,24 +94,21 @@ def _focus(tissues: Volume) -> np.ndarray | None:
     for region in (Region.CORE, Region.WHOLE):
         if (mask := region.mask(tissues.array)).any():
             voxels = np.argwhere(mask)
-            nearest = voxels[np.square(voxels - np.median(voxels, axis=0)).sum(axis=1).argmin()]
-            return (tissues.ijk_to_ras @ (*nearest[::-1], 1))[:3]
+            return points_of(tissues, voxels[np.square(voxels - np.median(voxels, axis=0)).sum(axis=1).argmin()])
     return None
 
 
-def _places(plane: _Plane, low: np.ndarray, high: np.ndarray, centre: np.ndarray) -> np.ndarray:
+def _pixel_points(across: int, down: int, low: np.ndarray, high: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """Where each pixel of a view lies in RAS."""
-    down, across = (np.arange(high[axis] - _PIXEL_MM / 2, low[axis], -_PIXEL_MM) for axis in (plane.down, plane.across))
-    places = np.empty((len(down), len(across), 3))
-    places[..., plane.down] = down[:, None]
-    places[..., plane.across] = across
-    places[..., plane.normal] = centre[plane.normal]
-    return places
+    rows, columns = (np.arange(high[axis] - _PIXEL_MM / 2, low[axis], -_PIXEL_MM) for axis in (down, across))
+    points = np.full((len(rows), len(columns), 3), centre, float)
+    points[..., down], points[..., across] = rows[:, None], columns
+    return points
 
 
-def _greys(scan: Volume, places: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _greys(scan: Volume, points: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The views from 0 to 255, in one window."""
-    views = [nearest_values(scan, at, np.nan) for at in places]
+    views = [nearest_values(scan, at, np.nan) for at in points]
     seen = np.concatenate([view[np.isfinite(view)] for view in views])
     dark, bright = np.percentile(seen, (0.5, 99.8)) if len(seen) else (0, 1)
     return [np.nan_to_num((view - dark) / (bright - dark or 1)).clip(0, 1) * 230 for view in views]

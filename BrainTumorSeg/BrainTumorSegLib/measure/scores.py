@@ -1,33 +1,27 @@
 """How well a segmentation agrees with the truth, region by region. docs/scores.md has the definitions."""
 
 import numpy as np
+from scipy import ndimage
 
 from ..core import boxes
 from ..core.labels import ALL_REGIONS, Region
 from ..core.volume import Volume
 from .distances import PENALTY_MM, surface_distances
-from .lattice import in_order_of
-from .lesions import DILATIONS, lesion_scores
-from .overlap import Overlap
+from .grids import in_order_of
+from .overlap import Overlap, dice
 
 Scores = dict[Region, dict[str, float]]
 
-_DISTANCES = ("hausdorff", "hd95", "lesion_hd95")
-WORST = {
-    key: PENALTY_MM if key in _DISTANCES else 0.0
-    for key in (
-        "dice",
-        "jaccard",
-        "sensitivity",
-        "specificity",
-        "ppv",
-        "hausdorff",
-        "hd95",
-        "lesion_dice",
-        "lesion_hd95",
-    )
-}
+WORST = (
+    dict.fromkeys(("dice", "jaccard", "sensitivity", "specificity", "ppv"), 0.0)
+    | dict.fromkeys(("hausdorff", "hd95"), PENALTY_MM)
+    | {"lesion_dice": 0.0, "lesion_hd95": PENALTY_MM}
+)
 """One region's scores for a case that has no prediction."""
+
+_DILATIONS = 3
+_LARGEST_IGNORED_MM3 = 50.0
+_TOUCHING = np.ones((3, 3, 3), bool)
 
 
 def score(prediction: Volume, truth: Volume, regions: tuple[Region, ...] = ALL_REGIONS) -> Scores:
@@ -52,7 +46,7 @@ def _score_masks(
 ) -> dict[str, float]:
     overlap = Overlap.from_masks(prediction, truth)
     distances = surface_distances(prediction, truth, spacing)
-    lesions = lesion_scores(prediction, truth, spacing, distances.hd95)
+    lesion_dice, lesion_hd95 = _lesion_scores(prediction, truth, spacing, distances.hd95)
     return {
         "dice": overlap.dice,
         "jaccard": overlap.jaccard,
@@ -61,13 +55,57 @@ def _score_masks(
         "ppv": overlap.ppv,
         "hausdorff": distances.hausdorff,
         "hd95": distances.hd95,
-        "lesion_dice": lesions.dice,
-        "lesion_hd95": lesions.hd95,
+        "lesion_dice": lesion_dice,
+        "lesion_hd95": lesion_hd95,
     }
 
 
 def _cropped(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both arrays within the box that holds all but their zeros, and room to dilate."""
     box = boxes.around(np.logical_or(first, second)) or boxes.whole((1, 1, 1))
-    box = boxes.grown(box, DILATIONS, first.shape)
+    box = boxes.grown(box, _DILATIONS, first.shape)
     return first[box], second[box]
+
+
+def _lesion_scores(
+    prediction: np.ndarray, truth: np.ndarray, spacing: tuple[float, ...], overall_hd95: float
+) -> list[float]:
+    """
+    BraTS 2023's Dice and HD95, averaged over the true lesions and the predicted components that match none.
+
+    `overall_hd95` is that of the whole masks, and so the lesion's where one lesion matches all that was predicted.
+    """
+    surroundings, lesion_count = ndimage.label(_dilated(truth), _TOUCHING)
+    components, component_count = ndimage.label(prediction, _TOUCHING)
+    unmatched = set(range(1, component_count + 1))
+    scores = []
+    for number in range(1, lesion_count + 1):
+        nearby = surroundings == number
+        matches = np.flatnonzero(np.bincount(components[nearby & prediction]))
+        unmatched -= set(matches.tolist())
+        lesion = nearby & truth
+        # Rounded, since headers hold the spacing in single precision.
+        if round(np.count_nonzero(lesion) * np.prod(spacing), 3) <= _LARGEST_IGNORED_MM3:
+            continue
+        matches_all = len(matches) == component_count
+        matched = prediction if matches_all else np.isin(components, matches)
+        hd95 = overall_hd95 if matches_all and lesion_count == 1 else surface_distances(matched, lesion, spacing).hd95
+        scores.append((dice(matched, lesion), hd95))
+    scores += [(0.0, PENALTY_MM)] * len(unmatched)
+    return np.mean(scores or [(1.0, 0.0)], axis=0).tolist()
+
+
+def _dilated(mask: np.ndarray) -> np.ndarray:
+    """Dilation with the 18-neighbour element, which is three flat squares; shifts are much faster than scipy's."""
+    for _ in range(_DILATIONS):
+        along_k = _widened(mask, 0)
+        mask = _widened(along_k, 1) | _widened(along_k | _widened(mask, 1), 2)
+    return mask
+
+
+def _widened(mask: np.ndarray, axis: int) -> np.ndarray:
+    wider = mask.copy()
+    source, target = mask.swapaxes(0, axis), wider.swapaxes(0, axis)
+    target[1:] |= source[:-1]
+    target[:-1] |= source[1:]
+    return wider

@@ -1,36 +1,68 @@
-"""A healthy brain, as layers of matter. Sizes are in mm and follow the atlas that BraTS is aligned to."""
+"""A healthy brain as layers of matter, and its scans. Sizes are in mm and follow the atlas of BraTS."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from scipy import ndimage
 
 from ..core import separable
-from .contrast import Brain, Matter
-from .fields import (
-    STEP,
-    Points,
-    coarse_points,
-    distance_to_zero,
-    ellipsoid,
-    fine,
-    noise,
-    share,
-    true_depth,
-    tube,
-    union,
-)
+from ..core.sequences import ALL_SEQUENCES, MriSequence
+from .fields import STEP, Mesh, coarse_points, distance_to_zero, ellipsoid, fine, noise, share, true_depth, tube, union
 
 _CORTEX_MM = 3.1
+_MEDIAN_SIGNAL = 500
 
 
-def grow_brain(rng: np.random.Generator, push: Callable[[Points], Points] | None) -> Brain:
-    """`push` displaces what lies within the skull, as a mass does."""
+class Matter(Enum):
+    """Signal in T1, contrast T1, T2 and FLAIR over the brain's median, as is typical of BraTS glioblastomas."""
+
+    FLUID = (0.45, 0.47, 2.70, 0.42)
+    GREY = (0.91, 0.90, 1.12, 1.13)
+    DEEP_GREY = (1.03, 1.02, 0.94, 1.02)
+    WHITE = (1.17, 1.15, 0.77, 0.89)
+    VESSEL = (0.80, 2.00, 0.90, 0.65)
+    EDEMA = (0.92, 0.86, 1.70, 1.80)
+    ENHANCING = (0.89, 1.80, 1.55, 1.80)
+    NECROSIS = (0.70, 0.70, 2.25, 1.85)
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """
+    Attributes
+    ----------
+    layers
+        Each matter and the share of every voxel that it covers. A layer hides those before it; fluid lies under all.
+    white_matter, hemispheres
+        Where edema spreads, and where a tumour can grow, as shares. The ventricles are in neither.
+    """
+
+    mask: np.ndarray
+    layers: list[tuple[Matter, np.ndarray]]
+    white_matter: np.ndarray
+    hemispheres: np.ndarray
+
+
+def scan(brain: Anatomy, sequence: MriSequence, rng: np.random.Generator) -> np.ndarray:
+    """The brain with a scanner's blur, bias field and noise, and zero outside."""
+    column = ALL_SEQUENCES.index(sequence)
+    signal = np.full(brain.mask.shape, Matter.FLUID.value[column], np.float32)
+    for matter, covered in brain.layers:
+        signal += covered * (matter.value[column] - signal)
+    signal *= fine(1 + 0.025 * noise(rng, 35) + 0.022 * noise(rng, 2.5))
+    signal[brain.mask] += 0.05 * rng.standard_normal(np.count_nonzero(brain.mask), np.float32)
+    signal = separable.blur(signal, 0.55) * _MEDIAN_SIGNAL
+    return signal.clip(1).astype(np.int16) * brain.mask
+
+
+def make_anatomy(rng: np.random.Generator, displace: Callable[[Mesh], Mesh] | None) -> Anatomy:
+    """`displace` displaces what lies within the skull, as a mass does."""
     skull_points = _own_shape(rng)
     cerebrum, cerebellum, stem = _outer_shapes(_mirrored(skull_points))
     outline = separable.blur(union(cerebrum, cerebellum, stem).clip(-6, 6) + 6, 1.3) - 6 + 1
-    parts = _Parts(rng, _mirrored(push(skull_points) if push else skull_points))
+    parts = _Parts(rng, _mirrored(displace(skull_points) if displace else skull_points))
 
     pial = parts.folded_cortex(cerebrum)
     white = share(pial - _CORTEX_MM, 1.8)
@@ -48,21 +80,21 @@ def grow_brain(rng: np.random.Generator, push: Callable[[Points], Points] | None
         (Matter.VESSEL, union(parts.small_vessels() * (1 - parenchyma), share(fine(parts.large_vessels(cerebrum))))),
     ]
     hemispheres = share(np.minimum(fine(cerebrum) - 2, -ventricles))
-    return Brain(fine(outline) > 0, layers, white * (1 - nuclei) * hemispheres, hemispheres)
+    return Anatomy(fine(outline) > 0, layers, white * (1 - nuclei) * hemispheres, hemispheres)
 
 
-def _own_shape(rng: np.random.Generator) -> Points:
+def _own_shape(rng: np.random.Generator) -> Mesh:
     """Where each voxel lies in the standard brain: no two heads, and no two halves, are alike."""
     x, y, z = coarse_points()
     width, length, height = rng.uniform(1.0, 1.06, 3).tolist()
     return x * width + 1.1 * noise(rng, 22), y * length + 1.3 * noise(rng, 18), z * height + 1.2 * noise(rng, 18)
 
 
-def _mirrored(points: Points) -> Points:
+def _mirrored(points: Mesh) -> Mesh:
     return np.abs(points[0]), *points[1:]
 
 
-def _outer_shapes(points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _outer_shapes(points: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     _, y, z = points
     floor = np.interp(y, (-85, -30, -5, 30, 85), (66, 58, 52, 50, 46)).astype(np.float32)
     vault = union(
@@ -80,7 +112,7 @@ def _outer_shapes(points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 @dataclass(frozen=True)
 class _Parts:
     rng: np.random.Generator
-    points: Points
+    points: Mesh
 
     def folded_cortex(self, cerebrum: np.ndarray) -> np.ndarray:
         """The depth below the pial surface, on the fine grid."""

@@ -14,10 +14,10 @@ from scipy import ndimage
 
 from ..core import boxes, separable
 
-Point = tuple[float, float, float]
+Xyz = tuple[float, float, float]
 """Millimetres to the left of the midline, behind the brain's middle, and above the lowest slice."""
 
-Points = tuple[np.ndarray, ...]
+Mesh = tuple[np.ndarray, ...]
 """The same three coordinates, for every voxel of the coarse grid."""
 
 IJK_TO_RAS = np.array([[-1.0, 0, 0, 0], [0, -1, 0, 239], [0, 0, 1, 0], [0, 0, 0, 1]])
@@ -28,7 +28,7 @@ _HEAD = (slice(0, 152), slice(34, 222), slice(44, 196))
 _COARSE_SHAPE = tuple(length // STEP for length in boxes.shape_of(_HEAD))
 
 
-def coarse_points() -> Points:
+def coarse_points() -> Mesh:
     z, y, x = np.indices(_COARSE_SHAPE, np.float32) * STEP
     return x - x.mean(), y - y.mean(), z
 
@@ -68,14 +68,14 @@ def distance_to_zero(field: np.ndarray) -> np.ndarray:
     return field / np.sqrt(sum(slope**2 for slope in np.gradient(field, STEP)) + 1e-6)
 
 
-def ellipsoid(points: Points, centre: Point, radii: Point) -> np.ndarray:
+def ellipsoid(points: Mesh, centre: Xyz, radii: Xyz) -> np.ndarray:
     squares = [((along - middle) / radius) ** 2 for along, middle, radius in zip(points, centre, radii, strict=True)]
     level = np.sqrt(sum(squares) + 1e-6)
     slope = np.sqrt(sum(square / radius**2 for square, radius in zip(squares, radii, strict=True)) + 1e-8)
     return (1 - level) * level / slope
 
 
-def tube(points: Points, path: Sequence[tuple[Point, float]]) -> np.ndarray:
+def tube(points: Mesh, path: Sequence[tuple[Xyz, float]]) -> np.ndarray:
     """A tube through these places, each with its radius."""
     pieces = []
     for (start, first_radius), (end, last_radius) in pairwise(path):

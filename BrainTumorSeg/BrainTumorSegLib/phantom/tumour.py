@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from ..core import boxes
 from ..core.labels import Tissue
-from .contrast import Brain, Matter
-from .fields import Points, coarse_points, ellipsoid, fine, noise, share
+from .anatomy import Anatomy, Matter
+from .fields import Mesh, coarse_points, ellipsoid, fine, noise, share
 
 _FRONTAL_TO_PARIETAL = np.array([(26, -42, 92), (33, -14, 102), (36, 16, 100), (33, 42, 92)])
 
@@ -18,13 +18,13 @@ class Tumour:
         self._centre = (x if rng.random() < 0.5 else -x, y, z)
         self._radius = rng.uniform(14, 19)
 
-    def push(self, points: Points) -> Points:
+    def displace(self, points: Mesh) -> Mesh:
         """Where the tissue at each point lay before the mass displaced it."""
         offsets = [along - at for along, at in zip(points, self._centre, strict=True)]
         shift = 0.35 * np.exp(-sum(offset**2 for offset in offsets) / (2 * (1.3 * self._radius) ** 2))
         return tuple(along - shift * offset for along, offset in zip(points, offsets, strict=True))
 
-    def invade(self, brain: Brain) -> np.ndarray:
+    def add_to(self, brain: Anatomy) -> np.ndarray:
         """Add the tumour's layers to the brain, and give its `Tissue` values."""
         rng = self._rng
         width, length, height = (self._radius * rng.uniform(0.85, 1.15, 3)).tolist()

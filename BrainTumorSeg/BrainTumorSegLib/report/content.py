@@ -12,9 +12,10 @@ from ..core.study import Study
 from ..core.volume import Volume
 from ..io.provenance import Provenance
 from ..measure.change import Change, compare, growth_map
+from ..measure.grids import middle_of, nearest_values
 from ..measure.measurements import Measurements, measure
-from ..measure.sampling import middle_of, nearest_values
-from .alignment import Alignment, align
+from ..preprocess.registration import register_pair
+from .wording import NOT_ALIGNED, POOR_AGREEMENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,26 @@ class Visit:
 
 
 @dataclass(frozen=True, eq=False)
-class FollowUp:
+class Alignment:
+    """`transform` is 4 x 4, from the earlier visit's RAS to the present one's; `sure` if their scans then agree."""
+
+    transform: np.ndarray
+    sure: bool
+    note: str
+
+
+def align(scan: Volume | None, reference: Volume | None) -> Alignment:
+    """Register a scan rigidly to another of the same head. Without both, nothing moves."""
+    if scan is None or reference is None:
+        return Alignment(np.eye(4), False, NOT_ALIGNED)
+    found = register_pair(scan, reference)
+    if found is None or not found.same_head:
+        return Alignment(found.transform if found else np.eye(4), False, POOR_AGREEMENT)
+    return Alignment(found.transform, True, f"The scans were aligned rigidly, by a move of {found.distance_mm:.1f} mm.")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
     previous: Visit
     alignment: Alignment
     change: Change
@@ -68,18 +88,20 @@ class FollowUp:
 @dataclass(frozen=True, eq=False)
 class Report:
     visit: Visit
-    follow_up: FollowUp | None = None
+    follow_up: Comparison | None = None
 
     @classmethod
     def of(cls, visit: Visit, previous: Visit | None = None) -> "Report":
         if previous is None:
             return cls(visit)
         alignment = align(previous.scan, visit.scan)
-        change = compare(previous.measurements, visit.measurements, alignment.motion)
-        return cls(visit, FollowUp(previous, alignment, change))
+        change = compare(previous.measurements, visit.measurements, alignment.transform)
+        return cls(visit, Comparison(previous, alignment, change))
 
     def growth_map(self, region: Region) -> Volume:
         """`Growth` values on the present labels' grid."""
         if self.follow_up is None:
             raise ValueError("A growth map needs an earlier visit.")
-        return growth_map(self.follow_up.previous.tissues, self.visit.tissues, region, self.follow_up.alignment.motion)
+        return growth_map(
+            self.follow_up.previous.tissues, self.visit.tissues, region, self.follow_up.alignment.transform
+        )

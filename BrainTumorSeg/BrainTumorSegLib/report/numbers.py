@@ -8,7 +8,7 @@ from ..core.labels import Region
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION, Diameters
 from ..measure.measurements import Lesion
-from .content import FollowUp, Report, Visit
+from .content import Comparison, Report, Visit
 from .wording import findings
 
 Data = dict[str, Any]
@@ -60,14 +60,14 @@ def _diameters(diameters: Diameters) -> Data:
     }
 
 
-def _follow_up(follow_up: FollowUp) -> Data:
+def _follow_up(follow_up: Comparison) -> Data:
     change, alignment = follow_up.change, follow_up.alignment
     return {
         "previous": _visit(follow_up.previous),
         "change": {
             "aligned": alignment.sure,
             "alignment": alignment.note,
-            "previous_to_present_ras": alignment.motion.tolist(),
+            "previous_to_present_ras": alignment.transform.tolist(),
             "volumes_ml": {region: _trend(trend) for region, trend in change.volumes_ml.items()},
             "lesions": {region: _lesion_change(lesions) for region, lesions in change.lesions.items()},
         },

@@ -10,7 +10,7 @@ from ..io.outputs import check_output, written_whole
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION
 from ..measure.measurements import Lesion, Measurements
-from .content import FollowUp, Report, Visit
+from .content import Comparison, Report, Visit
 from .markup import Html, figure, joined, table, tag
 from .pictures import change_pictures, visit_pictures
 from .wording import LESIONS, NO_VERDICT, NOT_RECORDED, RESEARCH_USE, findings, in_per_cent
@@ -45,7 +45,7 @@ figcaption, .small { font-size: 8.5pt; color: #444; }
 dl { display: grid; grid-template-columns: 36mm 1fr; gap: 0.6mm 2mm; margin: 0; }
 dt { color: #444; }
 dd { margin: 0; }
-.doubt { border: 1.5px solid #b34700; border-left-width: 5px; padding: 1.5mm 3mm; }
+.warning { border: 1.5px solid #b34700; border-left-width: 5px; padding: 1.5mm 3mm; }
 </style>
 """)
 
@@ -66,8 +66,8 @@ def _body(report: Report) -> Html:
         tag("h1", "Tumour measurements"),
         tag("p", tag("b", visit.tissues.name)),
         tag("p", RESEARCH_USE, kind="small"),
-        *_doubts(visit, "Check this result."),
-        *(_doubts(follow_up.previous, "Check the earlier result.") if follow_up else ()),
+        *_warnings(visit, "Check this result."),
+        *(_warnings(follow_up.previous, "Check the earlier result.") if follow_up else ()),
         *_sizes(visit),
         *(figure(*picture) for picture in visit_pictures(visit)),
         *(_change(report, follow_up) if follow_up else ()),
@@ -80,10 +80,10 @@ def _body(report: Report) -> Html:
     )
 
 
-def _doubts(visit: Visit, lead: str) -> Iterator[Html]:
+def _warnings(visit: Visit, lead: str) -> Iterator[Html]:
     if visit.provenance and visit.provenance.doubts:
         since = " The labels have been edited since." if visit.edited else ""
-        yield tag("p", tag("b", lead), " ".join(map(str, visit.provenance.doubts)), since, kind="doubt")
+        yield tag("p", tag("b", lead), " ".join(map(str, visit.provenance.doubts)), since, kind="warning")
 
 
 def _sizes(visit: Visit) -> Iterator[Html]:
@@ -126,11 +126,11 @@ def _unlisted(count: int) -> Iterator[Html]:
         yield tag("p", f"And {count} more, too small to measure, which JSON and CSV list.", kind="small")
 
 
-def _change(report: Report, follow_up: FollowUp) -> Iterator[Html]:
+def _change(report: Report, follow_up: Comparison) -> Iterator[Html]:
     volumes = follow_up.change.volumes_ml.items()
     yield _together(
         tag("h2", f"Change since {follow_up.previous.tissues.name}"),
-        tag("p", follow_up.alignment.note, kind="small" if follow_up.alignment.sure else "doubt"),
+        tag("p", follow_up.alignment.note, kind="small" if follow_up.alignment.sure else "warning"),
         table(
             ["Region", "Before, ml", "Now, ml", "Change"],
             ([region.display_name.capitalize(), *_trend_cells(trend, 2)] for region, trend in volumes),

@@ -12,10 +12,11 @@ from ..core.sequences import MriSequence
 from ..core.volume import Volume
 from ..measure.change import Growth
 from ..measure.diameters import Diameters, Line
+from ..measure.grids import middle_of, moved
 from ..measure.overlay import overlay_picture, values_picture
-from ..measure.sampling import middle_of, moved
-from .alignment import align_within_visit
-from .content import FollowUp, Report, Visit
+from ..preprocess.foreground import are_aligned_brains
+from ..preprocess.registration import register_pair
+from .content import Comparison, Report, Visit
 
 Picture = tuple[Image.Image, str]
 
@@ -32,30 +33,30 @@ def visit_pictures(visit: Visit) -> Iterator[Picture]:
     found = visit.measurements
     if found.lesion_region is Region.ENHANCING:
         for lesion in found.targets(Region.ENHANCING) or found.lesions[:1]:
-            yield _with_diameters(visit, _backdrop(visit), lesion.diameters, f"Enhancing lesion {lesion.number}")
+            yield _with_diameters(visit, _background(visit), lesion.diameters, f"Enhancing lesion {lesion.number}")
     if found.whole_diameters:
-        yield _with_diameters(visit, _backdrop(visit, Region.WHOLE), found.whole_diameters, "Whole tumour")
+        yield _with_diameters(visit, _background(visit, Region.WHOLE), found.whole_diameters, "Whole tumour")
     elif visit.study:
-        yield overlay_picture(_backdrop(visit), visit.tissues, visit.regions), "The labels hold no lesion."
+        yield overlay_picture(_background(visit), visit.tissues, visit.regions), "The labels hold no lesion."
 
 
-def change_pictures(report: Report, follow_up: FollowUp) -> Iterator[Picture]:
+def change_pictures(report: Report, follow_up: Comparison) -> Iterator[Picture]:
     """The earlier visit and the growth map in the same planes, through the lesion whose volume changed most."""
     change = follow_up.change.lesions[follow_up.change.region]
     if not change.matches:
         return
     match = max(change.matches, key=lambda match: abs(match.volume_ml.now - match.volume_ml.before))
-    motion, previous = follow_up.alignment.motion, follow_up.previous
+    transform, previous = follow_up.alignment.transform, follow_up.previous
     centre = _crossing((match.now or match.before)[0].diameters)
     if not match.now:
-        centre = (motion @ (*centre, 1))[:3]
+        centre = (transform @ (*centre, 1))[:3]
     if previous.study:
-        scans = {f"Earlier {title}": moved(scan, motion) for title, scan in _backdrop(previous).items()}
-        picture = overlay_picture(scans, moved(previous.tissues, motion), previous.regions, centre=centre)
+        scans = {f"Earlier {title}": moved(scan, transform) for title, scan in _background(previous).items()}
+        picture = overlay_picture(scans, moved(previous.tissues, transform), previous.regions, centre=centre)
         yield picture, "The earlier visit, in the planes of the map below."
     growth = report.growth_map(change.region)
     yield (
-        values_picture(_backdrop(report.visit, change.region), growth, GROWTH_LEGEND, centre),
+        values_picture(_background(report.visit, change.region), growth, GROWTH_LEGEND, centre),
         f"Growth and shrinkage of the {change.region.display_name}, through the lesion that changed most.",
     )
 
@@ -84,22 +85,22 @@ def _crossing(diameters: Diameters) -> np.ndarray:
     return start + along * ((diameters.perpendicular.start - start) @ along) / (along @ along)
 
 
-def _backdrop(visit: Visit, region: Region = Region.ENHANCING) -> dict[str, Volume]:
+def _background(visit: Visit, region: Region = Region.ENHANCING) -> dict[str, Volume]:
     """The scan that shows a region best, under its title."""
     if visit.study is None:
         return _blank(visit.tissues)
+    reference = visit.study.reference
     for sequence in (MriSequence.FLAIR, MriSequence.T2) if region is Region.WHOLE else ():
-        if sequence is visit.study.reference_sequence:
-            break
-        # The patient may have moved between the scans.
-        scan = visit.study.scans.get(sequence)
-        if scan and (alignment := align_within_visit(scan, visit.study.reference)).sure:
-            return {sequence.display_name: moved(scan, alignment.motion)}
-    return {visit.study.reference_sequence.display_name: visit.study.reference}
+        if scan := visit.study.scans.get(sequence):
+            if scan is reference or are_aligned_brains(reference, scan):
+                return {sequence.display_name: scan}
+            if (found := register_pair(scan, reference)) and found.same_head:  # the head may move between scans
+                return {sequence.display_name: moved(scan, found.transform)}
+    return {visit.study.reference_sequence.display_name: reference}
 
 
 def _blank(labels: Volume) -> dict[str, Volume]:
-    """A black backdrop as large as a head, around the tumour."""
+    """A black background as large as a head, around the tumour."""
     box = boxes.around(labels.array != 0) or boxes.whole(labels.array.shape)
     cube = np.diag([_BLANK_MM, _BLANK_MM, _BLANK_MM, 1.0])
     cube[:3, 3] = middle_of(labels, box) - _BLANK_MM / 2

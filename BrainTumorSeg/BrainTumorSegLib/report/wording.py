@@ -11,6 +11,14 @@ LESIONS = (
     "largest products, three at most. The side is the patient's, from the brain's own plane of symmetry; it is "
     '"both" unless nine tenths lie on one side.'
 )
+NOT_ALIGNED = (
+    "The visits were not aligned, as that takes the scans of both: the labels are taken to lie in one space. "
+    "If they do not, the sizes hold, but the matching of lesions and the map do not."
+)
+POOR_AGREEMENT = (
+    "The two visits' scans agree poorly after alignment. Check that they are of one person, and check the matching "
+    "of lesions in the pictures."
+)
 NO_VERDICT = (
     "These are changes in size, not a response category. RANO compares growth with the smallest earlier size and "
     "shrinkage with the baseline, and also needs the steroid dose, the clinical status and a confirming scan."

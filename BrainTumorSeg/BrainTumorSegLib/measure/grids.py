@@ -1,4 +1,4 @@
-"""Comparing volumes whose voxels lie in the same places, in whichever order."""
+"""Volumes in physical space: sampling them, and comparing their grids. Points are in RAS millimetres."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,11 +6,41 @@ from itertools import product
 
 import numpy as np
 
+from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.study import Study
 from ..core.volume import Volume
 
 _TOLERANCE = 0.02  # of a voxel, at the grid's corners: headers round
+
+
+def moved(volume: Volume, transform: np.ndarray) -> Volume:
+    """The same voxels, placed by a 4 x 4 transform on RAS."""
+    return replace(volume, ijk_to_ras=transform @ volume.ijk_to_ras)
+
+
+def cropped(volume: Volume, box: Box) -> Volume:
+    """A view of a box of voxels, which stay where they are."""
+    matrix = volume.ijk_to_ras.astype(float)
+    matrix[:, 3] = matrix @ (*(part.start for part in box[::-1]), 1)
+    return Volume(volume.array[box], matrix)
+
+
+def points_of(volume: Volume, voxels: np.ndarray) -> np.ndarray:
+    """Where array indices lie; the last axis of `voxels` is (k, j, i)."""
+    return voxels @ volume.ijk_to_ras[:3, 2::-1].T + volume.ijk_to_ras[:3, 3]
+
+
+def middle_of(volume: Volume, box: Box) -> np.ndarray:
+    return points_of(volume, np.array([(part.start + part.stop - 1) / 2 for part in box]))
+
+
+def nearest_values(volume: Volume, points: np.ndarray, outside: float = 0) -> np.ndarray:
+    """The nearest voxel's value at each point; the last axis of `points` is RAS."""
+    to_ijk = np.linalg.inv(volume.ijk_to_ras)
+    kji = np.rint(points @ to_ijk[:3, :3].T + to_ijk[:3, 3]).astype(int)[..., ::-1]
+    held = kji.clip(0, np.array(volume.array.shape) - 1)
+    return np.where((kji == held).all(axis=-1), volume.array[tuple(np.moveaxis(held, -1, 0))], outside)
 
 
 def in_order_of(volume: Volume, reference: Volume) -> np.ndarray:
