@@ -5,21 +5,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/__main__.py
   BrainTumorSegLib/batch/__init__.py
   BrainTumorSegLib/batch/batch.py
-  BrainTumorSegLib/batch/case_list.py
-  BrainTumorSegLib/batch/case_work.py
-  BrainTumorSegLib/batch/cluster.py
-  BrainTumorSegLib/batch/contact_sheet.py
-  BrainTumorSegLib/batch/description.py
-  BrainTumorSegLib/batch/dicom_folders.py
   BrainTumorSegLib/batch/discovery.py
-  BrainTumorSegLib/batch/entry.py
   BrainTumorSegLib/batch/output_folder.py
-  BrainTumorSegLib/batch/pool.py
-  BrainTumorSegLib/batch/processes.py
-  BrainTumorSegLib/batch/records.py
-  BrainTumorSegLib/batch/score_plot.py
   BrainTumorSegLib/batch/statistics.py
-  BrainTumorSegLib/batch/worker.py
+  BrainTumorSegLib/batch/summary.py
   BrainTumorSegLib/cli/__init__.py
   BrainTumorSegLib/cli/batch.py
   BrainTumorSegLib/cli/dataset_options.py
@@ -179,6 +168,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/preprocess/sequence_check.py
   BrainTumorSegLib/preprocess/template.py
   BrainTumorSegLib/preprocess/template_registration.py
+  BrainTumorSegLib/processes/__init__.py
+  BrainTumorSegLib/processes/cluster.py
+  BrainTumorSegLib/processes/pool.py
+  BrainTumorSegLib/processes/worker.py
   BrainTumorSegLib/report/__init__.py
   BrainTumorSegLib/report/content.py
   BrainTumorSegLib/report/markup.py
@@ -235,11 +228,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/widget/widgets.py
   BrainTumorSegLib/slicer_module/widget/wording.py
   BrainTumorSegLib/slicer_module/worker/__init__.py
-  BrainTumorSegLib/slicer_module/worker/__main__.py
-  BrainTumorSegLib/slicer_module/worker/mailbox.py
-  BrainTumorSegLib/slicer_module/worker/packing.py
   BrainTumorSegLib/slicer_module/worker/pool.py
-  BrainTumorSegLib/slicer_module/worker/process.py
   BrainTumorSegLib/slicer_module/worker/site_training.py
   BrainTumorSegLib/slicer_module/worker/tasks.py
   BrainTumorSegLib/training/__init__.py

@@ -18,10 +18,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from BrainTumorSegLib.batch.discovery import find_cohort
-from BrainTumorSegLib.batch.entry import Entry
-from BrainTumorSegLib.batch.processes import core_count
+from BrainTumorSegLib.batch.discovery import Entry, find_cohort
 from BrainTumorSegLib.io.tables import write_table
+from BrainTumorSegLib.processes.pool import core_count
 from timing import Command, braintumorseg, users_environment
 
 FEW = 8

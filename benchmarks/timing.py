@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from BrainTumorSegLib.batch.pool import ONE_THREAD
+from BrainTumorSegLib.processes.pool import ONE_THREAD
 
 Command = Sequence[str | Path]
 

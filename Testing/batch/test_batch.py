@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.batch import case_work
+from BrainTumorSegLib.batch import batch as batch_work
 from BrainTumorSegLib.batch.output_folder import OutputFolder
 from BrainTumorSegLib.cli import batch, main
 from BrainTumorSegLib.core.labels import Region
@@ -59,7 +59,7 @@ class Site:
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     site = Site(tmp_path)
-    monkeypatch.setattr(case_work, "segment", site.segment)
+    monkeypatch.setattr(batch_work, "segment", site.segment)
     monkeypatch.setattr(batch, "in_processes", lambda _, work, items: (pair for pair in enumerate(map(work, items))))
     return site
 
@@ -215,7 +215,7 @@ def test_every_state_that_a_kill_can_leave_resumes_to_the_same_files(site, monke
 
 def test_a_listed_brain_mask_is_used_and_a_changed_one_redoes_its_case(site, monkeypatch):
     masks = []
-    monkeypatch.setattr(case_work, "segment", lambda study, **_: masks.append(study.brain_mask) or site.segment(study))
+    monkeypatch.setattr(batch_work, "segment", lambda study, **_: masks.append(study.brain_mask) or site.segment(study))
     (site.root / "list.csv").write_text("case,folder,Brain mask\na,cases/a,own.nii\nb,cases/b,\n")
     for side, segmented in ((11, "ab"), (11, ""), (12, "a")):
         write_volume(cube(side), site.cases / "a" / "own.nii")

@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.batch.cluster import cases_on_cluster
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.progress import silent
@@ -21,6 +20,7 @@ from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.methods import stages
 from BrainTumorSegLib.methods.features.points import Points
 from BrainTumorSegLib.methods.locator import LOCATOR_STAGES, empty_prior
+from BrainTumorSegLib.processes.cluster import cases_on_cluster
 from BrainTumorSegLib.training.stage_training import fit_stages
 from BrainTumorSegLib.training.training_set import TrainingSet
 from BrainTumorSegLib.training.voxel_table import draw_table

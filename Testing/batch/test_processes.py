@@ -2,13 +2,14 @@
 
 import os
 import signal
+import stat
 from contextlib import suppress
 
 import psutil
 
-from BrainTumorSegLib.batch.pool import WorkerLost, in_order
-from BrainTumorSegLib.batch.processes import in_processes
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.processes.cluster import in_order
+from BrainTumorSegLib.processes.pool import WorkerLost, in_processes
 from support.cohorts import contents, start_batch, summary, wait_until
 
 
@@ -24,6 +25,12 @@ def test_a_worker_has_one_thread_and_may_print():
     names = ["BRAINTUMORSEG_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"]
     assert dict(in_processes(2, os.getenv, names)) == dict.fromkeys(range(3), "1")
     assert list(in_processes(1, print, ["noise"])) == [(0, None)]
+
+
+def test_no_thread_of_a_worker_waits_on_standard_input():
+    """On Windows that would hang the loading of OpenBLAS."""
+    [(_, standard_input)] = in_processes(1, os.fstat, [0])
+    assert stat.S_ISCHR(standard_input.st_mode)  # the null device, not a pipe
 
 
 def test_an_item_that_kills_its_worker_costs_no_other():

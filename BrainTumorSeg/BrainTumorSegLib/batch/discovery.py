@@ -1,23 +1,37 @@
-"""Finding the cases of a data set that needs no labels. docs/cohorts.md lists the layouts."""
+"""Finding the cases of a cohort: in folders of images or DICOM, or in a table. docs/cohorts.md lists the layouts."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-from ..io.cases import cases_among, choose_files, find_case, four_dimensional_case, refuse_scanless
+from ..core.errors import InputError
+from ..core.sequences import ALL_SEQUENCES, MriSequence
+from ..io.cases import LEFT_OUT, CaseFiles, cases_among, choose_files, find_case, four_dimensional_case, refuse_scanless
 from ..io.descriptions import description_of, numbered_channel
+from ..io.dicom.choice import series_at
 from ..io.dicom.files import is_dicom
-from ..io.folders import case_name, image_folders, subfolders
-from ..io.names import ImageName, image_stem
-from .case_list import listed_cases
-from .dicom_folders import dicom_cases, is_one_study
-from .entry import Entry
-from .records import RECORDS
+from ..io.dicom.series import Series
+from ..io.folders import case_name, files_below, image_folders, subfolders
+from ..io.names import ImageName, image_stem, sequence_named
+from ..io.tables import CASE_COLUMN, read_case_table
+from .output_folder import RECORDS
 
 _BIDS_EXTRAS = ("derivatives", "sourcedata")
+_FOLDER_COLUMNS = ("folder", "path", "directory")
+_MASK_COLUMNS = ("brain_mask", "brain mask", "brain-mask")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`find` runs on a worker, so that reading DICOM headers is shared out, and a refusal fails one case only."""
+
+    name: str
+    source: Path
+    find: Callable[[], CaseFiles]
 
 
 @dataclass(frozen=True)
@@ -31,11 +45,11 @@ class Cohort:
 def find_cohort(source: Path) -> Cohort:
     """From a folder, sorted by name, or from a table, in its order."""
     if source.is_file():
-        return Cohort(listed_cases(source))
+        return Cohort(_listed_cases(source))
     images = dict(image_folders(source))
     entries = [entry for folder in images if _is_wanted(folder, source) for entry in _image_cases(folder, images)]
     entries = _one_scan_each(images[source]) if _is_of_one_sequence(source, images, entries) else entries
-    if not entries and is_one_study(source):
+    if not entries and _is_one_study(source):
         return Cohort([_whole_folder(source)])
     more = _other_cases(source, images, entries)
     entries += more.entries
@@ -91,7 +105,7 @@ def _other_cases(root: Path, images: dict[Path, list[ImageName]], found: Sequenc
         for folder in subfolders(parent)
         if folder not in taken and _is_wanted(folder, root)
     )
-    in_dicom = {folder: dicom_cases(folder) for folder in others}
+    in_dicom = {folder: _dicom_cases(folder) for folder in others}
     entries = [entry for folder in others for entry in in_dicom[folder]]
     names = {entry.name for entry in (*found, *entries)}
     patterns = {_pattern(folder) for folder in (*taken, *filter(in_dicom.get, others)) if folder.parent in parents}
@@ -120,3 +134,87 @@ def _told_apart(entries: Sequence[Entry], root: Path) -> Iterator[Entry]:
     for entry in entries:
         above = [part for part in entry.source.relative_to(root).parts if image_stem(Path(part)) != entry.name]
         yield entry if counts[entry.name] == 1 else replace(entry, name="_".join([*above, entry.name]))
+
+
+def _dicom_cases(folder: Path) -> list[Entry]:
+    """A case for each visit below a folder. Empty if it holds no DICOM."""
+    return list(_visits(folder, folder.name, _samples(folder)))
+
+
+def _is_one_study(root: Path) -> bool:
+    """Whether a folder is a case itself, with a series in each subfolder, rather than a folder of cases."""
+    seen: list[Series] = []
+    for folder in subfolders(root):
+        found = series_at(folder)
+        if len(found) > 1 or any(one.uid == other.uid or one.study != other.study for one in found for other in seen):
+            return False
+        seen += found
+    return len(seen) > 1
+
+
+def _samples(folder: Path) -> dict[Path, Series | None]:
+    """Each folder that holds DICOM, with the series of its first image: one header a folder is enough."""
+    samples: dict[Path, Series | None] = {}
+    for parent, files in groupby(files_below(folder), lambda path: path.parent):
+        for path in filter(is_dicom, files):
+            from ..io.dicom.headers import find_series
+
+            samples[parent] = next(iter(find_series([path])), samples.get(parent))
+            if samples[parent]:
+                break
+    return samples
+
+
+def _visits(folder: Path, name: str, samples: dict[Path, Series | None]) -> Iterator[Entry]:
+    if not samples:
+        return
+    # By the date, since some anonymisers give every series a study of its own.
+    visits = {(series.patient, series.date or series.study) for series in samples.values() if series}
+    if len(visits) < 2 or samples.get(folder):
+        yield Entry(name, folder, partial(find_case, folder))
+        return
+    is_patient = len({patient for patient, _ in visits}) == 1
+    for below in subfolders(folder):
+        own = {place: series for place, series in samples.items() if place.is_relative_to(below)}
+        yield from _visits(below, f"{name}_{below.name}" if is_patient else below.name, own)
+
+
+def _listed_cases(table: Path) -> list[Entry]:
+    """From a table with a row for each case."""
+    rows = read_case_table(table)
+    header = next(iter(rows.values())).keys()
+    scans = _scan_columns(table, header)
+    folder = next((column for column in _FOLDER_COLUMNS if column in header), None if scans else CASE_COLUMN)
+    return [_listed_case(name, row, folder, scans, table) for name, row in rows.items()]
+
+
+def _scan_columns(table: Path, header: Collection[str]) -> dict[MriSequence, str]:
+    columns = {}
+    for sequence in ALL_SEQUENCES:
+        found = [sequence.value] if sequence in header else [one for one in header if sequence_named(one) is sequence]
+        if len(found) > 1:
+            raise InputError(
+                f"In {table}, both {found[0]!r} and {found[1]!r} could hold the {sequence.display_name}. "
+                f"Name the right column {sequence.value!r}."
+            )
+        if found:
+            columns[sequence] = found[0]
+    return columns
+
+
+def _listed_case(
+    name: str, row: Mapping[str, str], folder_column: str | None, columns: Mapping[MriSequence, str], table: Path
+) -> Entry:
+    def place(cell: str) -> Path:
+        return table.parent / Path(cell.replace("\\", "/"))
+
+    def scan(cell: str) -> str | Path:
+        if cell.lower() == LEFT_OUT or (folder and cell.isdecimal()):
+            return cell.lower()
+        return folder / cell if folder and not place(cell).exists() and (folder / cell).exists() else place(cell)
+
+    folder = place(row[folder_column]) if folder_column and row[folder_column] else None
+    scans = {sequence.value: scan(row[column]) for sequence, column in columns.items() if row[column]}
+    source = folder or next((path.parent for path in scans.values() if isinstance(path, Path)), table)
+    mask = next((scan(row[column]) for column in _MASK_COLUMNS if row.get(column)), None)
+    return Entry(name, source, partial(find_case, folder, **scans, brain_mask=None if mask == LEFT_OUT else mask))

@@ -3,25 +3,68 @@ A batch's output folder. Workers write only to a staging folder within it; the b
 there into place, in an order that leaves a state to resume from wherever it is cut off.
 """
 
+import hashlib
+import json
 import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
+from ..core.labels import Region
 from ..io.outputs import check_output
 from ..io.provenance import provenance_path
-from .records import RECORDS, record_path
 
 SUMMARY, CONTACT_SHEET = "summary.csv", "contact-sheet.html"
+RECORDS = ".batch"
+"""The folder within the output folder that holds the records."""
+
+Row = dict[str, str | float | None]
 
 # On any system, so that the folder can be copied to another.
 _UNFIT = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    """
+    What a batch remembers of a case, so that it can resume. The names of the fields are those in stored folders.
+
+    Attributes
+    ----------
+    recipe
+        A digest of all that decides the result: the scans, the model, the options and the program's version.
+    written, described
+        Digests of the label file as it was made, and as `measurements` and `picture` show it. An edit parts them.
+    making, measurements
+        The case's cells in the summary.
+    picture
+        A JPEG in Base64.
+    """
+
+    recipe: str
+    written: str
+    described: str
+    regions: list[Region]
+    making: Row
+    measurements: Row
+    picture: str
+
+    @classmethod
+    def of(cls, labels: Path) -> "CaseRecord | None":
+        """None if it is missing or damaged."""
+        try:
+            return cls(**json.loads(record_path(labels).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)), encoding="ascii")
 
 
 @dataclass(frozen=True)
@@ -74,7 +117,7 @@ class OutputFolder:
         (self.staging / name).replace(self.path / name)
 
 
-def folded(labels: Path) -> str:
+def case_folded(labels: Path) -> str:
     """Equal for names that Windows or macOS takes for one file."""
     return unicodedata.normalize("NFC", labels.name).casefold()
 
@@ -82,3 +125,15 @@ def folded(labels: Path) -> str:
 def printable(text: str) -> str:
     """A file's name may hold bytes that are not Unicode."""
     return text.encode(errors="replace").decode()
+
+
+def record_path(labels: Path) -> Path:
+    return labels.parent / RECORDS / f"{labels.name}.json"
+
+
+def file_digest(path: Path) -> str | None:
+    """None if there is no such file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -19,18 +19,17 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
 
-from ..batch.batch import Finished, segment_cases, write_overviews
-from ..batch.case_work import CaseWork
-from ..batch.cluster import SCHEDULER_HELP, cluster_pool
+from ..batch.batch import CaseWork, Finished, segment_cases
 from ..batch.discovery import find_cohort
 from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder
-from ..batch.pool import Pool
-from ..batch.processes import core_count, in_processes
+from ..batch.summary import write_overviews
 from ..core.errors import InputError
 from ..core.labels import Convention
 from ..core.progress import Progress
 from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..pipeline import load_model
+from ..processes.cluster import SCHEDULER_HELP, cluster_pool
+from ..processes.pool import Pool, core_count, in_processes
 from .progress_bar import progress_bar
 
 

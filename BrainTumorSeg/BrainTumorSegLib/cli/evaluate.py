@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from ..batch.statistics import Summary, summarise
+from ..batch.statistics import Summary, save_score_plot, summarise
 from ..core.errors import InputError
 from ..core.labels import Convention, Region
 from ..core.threads import in_threads
@@ -122,8 +122,6 @@ def _as_json(summary: Summary) -> dict[str, object]:
 
 
 def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary) -> None:
-    from ..batch.score_plot import save_score_plot
-
     rows = [
         {"case": name, "prediction": "missing" if name in missing else "found"}
         | {f"{region}_{key}": round(value, 5) for region in scores for key, value in scores[region].items()}

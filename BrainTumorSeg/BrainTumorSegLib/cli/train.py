@@ -12,7 +12,6 @@ import argparse
 from contextlib import nullcontext
 from pathlib import Path
 
-from ..batch.cluster import SCHEDULER_HELP, cases_on_cluster
 from ..core.errors import InputError
 from ..core.sequences import ALL_SEQUENCES, in_words
 from ..io.cases import CaseFiles
@@ -21,6 +20,7 @@ from ..io.outputs import check_output
 from ..io.tables import write_table
 from ..methods.model_file import Model
 from ..methods.registry import DEFAULT_METHOD, METHODS, MethodInfo, Subset
+from ..processes.cluster import SCHEDULER_HELP, cases_on_cluster
 from ..training.cross_validation import cross_validate, summary
 from ..training.folds import Folds
 from ..training.training_set import check_cases

@@ -6,8 +6,8 @@ import slicer
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.processes.worker import WorkerError
 from BrainTumorSegLib.slicer_module.logic import segments, volumes
-from BrainTumorSegLib.slicer_module.worker.process import WorkerError
 from support.mrml import OBLIQUE, SHAPE, add_linear, add_scan, affine, labels_in, masks, node_ids, paint, tissues
 
 EDEMA = "BrainTumorSeg_edema"

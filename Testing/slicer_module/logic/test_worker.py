@@ -1,9 +1,7 @@
 """Every job ends in a result or a reason, and leaves neither a process nor a patient's images behind."""
 
 import errno
-import io
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -16,10 +14,10 @@ import pytest
 
 import BrainTumorSegLib
 from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.processes.worker import TaskDirectory, WorkerError
 from BrainTumorSegLib.slicer_module.logic.job import Cancelled
 from BrainTumorSegLib.slicer_module.logic.segmenting import Request
-from BrainTumorSegLib.slicer_module.worker import packing, pool
-from BrainTumorSegLib.slicer_module.worker.process import WorkerError
+from BrainTumorSegLib.slicer_module.worker import pool
 from support.desktop import settle, wait_until
 from support.mrml import add_scan, node_ids, segmentations
 from support.segmenter import STAGE
@@ -115,21 +113,22 @@ def test_removing_a_scan_ends_the_worker(scene, segmenter):
 @pytest.mark.parametrize("kind", [bool, np.uint8, np.int16, np.float32])
 @pytest.mark.parametrize("occupied", [np.s_[:0], np.s_[3:5, 9:, :7], np.s_[:]])
 def test_volumes_arrive_equal_and_only_what_is_occupied_is_written(kind, occupied):
-    array, file = np.zeros((20, 30, 40), kind), io.BytesIO()
+    array, directory = np.zeros((20, 30, 40), kind), TaskDirectory.create()
     array[occupied] = np.random.default_rng(0).integers(1, 99, array[occupied].shape)
-    packing.dump({"volume": array[:, ::-1]}, file)
-    arrived = pickle.loads(file.getvalue())["volume"]
+    directory.put("task", {"volume": array[:, ::-1]})
+    assert (directory.path / "task").stat().st_size < array[occupied].nbytes + 1000
+    arrived = directory.take("task")["volume"]
+    directory.remove()
     assert arrived.dtype == kind
     assert np.array_equal(arrived, array[:, ::-1])
-    assert file.tell() < array[occupied].nbytes + 1000
 
 
 def test_a_full_disk_is_reported(segment, monkeypatch):
-    def fill_up(letter, file):
-        file.write(b"voxels")
+    def fill_up(directory, name, value):
+        (directory.path / name).write_bytes(b"voxels")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(packing, "dump", fill_up)
+    monkeypatch.setattr(TaskDirectory, "put", fill_up)
     with pytest.raises(OSError, match="No space left"):
         segment(t2=add_scan("scan"))
     assert not segmentations()
@@ -139,7 +138,7 @@ def test_a_full_disk_is_reported(segment, monkeypatch):
 def test_a_worker_ends_and_tidies_up_after_slicer_has_crashed(temporary):
     script = f"""
 import os, time
-from BrainTumorSegLib.slicer_module.worker.process import Worker
+from BrainTumorSegLib.processes.worker import Worker
 worker = Worker()
 worker.submit(dict)
 while not worker.poll(print):

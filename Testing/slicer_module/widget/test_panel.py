@@ -12,7 +12,7 @@ from PyQt5 import QtCore
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD, METHODS
 from BrainTumorSegLib.preprocess import sequence_check
-from BrainTumorSegLib.slicer_module.worker.process import WorkerError
+from BrainTumorSegLib.processes.worker import WorkerError
 from support import pythonqt
 from support.desktop import click, run, settle, wait_until
 from support.mrml import add_scan, labels_in, masks, node_ids, paint, save_and_reopen, segmentations, tissues

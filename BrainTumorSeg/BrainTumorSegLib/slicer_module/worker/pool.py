@@ -4,9 +4,12 @@ Workers kept between tasks, which saves their start and lets corrections reuse w
 One is kept for each purpose. A task that finds it busy gets a new one, so no task waits for or cancels another.
 """
 
+import os
+import shutil
+import sys
 from enum import Enum, auto
 
-from .process import Worker
+from ...processes.worker import Worker
 
 
 class Purpose(Enum):
@@ -18,8 +21,10 @@ _idle: dict[Purpose, Worker] = {}
 
 
 def borrow(purpose: Purpose) -> Worker:
-    worker = _idle.pop(purpose, None)
-    return worker if worker and worker.is_alive else Worker()
+    if (worker := _idle.pop(purpose, None)) and worker.is_alive:
+        return worker
+    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}  # as on the command line
+    return Worker(shutil.which("PythonSlicer") or sys.executable, environment)
 
 
 def give_back(purpose: Purpose, worker: Worker) -> None:

@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.progress import Progress
 from ..core.threads import CASE_MAP
 from ..core.version import VERSION
-from .pool import ONE_THREAD, Pool, Results, WorkerLost, in_order
+from .pool import ONE_THREAD, Pool, Results, WorkerLost
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -37,6 +37,18 @@ def cases_on_cluster(scheduler: str, progress: Progress) -> Iterator[None]:
             yield
         finally:
             CASE_MAP.reset(before)
+
+
+def in_order(pool: Pool, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """Like `map`."""
+    early, due = {}, 0
+    for position, result in pool(function, items):
+        if isinstance(result, Exception):
+            raise result
+        early[position] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
 
 
 def _connect(scheduler: str) -> "Client":
