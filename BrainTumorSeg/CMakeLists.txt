@@ -15,11 +15,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/demo.py
   BrainTumorSegLib/cli/evaluate.py
   BrainTumorSegLib/cli/experiment.py
+  BrainTumorSegLib/cli/options.py
   BrainTumorSegLib/cli/progress_bar.py
   BrainTumorSegLib/cli/refine.py
   BrainTumorSegLib/cli/report.py
-  BrainTumorSegLib/cli/scan_options.py
-  BrainTumorSegLib/cli/score_table.py
   BrainTumorSegLib/cli/segment.py
   BrainTumorSegLib/cli/template.py
   BrainTumorSegLib/cli/train.py
@@ -60,7 +59,6 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/descriptions.py
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
-  BrainTumorSegLib/io/dicom/files.py
   BrainTumorSegLib/io/dicom/headers.py
   BrainTumorSegLib/io/dicom/seg_object.py
   BrainTumorSegLib/io/dicom/series.py
@@ -69,16 +67,13 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/folders.py
   BrainTumorSegLib/io/images.py
   BrainTumorSegLib/io/integrity.py
-  BrainTumorSegLib/io/itk_files.py
-  BrainTumorSegLib/io/label_conventions.py
   BrainTumorSegLib/io/label_files.py
   BrainTumorSegLib/io/names.py
+  BrainTumorSegLib/io/nifti.py
   BrainTumorSegLib/io/outputs.py
   BrainTumorSegLib/io/provenance.py
   BrainTumorSegLib/io/recognition.py
-  BrainTumorSegLib/io/scanner_words.py
   BrainTumorSegLib/io/segments.py
-  BrainTumorSegLib/io/skewed_nifti.py
   BrainTumorSegLib/io/tables.py
   BrainTumorSegLib/measure/__init__.py
   BrainTumorSegLib/measure/change.py

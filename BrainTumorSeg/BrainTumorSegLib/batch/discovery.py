@@ -13,9 +13,8 @@ from ..core.sequences import ALL_SEQUENCES, MriSequence
 from ..io.cases import LEFT_OUT, CaseFiles, cases_among, choose_files, find_case, four_dimensional_case, refuse_scanless
 from ..io.descriptions import description_of, numbered_channel
 from ..io.dicom.choice import series_at
-from ..io.dicom.files import is_dicom
 from ..io.dicom.series import Series
-from ..io.folders import case_name, files_below, image_folders, subfolders
+from ..io.folders import case_name, files_below, image_folders, is_dicom, subfolders
 from ..io.names import ImageName, image_stem, sequence_named
 from ..io.tables import CASE_COLUMN, read_case_table
 from .output_folder import RECORDS

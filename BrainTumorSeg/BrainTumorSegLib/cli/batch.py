@@ -26,10 +26,10 @@ from ..batch.summary import write_overviews
 from ..core.errors import InputError
 from ..core.labels import Convention
 from ..core.progress import Progress
-from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
+from .options import add_model_arguments, add_trust_argument
 from .progress_bar import progress_bar
 
 
@@ -38,17 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "cases", metavar="DATASET_DIR|LIST.csv", type=Path, help="a folder of cases, or a table of them"
     )
     parser.add_argument("-o", "--output", metavar="OUT_DIR", type=Path, required=True, help="a folder for the results")
-    parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
-    parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
-    parser.add_argument(
-        "--labels",
-        choices=[convention.value for convention in Convention],
-        default=Convention.BRATS_2023.value,
-        help="how to number the labels (brats2023)",
-    )
-    parser.add_argument(
-        "--trust-sequences", action="store_true", help="do not refuse a scan that looks like another sequence"
-    )
+    add_model_arguments(parser)
+    add_trust_argument(parser)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", metavar="N", type=_positive, help="how many cases to work on at once (one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)

@@ -22,8 +22,8 @@ from ..measure.scores import Scores, score
 from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..phantom import make_phantom
 from ..pipeline import segment
+from .evaluate import score_table
 from .progress_bar import progress_bar
-from .score_table import score_table
 
 _DEFAULT_FOLDER = "braintumorseg-demo"
 _CASE, _LABELS, _PICTURE, _SCORES = "case", "tumour.nii.gz", "overlay.png", "scores.json"
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = arguments.output or _unused_default()
+    defaults = (Path(f"{_DEFAULT_FOLDER}-{number}" if number > 1 else _DEFAULT_FOLDER) for number in count(1))
+    folder = arguments.output or next(each for each in defaults if not each.exists())
     check_image_output(folder / _LABELS)
     if taken := [name for name in _CONTENTS if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} exists already. Choose another folder with -o.")
@@ -58,11 +59,6 @@ def run(arguments: argparse.Namespace) -> None:
     print(score_table(scores, arguments.method))
     print("\nA generated brain is easier than a patient's: these scores show that the program works, not how well.")
     print(f"\nWritten to {folder}:", *(f"  {name:<31}{meaning}" for name, meaning in _CONTENTS.items()), sep="\n")
-
-
-def _unused_default() -> Path:
-    folders = (Path(f"{_DEFAULT_FOLDER}-{number}" if number > 1 else _DEFAULT_FOLDER) for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def _fill(folder: Path, method: str, progress: Progress) -> Scores:

@@ -14,25 +14,34 @@ import argparse
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
-from ..batch.statistics import Summary, save_score_plot, summarise
+from ..batch.statistics import Estimate, Estimates, Summary, save_score_plot, summarise
 from ..core.errors import InputError
-from ..core.labels import Convention, Region
+from ..core.labels import Region
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.label_files import read_label_file
 from ..io.outputs import check_output
 from ..io.tables import write_table
 from ..measure.scores import WORST, Scores, score
+from .options import CONVENTIONS
 from .progress_bar import progress_bar
-from .score_table import score_table, summary_table
 
 _BY_CASE, _SUMMARY, _PLOT = "scores.csv", "score-summary.csv", "scores.png"
-_CONVENTIONS = [convention.value for convention in Convention]
+_HEADINGS = {
+    "dice": "Dice",
+    "jaccard": "Jaccard",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "PPV",
+    "hausdorff": "Hausdorff (mm)",
+    "hd95": "HD95 (mm)",
+    "lesion_dice": "lesion-wise Dice",
+    "lesion_hd95": "lesion-wise HD95 (mm)",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="DIR", type=Path, help=f"with folders, write {_BY_CASE}, {_SUMMARY} and {_PLOT} here"
     )
-    parser.add_argument("--prediction-labels", choices=_CONVENTIONS, help="the prediction's convention")
-    parser.add_argument("--truth-labels", choices=_CONVENTIONS, help="the truth's convention")
+    parser.add_argument("--prediction-labels", choices=CONVENTIONS, help="the prediction's convention")
+    parser.add_argument("--truth-labels", choices=CONVENTIONS, help="the truth's convention")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -52,34 +61,29 @@ def run(arguments: argparse.Namespace) -> None:
         return
     if arguments.output:
         raise InputError(f"-o is for a folder of predictions, and {arguments.prediction} is not a folder.")
-    result = _compare(arguments.prediction, _only_truth(arguments.truth), arguments)
-    _tell(result.notes)
-    print(json.dumps(result.scores, indent=2) if arguments.json else score_table(result.scores))
+    truth, *more = find_label_files(arguments.truth).values() if arguments.truth.is_dir() else [arguments.truth]
+    if more:
+        raise InputError(f"{arguments.truth} holds {len(more) + 1} cases, but the prediction is not a folder.")
+    scores, notes = _compare(arguments.prediction, truth, arguments)
+    print(*(f"{note}." for note in notes), sep="\n", file=sys.stderr)
+    print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
 
 
-@dataclass(frozen=True)
-class _Result:
-    scores: Scores
-    notes: list[str]
+def score_table(scores: Scores, title: str = "") -> str:
+    """A row for each score and a column for each region."""
+    alone = {region: {key: Estimate(value) for key, value in column.items()} for region, column in scores.items()}
+    return _table(alone, title, 11)
 
 
-def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace) -> _Result:
+def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace) -> tuple[Scores, list[str]]:
+    """The scores, and how each file was read."""
     true = read_label_file(truth, arguments.truth_labels)
     if prediction is None:
-        return _Result(dict.fromkeys(true.regions, WORST), [f"Truth read as {true.reading}"])
+        return dict.fromkeys(true.regions, WORST), [f"Truth read as {true.reading}"]
     predicted = read_label_file(prediction, arguments.prediction_labels)
     regions = tuple(region for region in true.regions if region in predicted.regions)
     notes = [f"Prediction read as {predicted.reading}", f"Truth read as {true.reading}"]
-    return _Result(score(predicted.tissues, true.tissues, regions), notes)
-
-
-def _only_truth(place: Path) -> Path:
-    if not place.is_dir():
-        return place
-    first, *more = find_label_files(place).values()
-    if more:
-        raise InputError(f"{place} holds {len(more) + 1} cases, but the prediction is not a folder.")
-    return first
+    return score(predicted.tissues, true.tissues, regions), notes
 
 
 def _evaluate_folder(arguments: argparse.Namespace) -> None:
@@ -93,21 +97,21 @@ def _evaluate_folder(arguments: argparse.Namespace) -> None:
     notes: Counter[str] = Counter()
     with progress_bar() as progress:
         results = in_threads(lambda name: _compare(predictions.get(name), truths[name], arguments), truths)
-        for name, result in zip(truths, results, strict=True):
-            cases[name] = result.scores
-            notes.update(result.notes)
+        for name, (scores, readings) in zip(truths, results, strict=True):
+            cases[name] = scores
+            notes.update(readings)
             progress("Scoring", len(cases) / len(truths))
-    _tell(f"{note} ({count} of {len(cases)})" for note, count in sorted(notes.items()))
-    missing = [name for name in truths if name not in predictions]
-    if missing:
-        _tell([f"No prediction, so the worst scores, for {', '.join(missing)}"])
+    for note, count in sorted(notes.items()):
+        print(f"{note} ({count} of {len(cases)}).", file=sys.stderr)
+    if missing := [name for name in truths if name not in predictions]:
+        print(f"No prediction, so the worst scores, for {', '.join(missing)}.", file=sys.stderr)
     summary = summarise(cases)
     if arguments.output:
         _write(arguments.output, cases, missing, summary)
     if arguments.json:
         print(json.dumps({**_as_json(summary), "missing": missing, "cases": cases}, indent=2))
     else:
-        tables = [summary_table(estimates, f"{average} of {len(cases)}") for average, estimates in summary.items()]
+        tables = [_table(each, f"{average} of {len(cases)} (95% CI)", 25) for average, each in summary.items()]
         print(_dice_by_case(cases, missing), *tables, sep="\n\n")
 
 
@@ -148,6 +152,14 @@ def _dice_by_case(cases: Mapping[str, Scores], missing: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _tell(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"{note}.", file=sys.stderr)
+def _table(estimates: Estimates, title: str, width: int) -> str:
+    lines = [f"{title:<24}" + "".join(f"{region:>{width}}" for region in estimates)]
+    for key, heading in _HEADINGS.items():
+        cells = (_cell(column[key], 2 if heading.endswith("(mm)") else 4) for column in estimates.values())
+        lines.append(f"{heading:<24}" + "".join(cell.rjust(width) for cell in cells))
+    return "\n".join(lines)
+
+
+def _cell(estimate: Estimate, decimals: int) -> str:
+    ends = "-".join(f"{end:.{decimals}f}" for end in estimate.interval or ())
+    return f"{estimate.value:.{decimals}f}" + (f" ({ends})" if ends else "")

@@ -22,7 +22,7 @@ from ..io.images import check_image_output
 from ..io.label_files import check_not_edited, read_label_file, read_strokes, save_labels
 from ..io.provenance import read_provenance
 from ..measure.grids import in_order_of, in_space_of
-from .scan_options import add_case_arguments, given_case
+from .options import add_case_arguments, given_case
 
 _CONVENTIONS = [convention.value for convention in Convention]
 

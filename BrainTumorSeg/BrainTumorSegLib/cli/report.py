@@ -27,7 +27,7 @@ from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
 from ..report.page import write_page
 from ..report.wording import findings, in_per_cent
-from .scan_options import add_scan_arguments, given_scans
+from .options import add_scan_arguments, given_scans
 
 _CONVENTIONS = [convention.value for convention in Convention]
 _PREVIOUS = "previous-"

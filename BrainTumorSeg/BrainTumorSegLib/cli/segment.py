@@ -14,18 +14,16 @@ non-enhancing core, 2 edema and 3 enhancing tumour; a result that knows only the
 
 import argparse
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.labels import Convention
 from ..io.cases import read_study
 from ..io.dicom_seg import check_dicom_output, is_dicom_output, save_dicom_seg
 from ..io.images import check_image_output, write_volume
 from ..io.label_files import check_not_edited, save_labels, save_probabilities
-from ..methods.registry import DEFAULT_METHOD, METHODS
+from ..methods.registry import METHODS
 from ..pipeline import load_model, segment
-from .scan_options import add_case_arguments, given_case
+from .options import add_case_arguments, add_model_arguments, given_case
 
 _MASK = "brain_mask"
 
@@ -35,15 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .dcm"
     )
-    parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
-    parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
+    add_model_arguments(parser)
     parser.add_argument("--dilate", metavar="MM", type=int, help="widen the outline of superpixel-svm by 1 to 3 mm")
-    parser.add_argument(
-        "--labels",
-        choices=[convention.value for convention in Convention],
-        default=Convention.BRATS_2023.value,
-        help="how to number the labels (brats2023)",
-    )
     parser.add_argument(
         "--probabilities", metavar="FILE", type=Path, help="also write the regions' probabilities, one frame each"
     )
@@ -58,7 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     as_dicom = is_dicom_output(arguments.output)
     if as_dicom:
         check_dicom_output(arguments.output, case)
-    prepared = _prepared_files(arguments.save_prepared, case.scans)
+    names = (*case.scans, _MASK) if arguments.save_prepared else ()
+    prepared = {name: arguments.save_prepared / f"prepared_{name}.nii.gz" for name in names}
     outputs = [
         path for path in (None if as_dicom else arguments.output, arguments.probabilities, *prepared.values()) if path
     ]
@@ -96,9 +88,5 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{region.display_name}: {volume:.1f} ml")
     for note in result.notes:
         print(note)
-    for doubt in result.doubts:
-        print(f"Check this result. {doubt}", file=sys.stderr)
-
-
-def _prepared_files(folder: Path | None, sequences: Iterable[str]) -> dict[str, Path]:
-    return {name: folder / f"prepared_{name}.nii.gz" for name in (*sequences, _MASK)} if folder else {}
+    for warning in result.doubts:
+        print(f"Check this result. {warning}", file=sys.stderr)

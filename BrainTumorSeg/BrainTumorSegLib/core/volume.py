@@ -8,6 +8,8 @@ from .errors import InputError
 
 MAX_VOXELS = 1024 * 1024 * 640
 
+FLIP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:

@@ -13,9 +13,8 @@ from ..core.threads import in_threads
 from ..core.volume import Volume
 from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, numbered_channel
 from .dicom.choice import check_series, choose_series, series_at, series_given
-from .dicom.files import is_dicom
 from .dicom.series import Series
-from .folders import case_name, image_folders
+from .folders import case_name, image_folders, is_dicom
 from .images import only_frame, read_frames, read_volume
 from .names import ImageName, image_stem
 
@@ -87,11 +86,17 @@ def load_study(
     brain_mask: PathLike | None = None,
 ) -> Study:
     """
-    Read a case's scans from its folder of images or of DICOM, or from its Decathlon 4-D file.
+    Read a case's scans, each on its own grid.
 
-    A scan given by its sequence takes the place of the folder's. It is an image file, a DICOM series' folder or any one
-    of its files, the number of a series in `folder` as text, or "none" to leave the sequence out.
-    `brain_mask` is an image that is not zero in the brain, to be used in place of the extraction.
+    Parameters
+    ----------
+    folder
+        A folder of images or of DICOM, or a Decathlon 4-D file.
+    t1, t1c, t2, flair
+        In place of the folder's scan: an image file, a DICOM series' folder or any one of its files, the number of a
+        series in `folder` as text, or "none" to leave the sequence out.
+    brain_mask
+        An image that is not zero in the brain, to be used in place of the extraction.
     """
     return read_study(find_case(folder, t1=t1, t1c=t1c, t2=t2, flair=flair, brain_mask=brain_mask))
 
@@ -108,7 +113,9 @@ def find_case(
     """The files that `load_study` reads, and the folder's label file if it has just one."""
     paths = zip(ALL_SEQUENCES, (t1, t1c, t2, flair), strict=True)
     given = {sequence: Path(path) for sequence, path in paths if path is not None}
-    case = _case_at(folder, given)
+    if folder is None and not given:
+        raise InputError("No scan was given: name a case's folder, or a file for each sequence.")
+    case = _case_at(None if folder is None else Path(folder), given)
     return case if brain_mask is None else replace(case, brain_mask=Path(brain_mask))
 
 
@@ -127,10 +134,9 @@ def read_study(case: CaseFiles) -> Study:
 def dicom_case(place: Path, found: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:
     """The case that these series of a folder make, with the user's own choices."""
     chosen = _series_among(given, found)
-    choice = choose_series(place, found, chosen, given)
     images = next(image_folders(place), (place, []))[1] if place.is_dir() else []
     labels = choose_files(case_name(place), [image for image in images if image.is_labels]).labels
-    case = CaseFiles(case_name(place), {}, labels, {}, choice.series, choice.reasons, choice.unused)
+    case = CaseFiles(case_name(place), {}, labels, {}, *choose_series(place, found, chosen, given))
     return _with_given(case, given, chosen)
 
 
@@ -191,15 +197,14 @@ def refuse_scanless(folder: Path) -> InputError:
     )
 
 
-def _case_at(folder: PathLike | None, given: Mapping[MriSequence, Path]) -> CaseFiles:
-    if folder is None and not given:
-        raise InputError("No scan was given: name a case's folder, or a file for each sequence.")
-    found = None if folder is None else _images_at(Path(folder), given)
-    if folder is not None and (in_dicom := [] if found else series_at(Path(folder))):
-        return dicom_case(Path(folder), in_dicom, given)
-    if folder is not None and not found and not given:
-        found = _unnamed_case(Path(folder))
-    name = case_name(Path(folder) if folder is not None else next(iter(given.values())).parent)
+def _case_at(place: Path | None, given: Mapping[MriSequence, Path]) -> CaseFiles:
+    found = _images_at(place, given) if place else None
+    if place and not found:
+        if series := series_at(place):
+            return dicom_case(place, series, given)
+        if not given:
+            return _unnamed_case(place)
+    name = case_name(place or next(iter(given.values())).parent)
     return _with_given(found or CaseFiles(name, {}), given, _series_among(given, []))
 
 

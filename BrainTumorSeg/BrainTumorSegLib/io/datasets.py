@@ -27,7 +27,7 @@ Cases = list[tuple[CaseFiles, list[ImageName]]]
 
 def find_labelled_cases(folder: Path) -> list[CaseFiles]:
     """Every case below a folder, sorted by name. Refuses a case without labels, and two of one name."""
-    cases, others = _survey(folder)
+    cases, others = _cases_and_others(folder)
     if not cases:
         cases = list(_dicom_cases(folder, others))
         others = [image for image in others if all(image not in labels for _, labels in cases)]
@@ -38,7 +38,7 @@ def find_labelled_cases(folder: Path) -> list[CaseFiles]:
 
 def find_label_files(folder: Path) -> dict[str, Path]:
     """The label file of each case, sorted by name, from a data set or from a folder of label files alone."""
-    cases, others = _survey(folder)
+    cases, others = _cases_and_others(folder)
     if any(_has_true_scans(case, [*labels, *others]) for case, labels in cases):
         return {case.name: case.labels for case in _labelled(cases, others) if case.labels}
     by_case = defaultdict(list)
@@ -64,7 +64,7 @@ def find_predictions(folder: Path, names: Collection[str]) -> dict[str, Path]:
     return {name: _only_labels(name, exact[name] or images) for name, images in found.items()}
 
 
-def _survey(root: Path) -> tuple[Cases, list[ImageName]]:
+def _cases_and_others(root: Path) -> tuple[Cases, list[ImageName]]:
     """The cases below a folder, and the images that are not among any case's."""
     cases: Cases = []
     others = []
@@ -77,7 +77,9 @@ def _survey(root: Path) -> tuple[Cases, list[ImageName]]:
         elif described and not any(numbered_channel(image.path) for image in images):
             cases += [(four_dimensional_case(image.path), []) for image in images]
         else:
-            cases += _cases_in(folder, images)
+            for name, files in cases_among(folder, images).items():
+                if any(image.sequence for image in files):
+                    cases.append((choose_files(name, files), [image for image in files if image.is_labels]))
             others += [replace(image, case=_case_of_labels(image, folder)) for image in images if not image.sequence]
     taken = {path for case, labels in cases for path in (*case.scans.values(), *(image.path for image in labels))}
     return cases, [image for image in others if image.path not in taken]
@@ -89,12 +91,6 @@ def _dicom_cases(root: Path, images: Sequence[ImageName]) -> Iterator[tuple[Case
         if found := series_at(folder):
             labels = [image for image in images if image.is_labels and image.path.is_relative_to(folder)]
             yield dicom_case(folder, found, {}), labels
-
-
-def _cases_in(folder: Path, images: Sequence[ImageName]) -> Iterator[tuple[CaseFiles, list[ImageName]]]:
-    for name, files in cases_among(folder, images).items():
-        if any(image.sequence for image in files):
-            yield choose_files(name, files), [image for image in files if image.is_labels]
 
 
 def _labelled(cases: Cases, others: Sequence[ImageName]) -> list[CaseFiles]:

@@ -20,15 +20,10 @@ class Description:
 
 
 def description_of(image: Path) -> Description | None:
-    """The description beside an image file, or beside its folder."""
-    for folder in image.absolute().parents[:2]:
-        if (path := folder / DESCRIPTION_FILE).is_file():
-            return read_description(path)
-    return None
-
-
-def read_description(path: Path) -> Description | None:
-    """None for another program's file of this name."""
+    """The description beside an image file, or beside its folder. None for another program's file of this name."""
+    paths = (folder / DESCRIPTION_FILE for folder in image.absolute().parents[:2])
+    if not (path := next(filter(Path.is_file, paths), None)):
+        return None
     try:
         fields = json.loads(path.read_bytes())
         if not isinstance(fields, dict) or not (names := fields.get("channel_names") or fields.get("modality")):

@@ -1,4 +1,4 @@
-"""Finding the image files in a tree of folders."""
+"""Finding the image files and the DICOM files in a tree of folders."""
 
 import os
 from collections.abc import Iterator
@@ -7,12 +7,32 @@ from pathlib import Path
 from ..core.errors import InputError
 from .names import ImageName, image_ending, parse_name
 
+_DICOM_ENDINGS = (".dcm", ".ima")
+_FIRST_TAGS = (b"\2\0\0\0", b"\2\0\1\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0")  # of files without a preamble
 
-def image_folders(root: Path) -> Iterator[tuple[Path, list[ImageName]]]:
-    """Each folder that holds images, from the root down, with those images."""
+
+def image_folders(root: Path, above: frozenset[Path] = frozenset()) -> Iterator[tuple[Path, list[ImageName]]]:
+    """Each folder that holds images, from the root down, with those images. Links back to `above` are not followed."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder." if root.exists() else f"{root} does not exist.")
-    yield from _walk(root, frozenset())
+    if root.resolve() in above:
+        return
+    wrapped = {folder: _wrapped_image(folder) for folder in subfolders(root)}
+    if images := [*_images_in(root), *filter(None, wrapped.values())]:
+        yield root, [parse_name(path, case_name(root)) for path in images]
+    for folder in (folder for folder, image in wrapped.items() if not image):
+        yield from image_folders(folder, above | {root.resolve()})
+
+
+def files_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """In the order of their names, but for hidden ones. Links back to `above` are not followed."""
+    if (real := folder.resolve()) not in above:
+        for path in _visible(folder):
+            yield from files_below(path, above | {real}) if path.is_dir() else [path]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in _visible(folder) if path.is_dir()]
 
 
 def case_name(folder: Path) -> str:
@@ -22,52 +42,28 @@ def case_name(folder: Path) -> str:
     return f"{folder.parent.name}_{folder.name}" if folder.name.startswith("ses-") else folder.name
 
 
-def subfolders(folder: Path) -> list[Path]:
-    return [path for path in _visible(folder) if path.is_dir()]
-
-
-def files_below(folder: Path) -> Iterator[Path]:
-    """In the order of their names, but for hidden ones."""
-    return _files_below(folder, frozenset())
-
-
-def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) not in above:
-        for path in _visible(folder):
-            yield from _files_below(path, above | {real}) if path.is_dir() else [path]
-
-
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, list[ImageName]]]:
-    if folder.resolve() in above:  # a link that leads back up
-        return
-    images, below = _contents(folder)
-    further = []
-    for subfolder in below:
-        if wrapped := _wrapped_image(subfolder):
-            images.append(wrapped)
-        else:
-            further.append(subfolder)
-    if images:
-        name = case_name(folder)
-        yield folder, [parse_name(path, name) for path in images]
-    for subfolder in further:
-        yield from _walk(subfolder, above | {folder.resolve()})
+def is_dicom(path: Path) -> bool:
+    """By its first bytes, since DICOM files often have no ending; by its ending if it is cut off or unreadable."""
+    if image_ending(path) or path.name == "DICOMDIR" or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(132)
+    except OSError:
+        start = b""
+    is_cut_off = path.suffix.lower() in _DICOM_ENDINGS and not any(start)
+    return start[128:] == b"DICM" or start[:4] in _FIRST_TAGS or is_cut_off
 
 
 def _wrapped_image(folder: Path) -> Path | None:
     """The image in a folder that is named after it and holds no other, as in BraTS 2015."""
     named = parse_name(folder)
-    if not (named.sequence or named.is_labels):
-        return None
-    images = _contents(folder)[0]
+    images = _images_in(folder) if named.sequence or named.is_labels else []
     return images[0] if len(images) == 1 and images[0].name.startswith(folder.name) else None
 
 
-def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
-    """A folder's image files and its subfolders, but for hidden ones."""
-    visible = _visible(folder)
-    below = [path for path in visible if path.is_dir()]
-    return [path for path in visible if image_ending(path) and not path.is_dir()], below
+def _images_in(folder: Path) -> list[Path]:
+    return [path for path in _visible(folder) if image_ending(path) and not path.is_dir()]
 
 
 def _visible(folder: Path) -> list[Path]:

@@ -13,14 +13,21 @@ from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume
+from .descriptions import description_of
 from .images import check_image_output, only_frame, read_frames, write_frames, write_volume
-from .label_conventions import BY_SHAPE, infer_convention
-from .provenance import Provenance, read_provenance, with_provenance
+from .outputs import written_whole
+from .provenance import Provenance, provenance_path, read_provenance
 from .segments import check_numbered, named_tissues, named_values, segment_fields
 
 _NOTES = "ITK_FileNotes"  # NIfTI's `descrip`, of 79 characters; an ordinary field in the other formats
 _OUR_NOTES = re.compile(rf"BrainTumorSeg labels=({'|'.join(Convention)}) regions=([a-z,]+)")
 _ROUNDING = 0.01  # scaled integers come back from a file slightly off
+_BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)
+_BRATS_2023_NAME = re.compile(r"BraTS-[A-Z]+-\d+-\d+-seg\.", re.IGNORECASE)
+_AFTER_TREATMENT_NAME = re.compile(r"BraTS-GLI-\d+-1\d\d-seg\.", re.IGNORECASE)
+_BY_SHAPE = "its shape"
+_CLEAR_LEAD = 0.05  # in the share of a label's surface that faces healthy tissue
+_EXPOSURE_OF_EITHER = 0.4  # stands in for a label that is absent: edema's is nearly always higher, a core's lower
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ def read_label_file(path: Path, convention: Convention | str | None = None) -> L
         raise InputError(f"{path} is {convention} by {evidence}, but holds {min(foreign)}, which that does not use.")
     tissues = np.zeros(volume.array.shape, np.uint8)
     tissues[box] = convention.to_tissues(labels)
-    if values - {0} == {1} and evidence == BY_SHAPE:
+    if values - {0} == {1} and evidence == _BY_SHAPE:
         evidence, regions = "its one label, which is taken for the whole tumour", ALL_REGIONS[:1]
     elif notes:
         regions = regions_after_editing(notes[2].split(","), tissues[box])
@@ -78,6 +85,31 @@ def read_label_file(path: Path, convention: Convention | str | None = None) -> L
         record = read_provenance(path)
         regions = regions_after_editing(record.regions, tissues[box]) if record else ALL_REGIONS
     return LabelFile(replace(volume, array=tissues), convention, evidence, regions)
+
+
+def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[Convention, str]:
+    """The convention of labels with these values from 0 to 4, and what shows it."""
+    if 4 in values and _AFTER_TREATMENT_NAME.match(path.name):
+        raise InputError(
+            f"{path} has the labels of BraTS 2024, in which 4 is a resection cavity. Set those to 0 first."
+        )
+    if _BRATS_2015_NAME.search(path.name):
+        return Convention.BRATS_2015, "its name"
+    if 4 in values:
+        return Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021, "its values"
+    if (description := description_of(path)) and description.edema_value in (1, 2):
+        return Convention.DECATHLON if description.edema_value == 1 else Convention.BRATS_2023, "its dataset.json"
+    if not values & {1, 2}:
+        return Convention.BRATS_2023, "its values"
+    lead = _exposure(labels, 2) - _exposure(labels, 1)
+    if abs(lead) >= _CLEAR_LEAD:
+        return Convention.BRATS_2023 if lead > 0 else Convention.DECATHLON, _BY_SHAPE
+    if _BRATS_2023_NAME.match(path.name):
+        return Convention.BRATS_2023, "its name"
+    raise InputError(
+        f"{path} does not show whether edema is 2 ({Convention.BRATS_2023}) or 1 ({Convention.DECATHLON}): "
+        "neither lies around the other. Say which convention it follows."
+    )
 
 
 def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tuple[Region, ...]:
@@ -131,7 +163,8 @@ def save_labels(
         metadata |= segment_fields(result, convention)
     check_image_output(path)
     record = replace(provenance, regions=list(map(str, result.regions))) if provenance else Provenance.of(result)
-    with with_provenance(record, path):
+    with written_whole(provenance_path(path)) as partial:  # the record appears only if the labels do
+        partial.write_text(record.to_json(), encoding="utf-8")
         write_volume(result.labels(convention), path, metadata)
 
 
@@ -143,6 +176,18 @@ def save_probabilities(result: Segmentation, path: str | Path) -> None:
     volumes = (result.probabilities[region] for region in regions)
     frames = [replace(volume, array=volume.array.astype(np.float32, copy=False)) for volume in volumes]
     write_frames(frames, Path(path), {_NOTES: f"BrainTumorSeg probabilities regions={','.join(regions)}"})
+
+
+def _exposure(labels: np.ndarray, value: int) -> float:
+    """The share of a label's surface that faces healthy tissue. Unlike its area, this tells thin edema from a core."""
+    padded = np.pad(labels, 1)
+    inside, healthy = padded == value, padded == 0
+    surface = exposed = 0
+    for axis in range(3):
+        own, free = inside.swapaxes(0, axis), healthy.swapaxes(0, axis)
+        surface += int(np.count_nonzero(own[1:] != own[:-1]))
+        exposed += int(np.count_nonzero((own[1:] & free[:-1]) | (own[:-1] & free[1:])))
+    return exposed / surface if surface else _EXPOSURE_OF_EITHER
 
 
 def _whole_numbers(array: np.ndarray, path: Path) -> np.ndarray:

@@ -13,20 +13,16 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     try:
         if path.exists():
-            _check_replaceable(path, inputs)
+            if not path.is_file():
+                raise InputError(f"The output {path} is a {'folder' if path.is_dir() else 'device'}; give a file name.")
+            if any(source.exists() and path.samefile(source) for source in inputs):
+                raise InputError(f"The output {path} is one of the inputs.")
+            if not os.access(path, os.W_OK):  # renaming would replace it all the same
+                raise InputError(f"The output {path} cannot be written: it is read-only.")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"The output {path} cannot be written: {error.strerror}.") from error
-
-
-def _check_replaceable(path: Path, inputs: Iterable[Path]) -> None:
-    if not path.is_file():
-        raise InputError(f"The output {path} is a {'folder' if path.is_dir() else 'device'}; give a file name.")
-    if any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"The output {path} is one of the inputs.")
-    if not os.access(path, os.W_OK):  # renaming would replace it all the same
-        raise InputError(f"The output {path} cannot be written: it is read-only.")
 
 
 @contextmanager

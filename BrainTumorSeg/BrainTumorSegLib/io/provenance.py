@@ -6,8 +6,6 @@ NIfTI's header has no room for it, and editors drop the fields that they do not 
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,9 +18,6 @@ from ..core.labels import Convention
 from ..core.segmentation import Segmentation
 from ..core.version import VERSION
 from ..core.volume import Volume
-from .outputs import written_whole
-
-_ENDING = ".provenance.json"
 
 
 @dataclass(frozen=True)
@@ -85,15 +80,7 @@ class Provenance:
 
 
 def provenance_path(labels: Path) -> Path:
-    return labels.with_name(labels.name + _ENDING)
-
-
-@contextmanager
-def with_provenance(record: Provenance, labels: Path) -> Iterator[None]:
-    """Around the writing of a label file: the record appears only if the labels do."""
-    with written_whole(provenance_path(labels)) as partial:
-        partial.write_text(record.to_json(), encoding="utf-8")
-        yield
+    return labels.with_name(labels.name + ".provenance.json")
 
 
 def read_provenance(labels: Path) -> Provenance | None:

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..core.sequences import MriSequence
-from .names import sequence_named
-from .scanner_words import other_kind, says_contrast, weighting
+from .names import other_kind, says_contrast, sequence_named, weighting
 
 DICOM_FIELDS = {
     "Modality": "0008,0060",
@@ -64,13 +63,13 @@ def recognise(scans: Sequence[tuple[str, Fields]]) -> list[Guess]:
     headers = [fields for _, fields in scans]
     # Some scanners copy the agent into every series of the study.
     agent_tells = not all(map(_has_agent, headers)) or all(guess.sequence is not MriSequence.T1C for guess in guesses)
-    evened = {fields.get("SeriesDescription") for fields in headers if "NORM" in fields.get("ImageType", "")}
+    normalised = {fields.get("SeriesDescription") for fields in headers if "NORM" in fields.get("ImageType", "")}
     for number, ((name, fields), guess) in enumerate(zip(scans, guesses, strict=True)):
         is_unmarked_t1 = guess.sequence is MriSequence.T1 and _contrast_in_words(name, fields) is None
         if is_unmarked_t1 and agent_tells and _has_agent(fields):
             guesses[number] = replace(guess, sequence=MriSequence.T1C, reason=f"{guess.reason} and its contrast agent")
-        # Siemens can store a scan twice, with and without evening out the coils' sensitivity.
-        if fields.get("SeriesDescription") in evened and "NORM" not in fields.get("ImageType", ""):
+        # Siemens can store a scan twice, with and without correcting for the coils' sensitivity.
+        if fields.get("SeriesDescription") in normalised and "NORM" not in fields.get("ImageType", ""):
             guesses[number] = replace(guesses[number], is_second_choice=True)
     return guesses
 

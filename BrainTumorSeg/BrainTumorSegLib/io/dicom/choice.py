@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.sequences import ALL_SEQUENCES, MriSequence
+from ..folders import files_below, is_dicom
 from ..recognition import MR_MODALITIES, Guess, recognise
-from .files import dicom_files, is_dicom
 from .series import Series
 
 Visits = Mapping[str, tuple[str, ...]]
@@ -16,18 +15,9 @@ Visits = Mapping[str, tuple[str, ...]]
 _SLAB_MM = 80  # too thin for a brain in any plane
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The series for each sequence with the reason, and a line about each of the others."""
-
-    series: dict[MriSequence, Series]
-    reasons: dict[MriSequence, str]
-    unused: tuple[str, ...]
-
-
 def series_at(place: Path) -> list[Series]:
     """Every series below a folder, or the one that a file belongs to."""
-    files = dicom_files(place)
+    files = list(filter(is_dicom, files_below(place) if place.is_dir() else [place]))
     if not files:
         return []
     from .headers import find_series
@@ -46,7 +36,7 @@ def series_given(sequence: MriSequence, given: Path, in_case: Sequence[Series]) 
     else:
         found = [series for series in in_case if str(given) in (str(series.number), series.uid)]
         if in_case and not found and str(given).isdecimal():
-            raise InputError(f"There is no series {given}. The case holds:{_listed(in_case)}")
+            raise InputError(f"There is no series {given}. The case holds:\n  " + "\n  ".join(map(str, in_case)))
     volumes = [series for series in found if not series.not_a_volume] or found
     if len(volumes) > 1:
         options = "".join(f"\n  {_option(sequence, series, ())}" for series in volumes)
@@ -56,8 +46,8 @@ def series_given(sequence: MriSequence, given: Path, in_case: Sequence[Series]) 
 
 def choose_series(
     place: Path, found: Sequence[Series], given: Mapping[MriSequence, Series], settled: Collection[MriSequence]
-) -> Choice:
-    """One series for each sequence that is not settled, from the same study as those that the user has chosen."""
+) -> tuple[dict[MriSequence, Series], dict[MriSequence, str], tuple[str, ...]]:
+    """A series for each unsettled sequence, from the study of those given; the reasons; a line for each other."""
     visits = _visits(found)
     meant = {visits[series.uid] for series in given.values() if series.uid in visits}
     pool = [series for series in found if visits[series.uid] in meant or not meant]
@@ -81,7 +71,7 @@ def choose_series(
             "If one is, give its number or its folder with --t1, --t1c, --t2 or --flair."
         )
     reasons = {sequence: guess.reason for sequence, (_, guess) in chosen.items()}
-    return Choice({sequence: series for sequence, (series, _) in chosen.items()}, reasons, unused)
+    return {sequence: series for sequence, (series, _) in chosen.items()}, reasons, unused
 
 
 def check_series(chosen: Mapping[MriSequence, Series]) -> None:
@@ -168,7 +158,3 @@ def _option(sequence: MriSequence | None, series: Series, found: Sequence[Series
     has_own_number = series.number is not None and [other.number for other in found].count(series.number) == 1
     value = series.number if has_own_number else series.files[0]
     return f"{f'--{sequence} ' if sequence else ''}{value}  for {series}, {series.not_a_volume or series.layout}"
-
-
-def _listed(found: Sequence[Series]) -> str:
-    return "".join(f"\n  {series}" for series in found)

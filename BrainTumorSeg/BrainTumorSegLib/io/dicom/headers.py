@@ -68,12 +68,8 @@ def read_header(path: Path) -> Dataset:
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)
 
 
-def rescaling(header: Dataset) -> tuple[float, float]:
-    """The slope and the intercept of a file's first frame."""
-    return _rescaling(_frame_lookups(header)[0])
-
-
-def _rescaling(value: Lookup) -> tuple[float, float]:
+def rescaling(value: Lookup) -> tuple[float, float]:
+    """A frame's slope and intercept."""
     return float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)
 
 
@@ -95,17 +91,17 @@ def _read_file(path: Path) -> _File | None:
 def _frames(header: Dataset, path: Path) -> list[Frame]:
     uid, shape = str(header.get("SOPInstanceUID", path)), (int(header.Rows), int(header.Columns))
     frames = []
-    for index, value in enumerate(_frame_lookups(header)):
+    for index, value in enumerate(frame_lookups(header)):
         echo = max(_numbers(value("EchoTime")), default=0)
         position, orientation, spacing = (
             _numbers(value(keyword)) for keyword in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
         )
         kind = (*_text(value("ImageType")).split("\\")[2:], _text(value("ComplexImageComponent")))
-        frames.append(Frame(path, index, uid, shape, position, orientation, spacing, echo, kind, *_rescaling(value)))
+        frames.append(Frame(path, index, uid, shape, position, orientation, spacing, echo, kind, *rescaling(value)))
     return frames
 
 
-def _frame_lookups(header: Dataset) -> list[Lookup]:
+def frame_lookups(header: Dataset) -> list[Lookup]:
     """For each frame, a function from a classic keyword to its value."""
     if not header.get("PerFrameFunctionalGroupsSequence"):
         return [header.get]
@@ -134,7 +130,7 @@ def _series(files: Sequence[_File], unknown: Sequence[Path]) -> Series:
 
 
 def _described(header: Dataset, frames: tuple[Frame, ...], files: Sequence[_File], unknown: Sequence[Path]) -> Series:
-    value = _frame_lookups(header)[frames[0].index if frames else 0]
+    value = frame_lookups(header)[frames[0].index if frames else 0]
     fields = {keyword: _text(value(keyword)) for keyword in DICOM_FIELDS}
     if agents := header.get("ContrastBolusAgentSequence"):
         fields["ContrastBolusAgent"] = fields["ContrastBolusAgent"] or _text(agents[0].get("CodeMeaning"))

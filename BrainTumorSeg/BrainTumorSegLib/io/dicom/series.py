@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.volume import refuse_oversize
-from ..itk_files import FLIP_LPS_RAS
+from ...core.volume import FLIP_LPS_RAS, refuse_oversize
 
 _SAME_PLACE_MM = 0.05
 _ROUNDING_MM = 0.1  # of positions, which headers hold as text

@@ -11,7 +11,7 @@ from pydicom.uid import ImplicitVRLittleEndian
 from ...core.errors import InputError
 from ...core.volume import Volume
 from ..images import check_spelling
-from .headers import quietly, rescaling
+from .headers import frame_lookups, quietly, rescaling
 from .series import Series
 
 
@@ -49,5 +49,5 @@ def _stored_values(path: Path) -> np.ndarray:
         return file.pixel_array
     check_spelling(path)
     values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
-    slope, intercept = rescaling(file)  # ITK has applied the first frame's to all
+    slope, intercept = rescaling(frame_lookups(file)[0])  # ITK has applied the first frame's to all
     return values if (slope, intercept) == (1, 0) else ((values - intercept) / slope).astype(np.float32)

@@ -8,7 +8,7 @@ from ...core import boxes
 from ...core.errors import InputError
 from ...core.labels import ALL_REGIONS, Region, Tissue
 from ...core.volume import Volume
-from ...io.label_conventions import infer_convention
+from ...io.label_files import infer_convention
 from ...io.segments import NUMBERED_NAME, named_tissues
 from .masks import read_labelmap, read_segments
 from .nodes import LABELMAP_CLASS, Node, file_of

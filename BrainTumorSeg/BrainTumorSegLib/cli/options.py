@@ -1,10 +1,14 @@
-"""The options with which a command is told one case's scans."""
+"""The options that several commands share."""
 
 import argparse
 from pathlib import Path
 
+from ..core.labels import Convention
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
+from ..methods.registry import DEFAULT_METHOD, METHODS
+
+CONVENTIONS = [convention.value for convention in Convention]
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,8 +16,19 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", metavar="CASE_DIR", nargs="?", type=Path, help="a folder of images or of DICOM")
     add_scan_arguments(parser)
     parser.add_argument("--brain-mask", metavar="FILE", type=Path, help="your own mask: not zero in the brain")
+    add_trust_argument(parser)
+
+
+def add_trust_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trust-sequences", action="store_true", help="accept a scan that looks like another sequence")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """For the commands that segment."""
+    parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
+    parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
     parser.add_argument(
-        "--trust-sequences", action="store_true", help="do not refuse a scan that looks like another sequence"
+        "--labels", choices=CONVENTIONS, default="brats2023", help="how to number the labels (brats2023)"
     )
 
 
