@@ -40,19 +40,13 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/volume.py
   BrainTumorSegLib/corrections/__init__.py
   BrainTumorSegLib/corrections/corrector.py
-  BrainTumorSegLib/corrections/discriminant.py
-  BrainTumorSegLib/corrections/geodesic.py
+  BrainTumorSegLib/corrections/distances.py
+  BrainTumorSegLib/corrections/features.py
   BrainTumorSegLib/corrections/memory.py
-  BrainTumorSegLib/corrections/outline.py
-  BrainTumorSegLib/corrections/question.py
   BrainTumorSegLib/corrections/refinement.py
+  BrainTumorSegLib/corrections/simulation.py
   BrainTumorSegLib/corrections/strokes.py
-  BrainTumorSegLib/corrections/survey.py
-  BrainTumorSegLib/corrections/training/__init__.py
-  BrainTumorSegLib/corrections/training/dabs.py
-  BrainTumorSegLib/corrections/training/fitting.py
-  BrainTumorSegLib/corrections/training/flaws.py
-  BrainTumorSegLib/corrections/training/lessons.py
+  BrainTumorSegLib/corrections/training.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/cases.py
   BrainTumorSegLib/io/datasets.py
@@ -94,12 +88,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/classifiers/__init__.py
   BrainTumorSegLib/methods/classifiers/forest.py
   BrainTumorSegLib/methods/classifiers/perceptron.py
-  BrainTumorSegLib/methods/classifiers/tissue_forest.py
   BrainTumorSegLib/methods/features/__init__.py
   BrainTumorSegLib/methods/features/appearance.py
   BrainTumorSegLib/methods/features/context.py
   BrainTumorSegLib/methods/features/contrast.py
-  BrainTumorSegLib/methods/features/neighbourhood.py
   BrainTumorSegLib/methods/features/points.py
   BrainTumorSegLib/methods/locator.py
   BrainTumorSegLib/methods/model_file.py
@@ -110,38 +102,23 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/registry.py
   BrainTumorSegLib/methods/stages.py
   BrainTumorSegLib/methods/superpixel_svm/__init__.py
-  BrainTumorSegLib/methods/superpixel_svm/config.py
   BrainTumorSegLib/methods/superpixel_svm/context.py
-  BrainTumorSegLib/methods/superpixel_svm/count.py
-  BrainTumorSegLib/methods/superpixel_svm/experiments/__init__.py
-  BrainTumorSegLib/methods/superpixel_svm/experiments/accuracy.py
-  BrainTumorSegLib/methods/superpixel_svm/experiments/baselines.py
-  BrainTumorSegLib/methods/superpixel_svm/experiments/counts.py
-  BrainTumorSegLib/methods/superpixel_svm/experiments/trials.py
-  BrainTumorSegLib/methods/superpixel_svm/features/__init__.py
-  BrainTumorSegLib/methods/superpixel_svm/features/cooccurrence.py
-  BrainTumorSegLib/methods/superpixel_svm/features/derivatives.py
-  BrainTumorSegLib/methods/superpixel_svm/features/first_order.py
-  BrainTumorSegLib/methods/superpixel_svm/features/fractal.py
-  BrainTumorSegLib/methods/superpixel_svm/features/partition.py
-  BrainTumorSegLib/methods/superpixel_svm/features/symmetry.py
-  BrainTumorSegLib/methods/superpixel_svm/own_locator.py
-  BrainTumorSegLib/methods/superpixel_svm/parts.py
-  BrainTumorSegLib/methods/superpixel_svm/scan.py
-  BrainTumorSegLib/methods/superpixel_svm/sheets.py
+  BrainTumorSegLib/methods/superpixel_svm/experiments.py
+  BrainTumorSegLib/methods/superpixel_svm/features.py
+  BrainTumorSegLib/methods/superpixel_svm/model.py
+  BrainTumorSegLib/methods/superpixel_svm/slices.py
+  BrainTumorSegLib/methods/superpixel_svm/superpixels.py
   BrainTumorSegLib/methods/superpixel_svm/svm.py
   BrainTumorSegLib/methods/superpixel_svm/training.py
   BrainTumorSegLib/methods/voxel_forest/__init__.py
-  BrainTumorSegLib/methods/voxel_forest/circular_context.py
   BrainTumorSegLib/methods/voxel_forest/experiments.py
   BrainTumorSegLib/methods/voxel_forest/features.py
-  BrainTumorSegLib/methods/voxel_forest/gradients.py
-  BrainTumorSegLib/methods/voxel_forest/mrmr.py
+  BrainTumorSegLib/methods/voxel_forest/training.py
   BrainTumorSegLib/methods/voxelwise.py
   BrainTumorSegLib/methods/wavelet_forest/__init__.py
   BrainTumorSegLib/methods/wavelet_forest/experiments.py
   BrainTumorSegLib/methods/wavelet_forest/features.py
-  BrainTumorSegLib/methods/wavelet_forest/wavelets.py
+  BrainTumorSegLib/methods/wavelet_forest/training.py
   BrainTumorSegLib/phantom/__init__.py
   BrainTumorSegLib/phantom/anatomy.py
   BrainTumorSegLib/phantom/fields.py
@@ -231,13 +208,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/cross_validation.py
   BrainTumorSegLib/training/examples.py
   BrainTumorSegLib/training/experiments/__init__.py
-  BrainTumorSegLib/training/experiments/plots.py
-  BrainTumorSegLib/training/experiments/protocol.py
-  BrainTumorSegLib/training/experiments/registry.py
-  BrainTumorSegLib/training/experiments/voxels/__init__.py
-  BrainTumorSegLib/training/experiments/voxels/departures.py
-  BrainTumorSegLib/training/experiments/voxels/tables.py
-  BrainTumorSegLib/training/experiments/voxels/trials.py
+  BrainTumorSegLib/training/experiments/forests.py
   BrainTumorSegLib/training/folds.py
   BrainTumorSegLib/training/perceptron.py
   BrainTumorSegLib/training/sampling.py

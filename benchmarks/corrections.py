@@ -24,10 +24,9 @@ from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.corrections import refine
 from BrainTumorSegLib.corrections.corrector import SHIPPED_CORRECTOR, Corrector
+from BrainTumorSegLib.corrections.simulation import PAINTABLE, Brushwork, disc_stroke
 from BrainTumorSegLib.corrections.strokes import as_tissues
-from BrainTumorSegLib.corrections.training.dabs import PAINTABLE, Hand, dab
-from BrainTumorSegLib.corrections.training.fitting import fit_judges
-from BrainTumorSegLib.corrections.training.lessons import Lesson, lessons_of, segmented
+from BrainTumorSegLib.corrections.training import SizedSamples, draw_samples, fit_classifiers, segmented
 from BrainTumorSegLib.io.cases import CaseFiles
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.measure.overlap import dice
@@ -40,7 +39,7 @@ from BrainTumorSegLib.training.training_set import TrainingSet
 STROKES = 5
 RADIUS_MM = 4
 GROWCUT_REACHES_MM = (8, 16)
-ROUND_STEPS = (3, 1, 1)  # the first round of practice takes every third case
+ROUND_STEPS = (3, 1, 1)  # the first round takes every third case
 
 
 @dataclass(frozen=True)
@@ -72,21 +71,21 @@ def open_folds(data: TrainingSet, table: str, models: Path) -> list[Fold]:
 
 
 def fit(folds: Sequence[Fold]) -> None:
-    """Each round of practice is done by the judges of the ones before, so that it meets the states that they leave."""
-    lessons: dict[str, list[Lesson]] = {fold.name: [] for fold in folds}
+    """Each round of simulation uses the classifiers of the ones before, so that it meets the states that they leave."""
+    samples: dict[str, list[SizedSamples]] = {fold.name: [] for fold in folds}
 
-    def without(name: str | None) -> list[Lesson]:
-        return [lesson for other, own in lessons.items() if other != name for lesson in own]
+    def without(name: str | None) -> list[SizedSamples]:
+        return [sample for other, own in samples.items() if other != name for sample in own]
 
     for round_, step in enumerate(ROUND_STEPS):
-        judges = [fit_judges(without(fold.name), seed=0) for fold in folds]
-        for fold, own in zip(folds, judges, strict=True):
+        classifiers = [fit_classifiers(without(fold.name), seed=0) for fold in folds]
+        for fold, own in zip(folds, classifiers, strict=True):
             for case in fold.cases[::step]:
                 rng = np.random.default_rng([round_, *case.name.encode()])
-                lessons[fold.name] += lessons_of(case, fold.cascade, own, rng)
+                samples[fold.name] += draw_samples(case, fold.cascade, own, rng)
     for fold in folds:
-        Corrector(fit_judges(without(fold.name), seed=0)).save(fold.corrector_file)
-    Corrector(fit_judges(without(None), seed=0)).save(SHIPPED_CORRECTOR)
+        Corrector(fit_classifiers(without(fold.name), seed=0)).save(fold.corrector_file)
+    Corrector(fit_classifiers(without(None), seed=0)).save(SHIPPED_CORRECTOR)
 
 
 def deepest_in_largest_mistake(tissues: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
@@ -129,7 +128,7 @@ def grow_from_seeds(brain: Brain, tissues: np.ndarray, stroke: np.ndarray, reach
     return result
 
 
-def correct(case: StoredCase, fold: Fold, hand: Hand) -> Outcome:
+def correct(case: StoredCase, fold: Fold, hand: Brushwork) -> Outcome:
     truth, corrector = case.tissues(), Corrector.load(fold.corrector_file)
     memory, start = segmented(case.brain(), fold.cascade)
     rivals = {f"GrowCut within {reach} mm": reach for reach in GROWCUT_REACHES_MM}
@@ -138,7 +137,7 @@ def correct(case: StoredCase, fold: Fold, hand: Hand) -> Outcome:
     strokes = Volume(np.zeros_like(truth), memory.grid.ijk_to_ras)
     for _ in range(STROKES):
         if (centre := deepest_in_largest_mistake(labels["refine"], truth)) is not None:
-            stroke = dab(labels["refine"], truth, centre, RADIUS_MM, hand=hand)
+            stroke = disc_stroke(labels["refine"], truth, centre, RADIUS_MM, brushwork=hand)
             np.copyto(strokes.array, stroke, where=stroke != 0)
             labels["refine"] = refine(memory, replace(strokes, array=labels["refine"]), strokes, corrector).array
             for way, reach in rivals.items():
@@ -154,7 +153,7 @@ def scores(tissues: np.ndarray, truth: np.ndarray) -> list[float]:
     return [dice(region.mask(tissues), region.mask(truth)) for region in ALL_REGIONS]
 
 
-def measure(folds: Sequence[Fold], hand: Hand, plot: Path | None) -> None:
+def measure(folds: Sequence[Fold], hand: Brushwork, plot: Path | None) -> None:
     outcomes = []
     for fold in folds:
         for case in fold.cases:
@@ -206,7 +205,9 @@ def main() -> None:
     parser.add_argument("models", metavar="MODELS_DIR", type=Path)
     parser.add_argument("--cache", type=Path, help="keeps the prepared cases between runs")
     parser.add_argument("--only", metavar="FOLD", nargs="+", help="measure only these folds")
-    parser.add_argument("--hand", type=Hand, choices=list(Hand), default=Hand.NEAT, help="how the user paints")
+    parser.add_argument(
+        "--hand", type=Brushwork, choices=list(Brushwork), default=Brushwork.NEAT, help="how the user paints"
+    )
     parser.add_argument("--plot", metavar="FILE", type=Path)
     arguments = parser.parse_args()
     files = find_labelled_cases(arguments.dataset)

@@ -67,13 +67,14 @@ def test_training_computes_the_same_numbers_on_the_cluster(cluster, phantom_case
     cases = [tiny_case(tmp_path, seed) for seed in range(3)]
     configs = [replace(config, views=2, samples=100, hidden=(4,), epochs=1) for config in LOCATOR_STAGES]
 
-    def survey(_, brain):
+    def source(case):
+        brain = case.brain()
         return Points.of(brain.mask), lambda points: {"t2": points.pick(brain.images["t2"][points.box])}
 
     def train(cache):
         files = find_labelled_cases(phantom_cases / "b")
         with TrainingSet.open(files, convention=None, cache=cache, progress=silent):
-            table = draw_table(cases, survey, seed=1, progress=silent)
+            table = draw_table(cases, source, seed=1, progress=silent)
         fitted = fit_stages(configs, empty_prior, cases, seed=1, progress=silent)
         return contents(cache), vars(table), stages.to_arrays(fitted)
 

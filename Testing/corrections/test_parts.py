@@ -3,10 +3,8 @@ import pytest
 from skimage.graph import MCP
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from BrainTumorSegLib.corrections.discriminant import Discriminant, Group
-from BrainTumorSegLib.corrections.geodesic import path_costs
-from BrainTumorSegLib.corrections.training.dabs import Hand, dab, dab_some_mistake
-from BrainTumorSegLib.corrections.training.flaws import flawed
+from BrainTumorSegLib.corrections.distances import Discriminant, Gaussian, path_costs
+from BrainTumorSegLib.corrections.simulation import Brushwork, add_random_stroke, disc_stroke, with_gross_error
 from support.tiny_cases import tiny_example
 
 
@@ -23,28 +21,33 @@ def test_path_costs_are_close_to_dijkstras_and_never_below():
 def test_the_discriminant_is_fishers():
     rng = np.random.default_rng(0)
     first, second = (rng.normal(size=(3, 3)) @ rng.normal(0, 4, (3, 500)) + shift for shift in (3, -2))
-    looks = np.hstack([first, second])
-    expected = LinearDiscriminantAnalysis().fit(looks.T, np.arange(1000) < 500).decision_function(looks.T)
-    discriminant = Discriminant.between(Group.of(first), Group.of(second))
-    assert discriminant.score(looks) * discriminant.separation == pytest.approx(expected, abs=0.01, rel=0.01)
+    intensities = np.hstack([first, second])
+    expected = LinearDiscriminantAnalysis().fit(intensities.T, np.arange(1000) < 500).decision_function(intensities.T)
+    discriminant = Discriminant.between(Gaussian.of(first), Gaussian.of(second))
+    assert discriminant.score(intensities) * discriminant.separation == pytest.approx(expected, abs=0.01, rel=0.01)
 
 
 @pytest.mark.parametrize(
-    ("hand", "counts"),
-    [(Hand.SLOPPY, {2: 49}), (Hand.THOROUGH, {2: 29, 255: 20}), (Hand.NEAT, {2: 29}), (Hand.SPARING, {2: 9})],
+    ("brushwork", "counts"),
+    [
+        (Brushwork.SLOPPY, {2: 49}),
+        (Brushwork.THOROUGH, {2: 29, 255: 20}),
+        (Brushwork.NEAT, {2: 29}),
+        (Brushwork.SPARING, {2: 9}),
+    ],
 )
-def test_a_dab_is_a_disc_that_stops_where_the_hand_does(hand, counts):
+def test_a_stroke_is_a_disc_that_stops_as_the_brushwork_says(brushwork, counts):
     truth, tissues = np.zeros((2, 3, 11, 11), np.uint8)
     truth[:, 5:], tissues[:, 6:] = 2, 2
-    stroke = dab(tissues, truth, np.array([1, 5, 5]), 4, hand=hand)
+    stroke = disc_stroke(tissues, truth, np.array([1, 5, 5]), 4, brushwork=brushwork)
     assert dict(zip(*np.unique(stroke[stroke != 0], return_counts=True), strict=True)) == counts
     assert not stroke[::2].any()
 
 
-def test_the_practising_user_paints_the_truth_into_each_flaw():
+def test_the_simulated_user_paints_the_truth_into_each_gross_error():
     brain, truth = tiny_example(0)
     for seed in range(20):
         rng, strokes = np.random.default_rng(seed), np.zeros_like(truth)
-        tissues = flawed(truth, brain.mask, rng)
-        dab_some_mistake(strokes, tissues, truth, rng)
+        tissues = with_gross_error(truth, brain.mask, rng)
+        add_random_stroke(strokes, tissues, truth, rng)
         assert ((strokes != 0) & (strokes % 255 == truth) & (tissues != truth)).any()

@@ -12,7 +12,7 @@ from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.corrections import NOT_TUMOUR, CaseMemory, refine
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.preprocess.grid import Grid
-from support.mistakes import ball, bite, dab_in, deepest, mirrored_ball, relabelled
+from support.mistakes import ball, bite, deepest, mirrored_ball, relabelled, stroke_in
 from support.shapes import grid
 from support.volumes import reordered
 
@@ -37,7 +37,7 @@ def assert_mended(result, flawed, truth, share=0.6):
 
 
 @pytest.mark.parametrize("kind", ["missed edema", "false lesion", "necrosis as edema", "enhancing as necrosis"])
-def test_one_dab_mends_a_mistake_in_three_dimensions(phantom, memory, kind):
+def test_one_stroke_mends_a_mistake_in_three_dimensions(phantom, memory, kind):
     truth = phantom.tissues
     mistake, found, wanted = {
         "missed edema": lambda: (bite(truth), Tissue.HEALTHY, Tissue.EDEMA),
@@ -46,13 +46,13 @@ def test_one_dab_mends_a_mistake_in_three_dimensions(phantom, memory, kind):
         "enhancing as necrosis": lambda: (truth.array == 3, Tissue.NECROSIS, Tissue.ENHANCING),
     }[kind]()
     flawed = relabelled(truth, mistake, found)
-    assert_mended(refine(memory, flawed, dab_in(mistake, truth, wanted)), flawed, truth)
+    assert_mended(refine(memory, flawed, stroke_in(mistake, truth, wanted)), flawed, truth)
 
 
 def test_a_lesion_that_nothing_found_can_be_added(phantom, memory):
     truth = phantom.tissues
-    unaware = replace(memory, belief=np.zeros_like(memory.belief))
-    strokes = sum(dab_in(truth.array == tissue, truth, tissue).array for tissue in (1, 2, 3))
+    unaware = replace(memory, probabilities=np.zeros_like(memory.probabilities))
+    strokes = sum(stroke_in(truth.array == tissue, truth, tissue).array for tissue in (1, 2, 3))
     result = refine(unaware, empty(truth), replace(truth, array=strokes))
     for region in ALL_REGIONS:
         assert dice(region.mask(result.array), region.mask(truth.array)) > 0.7
@@ -63,7 +63,7 @@ def test_edits_elsewhere_stay_even_if_the_model_disagrees(phantom, memory):
     drawn = mirrored_ball(truth, 8)
     erased = (truth.array == 1) & ball(drawn.shape, deepest(truth.array == 1), 4)
     edited = relabelled(relabelled(truth, drawn, Tissue.EDEMA), erased, Tissue.ENHANCING)
-    result = refine(memory, relabelled(edited, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA))
+    result = refine(memory, relabelled(edited, bite(truth), 0), stroke_in(bite(truth), truth, Tissue.EDEMA))
     assert (result.array == edited.array)[drawn | erased].all()
 
 
@@ -71,7 +71,7 @@ def test_only_the_false_lesion_that_was_pointed_at_goes(phantom, memory):
     truth = phantom.tissues
     first = mirrored_ball(truth, 7)
     second = np.roll(first, 24, axis=1)
-    result = refine(memory, relabelled(truth, first | second, 2), dab_in(first, truth, Tissue.HEALTHY))
+    result = refine(memory, relabelled(truth, first | second, 2), stroke_in(first, truth, Tissue.HEALTHY))
     assert np.array_equal(result.array, relabelled(truth, second, 2).array)
 
 
@@ -90,20 +90,20 @@ def test_strokes_are_obeyed_however_implausible(phantom, memory):
 
 def test_strokes_that_agree_change_nothing(phantom, memory):
     truth = phantom.tissues
-    for strokes in (empty(truth), dab_in(truth.array == 2, truth, Tissue.EDEMA)):
+    for strokes in (empty(truth), stroke_in(truth.array == 2, truth, Tissue.EDEMA)):
         assert np.array_equal(refine(memory, truth, strokes).array, truth.array)
 
 
 def test_a_second_update_with_the_same_strokes_changes_nothing(phantom, memory):
     truth = phantom.tissues
-    strokes = dab_in(bite(truth), truth, Tissue.EDEMA)
+    strokes = stroke_in(bite(truth), truth, Tissue.EDEMA)
     once = refine(memory, relabelled(truth, bite(truth), 0), strokes)
     assert np.array_equal(refine(memory, once, strokes).array, once.array)
 
 
 def test_the_order_of_voxels_in_the_files_makes_no_difference(phantom, memory):
     truth = phantom.tissues
-    flawed, strokes = relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA)
+    flawed, strokes = relabelled(truth, bite(truth), 0), stroke_in(bite(truth), truth, Tissue.EDEMA)
     result = refine(memory, reordered(flawed, (2, 0, 1), (1,)), reordered(strokes, (1, 0, 2), (0, 2)))
     assert np.array_equal(result.array, reordered(refine(memory, flawed, strokes), (2, 0, 1), (1,)).array)
 
@@ -114,7 +114,7 @@ def test_other_grids_are_mended_and_keep_no_trace_of_resampling(phantom, memory,
     like.ijk_to_ras[:3, 3] += (phantom.tissues.ijk_to_ras @ [*deepest(phantom.tissues.array != 0)[::-1], 1])[:3]
     truth = nearest(phantom.tissues, like)
     false = nearest(replace(phantom.tissues, array=mirrored_ball(phantom.tissues, 10).view(np.uint8)), like).array > 0
-    result = refine(memory, relabelled(truth, false, 2), dab_in(false, truth, Tissue.HEALTHY))
+    result = refine(memory, relabelled(truth, false, 2), stroke_in(false, truth, Tissue.HEALTHY))
     assert np.array_equal(result.ijk_to_ras, like.ijk_to_ras)
     assert np.array_equal(result.array[~false], truth.array[~false])
     assert (result.array[false] != 0).mean() < 0.01
@@ -123,7 +123,7 @@ def test_other_grids_are_mended_and_keep_no_trace_of_resampling(phantom, memory,
 def test_any_subset_of_the_sequences_will_do(phantom, memory):
     truth = phantom.tissues
     false = mirrored_ball(truth, 10)
-    flawed, strokes = relabelled(truth, false, 2), dab_in(false, truth, Tissue.HEALTHY)
+    flawed, strokes = relabelled(truth, false, 2), stroke_in(false, truth, Tissue.HEALTHY)
     for count in (1, 2, 3):
         for sequences in combinations(ALL_SEQUENCES, count):
             fewer = replace(memory, brain=memory.brain.only(sequences))
@@ -133,23 +133,23 @@ def test_any_subset_of_the_sequences_will_do(phantom, memory):
 def test_a_whole_tumour_result_gains_no_other_tissue_and_loses_its_confidence(phantom, memory):
     truth = phantom.tissues
     before = Segmentation(empty(truth), (Region.WHOLE,), "superpixel-svm", ("No tumour found.",), confidence=0.4)
-    after = refine(memory, before, dab_in(truth.array == 2, truth, Tissue.EDEMA))
+    after = refine(memory, before, stroke_in(truth.array == 2, truth, Tissue.EDEMA))
     assert np.unique(after.tissues.array).tolist() == [0, 2]
     assert dice(after.tissues.array != 0, truth.array != 0) > 0.8
     assert (after.regions, after.notes, after.confidence) == ((Region.WHOLE,), (), None)
     with pytest.raises(InputError, match=r"holds 3; its strokes can be 2 \(whole tumour\)"):
-        refine(memory, before, dab_in(truth.array == 3, truth, Tissue.ENHANCING))
+        refine(memory, before, stroke_in(truth.array == 3, truth, Tissue.ENHANCING))
 
 
 def test_the_fifth_label_of_old_data_sets_survives(phantom, memory):
     truth = relabelled(phantom.tissues, phantom.tissues.array == 1, Tissue.NON_ENHANCING)
-    result = refine(memory, relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA))
+    result = refine(memory, relabelled(truth, bite(truth), 0), stroke_in(bite(truth), truth, Tissue.EDEMA))
     assert (result.array[truth.array == 4] == 4).all()
 
 
 def test_labels_and_strokes_that_cannot_be_meant_are_refused(phantom, memory):
     truth = phantom.tissues
-    strokes = dab_in(truth.array == 2, truth, Tissue.HEALTHY)
+    strokes = stroke_in(truth.array == 2, truth, Tissue.HEALTHY)
     elsewhere = truth.ijk_to_ras + np.outer([0, 0, 300, 0], [0, 0, 0, 1])
     for labels, painted, message in (
         (truth, relabelled(strokes, strokes.array != 0, 7), "holds 7"),
@@ -164,7 +164,7 @@ def test_labels_and_strokes_that_cannot_be_meant_are_refused(phantom, memory):
 
 def test_a_saved_memory_gives_the_same_result(phantom, memory, tmp_path):
     truth, path = phantom.tissues, tmp_path / "memory"
-    flawed, strokes = relabelled(truth, bite(truth), 0), dab_in(bite(truth), truth, Tissue.EDEMA)
+    flawed, strokes = relabelled(truth, bite(truth), 0), stroke_in(bite(truth), truth, Tissue.EDEMA)
     memory.save(path)
     assert np.array_equal(refine(CaseMemory.load(path), flawed, strokes).array, refine(memory, flawed, strokes).array)
     path.write_bytes(path.read_bytes()[:5000])

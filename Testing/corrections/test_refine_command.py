@@ -13,7 +13,7 @@ from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Tissue
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.provenance import read_provenance
 from support.clinical import rigid
-from support.mistakes import dab_in, mirrored_ball, relabelled
+from support.mistakes import mirrored_ball, relabelled, stroke_in
 
 WITHOUT_DOWNLOADS = """
 import sys
@@ -32,7 +32,7 @@ def folder(phantom, tmp_path_factory):
         write_volume(phantom.study.scans[sequence], folder / "case" / f"{sequence}.nii")
     false = mirrored_ball(truth, 10)
     save_labels(Segmentation(relabelled(truth, false, Tissue.EDEMA), ALL_REGIONS, "cascade"), folder / "labels.nii.gz")
-    write_volume(dab_in(false, truth, Tissue.HEALTHY), folder / "strokes.nii.gz")
+    write_volume(stroke_in(false, truth, Tissue.HEALTHY), folder / "strokes.nii.gz")
     return folder
 
 
@@ -68,7 +68,7 @@ def test_strokes_and_output_follow_the_chosen_convention(phantom, folder, tmp_pa
     truth = phantom.tissues
     old = replace(truth, array=Convention.BRATS_2021.from_tissues(truth.array))
     write_volume(relabelled(old, old.array == 4, 1), tmp_path / "old.nii.gz")
-    write_volume(dab_in(old.array == 4, old, 4), tmp_path / "four.nii.gz")
+    write_volume(stroke_in(old.array == 4, old, 4), tmp_path / "four.nii.gz")
     words = command(folder, tmp_path / "out.nrrd", tmp_path / "old.nii.gz", tmp_path / "four.nii.gz")
     assert main(words) == 2
     assert main([*words, "--labels", "brats2021"]) == 0

@@ -18,7 +18,7 @@ def test_probabilities_equal_scikit_learns(seed, settings, monkeypatch):
     monkeypatch.setattr(forest, "_WALKS", 1000)
     estimator = fit_forest(*some_data(seed), seed=seed, n_estimators=7, **settings)
     unseen, _ = some_data(seed + 10)
-    restored = Forest.from_arrays(Forest.from_sklearn(estimator).to_arrays())
+    restored = Forest.from_sklearn(estimator)
     np.testing.assert_allclose(restored.predict(np.asfortranarray(unseen)), estimator.predict_proba(unseen), atol=1e-6)
 
 

@@ -1,4 +1,4 @@
-"""Mistakes in a label volume, and the dabs that point them out."""
+"""Mistakes in a label volume, and the strokes that point them out."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ def relabelled(volume, where, tissue):
     return replace(volume, array=np.where(where, np.uint8(tissue), volume.array))
 
 
-def dab_in(mistake, like, tissue):
+def stroke_in(mistake, like, tissue):
     """A disc of 4 voxels' radius in one slice, as deep inside the mistake as can be."""
     centre, strokes = deepest(mistake), np.zeros(mistake.shape, np.uint8)
     strokes[centre[0]][ball(mistake.shape[1:], centre[1:], 4) & mistake[centre[0]]] = tissue or NOT_TUMOUR

@@ -14,10 +14,10 @@ from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.methods import voxel_forest
 from BrainTumorSegLib.methods.cascade import training as cascade_training
 from BrainTumorSegLib.methods.locator import VOXEL_MM, Located, empty_prior
 from BrainTumorSegLib.methods.stages import StageOutput
+from BrainTumorSegLib.methods.voxel_forest import training as voxel_forest
 from BrainTumorSegLib.preprocess.grid import Grid
 from BrainTumorSegLib.preprocess.prepared import Prepared
 from BrainTumorSegLib.training import stage_training, training_set, voxel_table

@@ -14,12 +14,9 @@ from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
-from BrainTumorSegLib.methods import voxel_forest
 from BrainTumorSegLib.methods.voxel_forest import experiments as zhao
 from BrainTumorSegLib.methods.wavelet_forest import experiments as usman
-from BrainTumorSegLib.training.experiments.protocol import Setting
-from BrainTumorSegLib.training.experiments.registry import load_experiment
-from BrainTumorSegLib.training.experiments.voxels import departures, tables, trials
+from BrainTumorSegLib.training.experiments import Setting, forests, run_experiment
 from BrainTumorSegLib.training.folds import Folds
 from BrainTumorSegLib.training.training_set import TrainingSet
 from BrainTumorSegLib.training.voxel_table import VoxelTable, region_masks
@@ -48,11 +45,11 @@ def setting(tmp_path_factory):
 def few_trees(monkeypatch):
     monkeypatch.setattr(usman, "TREES", 8)
     monkeypatch.setattr(zhao, "TREES", 8)
-    monkeypatch.setitem(voxel_forest.FOREST, "n_estimators", 8)
+    monkeypatch.setitem(zhao.FOREST, "n_estimators", 8)
 
 
 def rows_of(name, setting):
-    finding = load_experiment(name)(setting)
+    finding = run_experiment(name, setting)
     axes = Figure(layout="constrained").subplots()
     finding.draw(axes)
     assert axes.has_data()
@@ -61,6 +58,10 @@ def rows_of(name, setting):
 
 def table_of(name, setting):
     return {next(iter(row.values())): row for row in rows_of(name, setting)}
+
+
+def paper_of(setting, name, extractor):
+    return forests.ForestPaper(setting, name, extractor, 1, zhao.equal_classes, lambda drawn: drawn.names)
 
 
 def bare_table(tissues, cases, stands_for):
@@ -74,7 +75,7 @@ def test_scores_equal_scikit_learns_with_weights():
     table = bare_table(rng.integers(4, size=900), rng.integers(3, size=900), rng.integers(1, 50, 900).astype(float))
     truth = region_masks(table.tissues)
     predicted = truth ^ (rng.random(truth.shape) < 0.2)
-    row = trials.Outcome(table, predicted).scores([0, 2])
+    row = forests.VoxelOutcome(table, predicted).scores([0, 2])
     oracles = {
         "Dice": metrics.f1_score,
         "Jaccard": metrics.jaccard_score,
@@ -92,9 +93,9 @@ def test_scores_equal_scikit_learns_with_weights():
 def test_on_balanced_voxels_calling_everything_tumour_scores_well():
     tissues = np.repeat([0, 1, 2, 3], [40, 5, 20, 10])
     table = bare_table(tissues, np.zeros(75, int), np.where(tissues, 1, 10.0))
-    row = trials.Outcome(table, np.ones((3, 75), bool)).scores([0])
+    row = forests.VoxelOutcome(table, np.ones((3, 75), bool)).scores([0])
     assert row["whole Dice"] == pytest.approx(70 / 470)
-    assert [row[f"{name} on balanced voxels"] for name in trials.DICE_COLUMNS] == pytest.approx([6 / 7, 4 / 6, 2 / 5])
+    assert [row[f"{name} on balanced voxels"] for name in forests.DICE_COLUMNS] == pytest.approx([6 / 7, 4 / 6, 2 / 5])
 
 
 def test_no_voxel_is_scored_by_a_classifier_that_learnt_from_its_case(setting):
@@ -102,10 +103,10 @@ def test_no_voxel_is_scored_by_a_classifier_that_learnt_from_its_case(setting):
 
     def learn(training, testing):
         seen.append((set(training.cases), set(testing.cases)))
-        yield "truth", region_masks(testing.tissues)
+        return {"truth": region_masks(testing.tissues)}
 
     table = bare_table(np.arange(70) % 4, np.arange(70) // 10, np.ones(70))
-    assert set(trials.cross_validate(setting, table, learn)["truth"].dice(range(7)).values()) == {1}
+    assert set(forests.cross_validate(setting, table, learn)["truth"].dice(range(7)).values()) == {1}
     assert seen == [({1, 3, 5}, {0, 2, 4, 6}), ({0, 2, 4, 6}, {1, 3, 5})]
 
 
@@ -121,11 +122,11 @@ def test_no_case_is_located_by_a_locator_that_learnt_from_it(setting, tmp_path):
 
             return Spy()
 
-    def describer(value):
+    def extractor(value):
         return lambda _: lambda points: {"x": np.full(len(points), value)}
 
     spied = replace(setting, data=Spied([], setting.data.cases, None, tmp_path))
-    paper, shipped = tables.Tables(spied, "x", describer(1)).in_located_regions(describer(2))
+    paper, shipped = paper_of(spied, "x", extractor(1)).in_located_regions(extractor(2))
     assert met == [False] * 7
     assert (set(paper.columns(["x"]).samples.flat), set(shipped.columns(["x"]).samples.flat)) == ({1}, {2})
 
@@ -133,17 +134,17 @@ def test_no_case_is_located_by_a_locator_that_learnt_from_it(setting, tmp_path):
 def test_a_table_covers_the_true_boxes_and_is_drawn_once_for_each_seed(setting):
     calls = []
 
-    def describer(brain):
+    def extractor(brain):
         calls.append(brain)
         return lambda points: {"x": np.zeros(len(points))}
 
-    table = tables.Tables(setting, "once", describer).in_true_boxes()
+    table = paper_of(setting, "once", extractor).in_true_boxes()
     for number, case in enumerate(setting.data.cases[:6]):
         (box,) = ndimage.find_objects(case.tissues().clip(max=1))
         assert table.stands_for[table.cases == number].sum() == pytest.approx(case.brain().mask[box].sum())
-    assert np.array_equal(tables.Tables(setting, "once", describer).in_true_boxes().tissues, table.tissues)
+    assert np.array_equal(paper_of(setting, "once", extractor).in_true_boxes().tissues, table.tissues)
     assert len(calls) == 6
-    tables.Tables(replace(setting, seed=1), "once", describer).in_true_boxes()
+    paper_of(replace(setting, seed=1), "once", extractor).in_true_boxes()
     assert len(calls) == 12
 
 
@@ -215,7 +216,7 @@ def test_without_grades_all_cases_are_left_out_in_turn(setting, monkeypatch):
         sizes.append((len(set(training.cases)), len(set(training.cases) | set(testing.cases))))
         return region_masks(testing.tissues)
 
-    monkeypatch.setattr(usman, "_classify", classify)
+    monkeypatch.setattr(forests.ForestPaper, "classify", classify)
     ungraded = replace(setting, folds=Folds.from_argument("2", GRADES))
     assert list(table_of("usman-leave-one-out", ungraded)) == ["all"]
     assert sizes == [(5, 6)] * 6
@@ -238,7 +239,7 @@ def test_all_of_zhaos_groups_beat_the_smallest(setting):
 
 @pytest.mark.parametrize("name", ["usman-departures", "zhao-departures"])
 def test_the_departures_end_above_the_locator_and_compare_like_with_like(setting, name, monkeypatch):
-    monkeypatch.setattr(departures, "_MOST_WHOLE_BRAINS", 3)
+    monkeypatch.setattr(forests, "_MOST_WHOLE_BRAINS", 3)
     rows = rows_of(name, setting)
     assert [row["cases"] for row in rows[:4]] == [6, 3, 3, 6]
     *_, shipped, locator = rows

@@ -14,8 +14,7 @@ from ..core.errors import InputError
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output, written_whole
 from ..io.tables import write_table
-from ..training.experiments.protocol import VOXELS, Finding, Setting
-from ..training.experiments.registry import EXPERIMENTS, load_experiment
+from ..training.experiments import EXPERIMENTS, VOXELS, Finding, Setting, run_experiment
 from ..training.folds import Folds
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
 from .progress_bar import progress_bar
@@ -24,7 +23,7 @@ _FEWEST_VOXELS = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    listed = "".join(f"  {name:<20} {summary}\n" for name, (_, summary) in EXPERIMENTS.items())
+    listed = "".join(f"  {name:<20} {summary}\n" for name, summary in EXPERIMENTS.items())
     parser.description = f"{parser.description}\nexperiments:\n{listed}"
     parser.add_argument("name", metavar="NAME", choices=EXPERIMENTS, help="one of the experiments above")
     add_dataset_arguments(parser)
@@ -53,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_output(table, [Path(arguments.folds)])
     check_output(plot)
     with progress_bar() as progress, open_training_set(files, arguments, progress) as data:
-        finding = load_experiment(arguments.name)(Setting(data, folds, arguments.seed, progress, arguments.voxels))
+        finding = run_experiment(arguments.name, Setting(data, folds, arguments.seed, progress, arguments.voxels))
     print(_markdown(finding))
     write_table(table, finding.rows)
     _save_plot(finding, plot)

@@ -12,69 +12,69 @@ from ..core.logistic import sigmoid
 from ..core.separable import cube_mean
 from ..io.outputs import written_whole
 from ..methods.classifiers.perceptron import Perceptron
-from ..methods.features.points import Points
+from ..methods.features.points import Points, check_features
 from ..methods.model_file import SHIPPED_MODELS, nested, part
+from .features import Candidates, StrokeContext, fine_candidates
 from .memory import CaseMemory
-from .outline import outline_question
-from .question import Question
-from .strokes import Complaint, Paint
-from .survey import Survey
+from .strokes import RegionEdit, Strokes
 
 SHIPPED_CORRECTOR = SHIPPED_MODELS / "corrections.npz"
 
 _PASSABLE = 0.25
-"""A correction does not spread across voxels whose chance of sharing the mistake is lower."""
+"""A correction does not spread across voxels whose probability of sharing the mistake is lower."""
 _CUT_TO_TAKE = 0.55
 _CUTS_TO_ADD = (0.33, 0.47)
 _UNPAINTED = 0.13
 """How much surer a correction must be to give a voxel another tissue than the one that was painted."""
-_CRUMB_MM3 = 50
+_FRAGMENT_MM3 = 50
 _SMALLEST_NEW_REGION_MM3 = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Corrector:
-    """`judges` weigh the evidence at 2 mm and at 1 mm. They were fitted to simulated corrections of other cases."""
+    """`classifiers`, by voxel size in mm, give each voxel's probability of sharing a stroke's mistake."""
 
-    judges: Mapping[int, Perceptron]
+    classifiers: Mapping[int, Perceptron]
 
     def corrected(
-        self, memory: CaseMemory, tissues: np.ndarray, paint: Paint, regions: tuple[Region, ...] = ALL_REGIONS
+        self, memory: CaseMemory, tissues: np.ndarray, strokes: Strokes, regions: tuple[Region, ...] = ALL_REGIONS
     ) -> np.ndarray:
-        """New tissue that no stroke names is divided only into `regions`."""
+        """`tissues` with the strokes applied. New tissue that no stroke names is divided only into `regions`."""
         tissues = tissues.copy()
-        for stroke in paint.strokes():
-            complaints = list(paint.complaints(stroke, tissues))
-            mistakes = [self.mistake(memory, tissues, complaint) for complaint in complaints]
-            for complaint, mistake in zip(complaints, mistakes, strict=True):
+        for stroke in strokes.connected():
+            edits = list(strokes.edits(stroke, tissues))
+            mistakes = [self.mistake(memory, tissues, edit) for edit in edits]
+            for edit, mistake in zip(edits, mistakes, strict=True):
                 if mistake:
-                    _move(tissues, mistake, complaint, memory, regions)
-            tissues[*paint.places[stroke].T] = paint.wanted[stroke]
-        tissues[*paint.places.T] = paint.wanted
+                    _move(tissues, mistake, edit, memory, regions)
+            tissues[*strokes.places[stroke].T] = strokes.wanted[stroke]
+        tissues[*strokes.places.T] = strokes.wanted
         return tissues
 
-    def mistake(self, memory: CaseMemory, tissues: np.ndarray, complaint: Complaint) -> Points | None:
+    def mistake(self, memory: CaseMemory, tissues: np.ndarray, edit: RegionEdit) -> Points | None:
         """The voxels that should change sides."""
-        survey = Survey(memory, tissues, complaint)
-        coarse = survey.question()
+        context = StrokeContext(memory, tissues, edit)
+        coarse = context.candidates()
         if coarse is None:
             return None
-        chances = np.zeros(survey.wrong.shape, np.float32)
-        chances.reshape(-1)[coarse.points.indices] = self.chances(coarse)
-        fine = outline_question(survey, coarse, _within_reach(chances, survey.seeds))
+        probabilities = np.zeros(context.wrong.shape, np.float32)
+        probabilities.reshape(-1)[coarse.points.indices] = self.probabilities(coarse)
+        fine = fine_candidates(context, coarse, _within_reach(probabilities, context.seeds))
         if fine is None:
             return None
-        chances = self.chances(fine)
-        mistake = fine.points[chances > _cut(fine, chances)]
-        return mistake if complaint.adds else _with_crumbs(mistake, complaint.region.mask(tissues[mistake.box]))
+        probabilities = self.probabilities(fine)
+        mistake = fine.points[probabilities > _cut(fine, probabilities)]
+        return mistake if edit.adds else _with_fragments(mistake, edit.region.mask(tissues[mistake.box]))
 
-    def chances(self, question: Question) -> np.ndarray:
-        return sigmoid(self.judges[question.voxel_mm].logits(question.features, len(question.points))[0])
+    def probabilities(self, candidates: Candidates) -> np.ndarray:
+        classifier = self.classifiers[candidates.voxel_mm]
+        check_features(candidates.features, classifier.inputs)
+        return sigmoid(classifier.logits(candidates.features, len(candidates.points))[0])
 
     def save(self, path: Path) -> None:
         arrays: dict[str, np.ndarray] = {}
-        for voxel_mm, judge in self.judges.items():
-            arrays |= nested(f"{voxel_mm} mm", judge.to_arrays())
+        for voxel_mm, classifier in self.classifiers.items():
+            arrays |= nested(f"{voxel_mm} mm", classifier.to_arrays())
         with written_whole(path) as partial:
             np.savez_compressed(partial, **arrays)  # type: ignore[arg-type]
 
@@ -85,44 +85,44 @@ class Corrector:
         return cls({voxel_mm: Perceptron.from_arrays(part(arrays, f"{voxel_mm} mm")) for voxel_mm in (2, 1)})
 
 
-def _within_reach(chances: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """The chances in and beside the passable voxels that are connected to the seeds, and 0 elsewhere."""
-    chances[*seeds.T] = np.maximum(chances[*seeds.T], _CUT_TO_TAKE)
-    parts, _ = label_components(chances > _PASSABLE)
-    return chances * (cube_mean(np.isin(parts, parts[*seeds.T]), 3) > 0)
+def _within_reach(probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The probabilities in and beside the passable voxels that are connected to the seeds, and 0 elsewhere."""
+    probabilities[*seeds.T] = np.maximum(probabilities[*seeds.T], _CUT_TO_TAKE)
+    parts, _ = label_components(probabilities > _PASSABLE)
+    return probabilities * (cube_mean(np.isin(parts, parts[*seeds.T]), 3) > 0)
 
 
-def _cut(question: Question, chances: np.ndarray) -> float:
-    """A voxel raises a region's expected Dice if its chance of belonging there is over half of that Dice."""
-    complaint, cut = question.complaint, _CUT_TO_TAKE
-    if complaint.adds:
-        twice_found = 2 * int(np.count_nonzero(complaint.region.mask(question.tissues)))
+def _cut(candidates: Candidates, probabilities: np.ndarray) -> float:
+    """A voxel raises a region's expected Dice if its probability of belonging there is over half of that Dice."""
+    edit, cut = candidates.edit, _CUT_TO_TAKE
+    if edit.adds:
+        twice_found = 2 * int(np.count_nonzero(edit.region.mask(candidates.tissues)))
         lowest, highest = _CUTS_TO_ADD
-        cut = max(lowest, highest * twice_found / (twice_found + float(chances.sum())))
-    return cut if complaint.outcome is complaint.tissue else cut + _UNPAINTED
+        cut = max(lowest, highest * twice_found / (twice_found + float(probabilities.sum())))
+    return cut if edit.outcome is edit.tissue else cut + _UNPAINTED
 
 
-def _with_crumbs(removed: Points, region: np.ndarray) -> Points:
-    """Also the specks that would break off the region, which covers the points' box."""
+def _with_fragments(removed: Points, region: np.ndarray) -> Points:
+    """Also the fragments that would break off the region, which covers the points' box."""
     gone = np.zeros_like(region)
     gone.reshape(-1)[removed.indices] = True
     left = Points.of(region & ~gone)
     parts = left.pick(label_components(region & ~gone)[0])
     broken_off = np.isin(parts, parts[left.pick(cube_mean(gone, 3)) > 0])
-    crumbs = left[broken_off & (np.bincount(parts)[parts] <= _CRUMB_MM3)]
-    return Points(removed.box, np.concatenate([removed.indices, crumbs.indices]))
+    fragments = left[broken_off & (np.bincount(parts)[parts] <= _FRAGMENT_MM3)]
+    return Points(removed.box, np.concatenate([removed.indices, fragments.indices]))
 
 
 def _move(
-    tissues: np.ndarray, mistake: Points, complaint: Complaint, memory: CaseMemory, regions: tuple[Region, ...]
+    tissues: np.ndarray, mistake: Points, edit: RegionEdit, memory: CaseMemory, regions: tuple[Region, ...]
 ) -> None:
-    """Put voxels into the complaint's region or take them out, unless the same stroke has done so already."""
+    """Put voxels into the edit's region or take them out, unless the same stroke has done so already."""
     at = mistake.coordinates()
     found = tissues[at]
-    moving = complaint.region.mask(found) != complaint.adds
-    found[moving] = complaint.outcome
-    for depth in range(complaint.depth + 1, len(regions)) if complaint.adds else ():
-        moving &= memory.believes(depth, at)
+    moving = edit.region.mask(found) != edit.adds
+    found[moving] = edit.outcome
+    for depth in range(edit.depth + 1, len(regions)) if edit.adds else ():
+        moving &= memory.predicts(depth, at)
         # As in segmenting, a few voxels are no ground for giving a tumour a tissue that it lacks.
         if np.count_nonzero(moving) < _SMALLEST_NEW_REGION_MM3 and not ALL_REGIONS[depth].mask(tissues).any():
             break

@@ -30,13 +30,13 @@ class CaseMemory:
     ----------
     brain, grid
         The prepared scans at 1 mm, and where they lie.
-    belief
+    probabilities
         (3, *brain.shape): the model's probabilities of whole, core and enhancing, from 0 to 255.
     """
 
     brain: Brain
     grid: Grid
-    belief: np.ndarray
+    probabilities: np.ndarray
 
     @classmethod
     def of(
@@ -55,14 +55,14 @@ class CaseMemory:
 
     @classmethod
     def from_prediction(cls, brain: Brain, grid: Grid, prediction: Prediction) -> "CaseMemory":
-        belief = np.zeros((len(ALL_REGIONS), *brain.shape), np.uint8)
+        levels = np.zeros((len(ALL_REGIONS), *brain.shape), np.uint8)
         for region, probability in prediction.probabilities.items():
-            belief[ALL_REGIONS.index(region)][prediction.box] = np.rint(probability * _LEVELS)
-        return cls(brain, grid, belief)
+            levels[ALL_REGIONS.index(region)][prediction.box] = np.rint(probability * _LEVELS)
+        return cls(brain, grid, levels)
 
     def save(self, path: str | Path) -> None:
         """The file holds the prepared scans, so it is patient data."""
-        arrays = {"mask": self.brain.mask, "ijk_to_ras": self.grid.ijk_to_ras, "belief": self.belief}
+        arrays = {"mask": self.brain.mask, "ijk_to_ras": self.grid.ijk_to_ras, "belief": self.probabilities}
         arrays |= nested("images", {str(sequence): image for sequence, image in self.brain.images.items()})
         with written_whole(Path(path)) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]
@@ -77,20 +77,20 @@ class CaseMemory:
         except (OSError, BadZipFile, EOFError, KeyError, ValueError) as error:
             raise InputError(f"{path} cannot be read as the memory of a case.") from error
 
-    def probabilities(self, box: boxes.Box, voxel_mm: int = 1) -> np.ndarray:
-        """The belief from 0 to 1, in a box of the 1 mm or the 2 mm grid."""
-        belief = self.belief[:, *boxes.scaled(box, voxel_mm)]
+    def probabilities_in(self, box: boxes.Box, voxel_mm: int = 1) -> np.ndarray:
+        """(3, *box): the probabilities from 0 to 1, in a box of the 1 mm or the 2 mm grid."""
+        levels = self.probabilities[:, *boxes.scaled(box, voxel_mm)]
         if voxel_mm == 2:
-            belief = separable.halve(belief.astype(np.uint16))
-        return belief * np.float32(1 / (_LEVELS * voxel_mm**3))
+            levels = separable.halve(levels.astype(np.uint16))
+        return levels * np.float32(1 / (_LEVELS * voxel_mm**3))
 
-    def believes(self, depth: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
+    def predicts(self, depth: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
         """Whether the model takes these voxels for part of the region at a place in `ALL_REGIONS`."""
-        return self.belief[depth][at] > _LEVELS // 2
+        return self.probabilities[depth][at] > _LEVELS // 2
 
     @cached_property
-    def looks(self) -> np.ndarray:
-        """(sequences, *shape) at 2 mm: the scans with their noise and their extremes tamed."""
+    def intensities(self) -> np.ndarray:
+        """(sequences, *shape) at 2 mm: the scans slightly smoothed, and with their extremes compressed."""
         coarse = self.brain.at(2)
         inside = separable.blur(coarse.mask, 0.5) + 1e-3
         return np.array([np.arcsinh(separable.blur(coarse.images[each], 0.5) / inside) for each in coarse.sequences])

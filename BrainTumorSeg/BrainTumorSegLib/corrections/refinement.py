@@ -16,7 +16,7 @@ from ..preprocess.grid import Grid, resample
 from ..preprocess.restore import footprint, resample_tissues, restore_tissues
 from .corrector import Corrector
 from .memory import CaseMemory
-from .strokes import Paint, as_tissues, check_strokes, painted_voxels
+from .strokes import Strokes, as_tissues, check_strokes, painted_voxels
 
 _LEAST_IN_BRAIN = 0.25
 _TOUCHED = 1e-3  # of a user's voxel
@@ -78,7 +78,9 @@ def _refined(
     in_brain_mm3 = np.count_nonzero((before != 0) & memory.brain.mask)
     if in_brain_mm3 < _LEAST_IN_BRAIN * np.count_nonzero(tissues.array) * tissues.voxel_mm3 - 1000:
         raise InputError(f"The labels in {tissues.name} do not lie within the brain of the scans.")
-    after = (corrector or Corrector.load()).corrected(memory, before, Paint.of(painted, tissues, memory.grid), regions)
+    after = (corrector or Corrector.load()).corrected(
+        memory, before, Strokes.of(painted, tissues, memory.grid), regions
+    )
     _carry_back(before, after, memory.grid, tissues)
     at = painted_voxels(painted)
     tissues.array[at] = as_tissues(painted[at])

@@ -1,4 +1,4 @@
-"""From a stroke image to what each stroke says is wrong."""
+"""From a stroke image to the edits that each stroke asks for."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _SAME_STROKE_MM = 3  # voxels in the same or in touching cubes of this side belo
 
 
 @dataclass(frozen=True, eq=False)
-class Complaint:
+class RegionEdit:
     """
     What one stroke says of one region. Places are (count, 3) indices on the working grid.
 
@@ -25,7 +25,7 @@ class Complaint:
         What was painted. The region should grow here if that belongs to it, and else shrink.
     seeds, share
         Where the stroke contradicts the labels, and what share of the stroke that is.
-    allies, opponents
+    agreeing, opposing
         Where any stroke says the same of the region, and where any says the opposite.
     """
 
@@ -33,8 +33,8 @@ class Complaint:
     tissue: Tissue
     seeds: np.ndarray
     share: float
-    allies: np.ndarray
-    opponents: np.ndarray
+    agreeing: np.ndarray
+    opposing: np.ndarray
 
     @property
     def adds(self) -> bool:
@@ -57,7 +57,7 @@ class Complaint:
 
 
 @dataclass(frozen=True, eq=False)
-class Paint:
+class Strokes:
     """Painted voxels: their places on the working grid, the tissue that each should be, and the one that it was."""
 
     places: np.ndarray
@@ -65,7 +65,7 @@ class Paint:
     found: np.ndarray
 
     @classmethod
-    def of(cls, strokes: np.ndarray, tissues: Volume, grid: Grid) -> "Paint":
+    def of(cls, strokes: np.ndarray, tissues: Volume, grid: Grid) -> "Strokes":
         """Each voxel goes over as a point, since interpolation would lose strokes in thin slices."""
         painted = painted_voxels(strokes)
         linear, offset = Grid.of(tissues).indices_in(grid)
@@ -73,7 +73,7 @@ class Paint:
         inside = ((places >= 0) & (places < grid.shape)).all(axis=1)
         return cls(places[inside], as_tissues(strokes[painted])[inside], tissues.array[painted][inside])
 
-    def strokes(self) -> list[np.ndarray]:
+    def connected(self) -> list[np.ndarray]:
         """The voxels' numbers for each connected stroke of one tissue, the most contradicting first."""
         strokes = []
         for tissue in np.unique(self.wanted[self.wanted != self.found]):
@@ -86,8 +86,8 @@ class Paint:
             strokes += [members[numbers == number] for number in np.unique(numbers)]
         return sorted(strokes, key=lambda stroke: -np.count_nonzero(self.wanted[stroke] != self.found[stroke]))
 
-    def complaints(self, stroke: np.ndarray, tissues: np.ndarray) -> Iterator[Complaint]:
-        """What a stroke still has against these tissues on the working grid, from the whole tumour inwards."""
+    def edits(self, stroke: np.ndarray, tissues: np.ndarray) -> Iterator[RegionEdit]:
+        """The edits that a stroke still asks of these tissues on the working grid, from the whole tumour inwards."""
         places, tissue = self.places[stroke], Tissue(self.wanted[stroke[0]])
         for region in ALL_REGIONS:
             inside = region.mask(self.wanted)
@@ -95,7 +95,7 @@ class Paint:
             wrong = (region.mask(self.found[stroke]) != adds) & (region.mask(tissues[*places.T]) != adds)
             if wrong.any():
                 sides = self.places[inside == adds], self.places[inside != adds]
-                yield Complaint(region, tissue, places[wrong], float(wrong.mean()), *sides)
+                yield RegionEdit(region, tissue, places[wrong], float(wrong.mean()), *sides)
 
 
 def painted_voxels(strokes: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,58 +1,65 @@
-"""What the two forest methods share: classifying every voxel that the locator hands over."""
+"""What the two forest methods share: classifying every voxel that the locator suspects."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.brain import Brain
 from ..core.labels import ALL_REGIONS, Tissue
 from ..core.separable import blur
-from ..training.examples import LabelledCase
-from ..training.voxel_table import Describe, Survey
-from .classifiers.tissue_forest import TissueForest, region_probabilities
-from .features.points import Features, Points
-from .locator import Located, Locator
+from .classifiers.forest import Forest
+from .features.points import Features, Points, feature_matrix
+from .locator import Located
+from .model_file import Arrays, nested, part
 from .postprocess import decide
 from .protocol import Prediction
 
 SMOOTHING_MM = 1.0
 LOCATOR_SHARE = 0.3
 LOCATOR_FEATURES = tuple(f"locator {region}" for region in ALL_REGIONS)
-"""The features that hold the locator's probabilities."""
 
-Describer = Callable[[Located], Describe]
-
-
-def with_locator_features(describe: Describe, located: Located) -> Describe:
-    def described(points: Points) -> Features:
-        return describe(points) | dict(
-            zip(LOCATOR_FEATURES, map(points.pick, located.probability_in(points.box)), strict=True)
-        )
-
-    return described
+Extractor = Callable[[Points], Features]
+"""Computes the features of some voxels of one brain."""
 
 
-def locator_survey(locator: Locator, describer: Describer) -> Survey:
-    """Train on what the locator would hand over if it had never seen the case, false alarms included."""
+@dataclass(frozen=True, eq=False)
+class TissueForest:
+    """A forest trained on balanced classes. `tissues` are its outputs, and `priors` put their true shares back."""
 
-    def survey(case: LabelledCase, brain: Brain) -> tuple[Points, Describe] | None:
-        located = locator.locate(brain, case.name)
-        if located.box is None:
-            return None
-        return Points.of(located.suspect(), located.box), with_locator_features(describer(located), located)
+    forest: Forest
+    tissues: np.ndarray
+    priors: np.ndarray
 
-    return survey
+    def probabilities(self, samples: np.ndarray) -> np.ndarray:
+        """(len(Tissue), count), for samples of shape (count, features); 0 for a tissue that it never saw."""
+        weighted = self.forest.predict(samples).T * self.priors[:, None]
+        result = np.zeros((len(Tissue), len(samples)), np.float32)
+        result[self.tissues] = weighted / weighted.sum(axis=0)
+        return result
+
+    def to_arrays(self) -> Arrays:
+        return nested("forest", self.forest._asdict()) | {"tissues": self.tissues, "priors": self.priors}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "TissueForest":
+        return cls(Forest(**part(arrays, "forest")), arrays["tissues"], arrays["priors"])
 
 
-def classify(located: Located, describe: Describe, forest: TissueForest, names: Sequence[str]) -> Prediction:
+def region_probabilities(by_tissue: np.ndarray) -> np.ndarray:
+    """(3, count): the hierarchy of whole, core and enhancing, from the probabilities of the tissues."""
+    return np.array([by_tissue[list(region.tissues)].sum(axis=0) for region in ALL_REGIONS])
+
+
+def locator_features(located: Located, points: Points) -> Features:
+    """The locator's probabilities of the three regions."""
+    return dict(zip(LOCATOR_FEATURES, map(points.pick, located.probability_in(points.box)), strict=True))
+
+
+def classify(located: Located, extract: Extractor, forest: TissueForest, names: Sequence[str]) -> Prediction:
+    """The forest's result, smoothed and pooled with the locator's. `names` are the forest's features, in order."""
     suspect = located.suspect()
     points = Points.of(suspect, located.box)
-    features = with_locator_features(describe, located)(points)
-    samples = np.empty((len(names), len(points)), np.float32)
-    for row, name in zip(samples, names, strict=True):
-        row[:] = features.pop(name)
-    by_tissue = forest.probabilities(samples.T)
-    del samples
+    by_tissue = forest.probabilities(feature_matrix(extract(points) | locator_features(located, points), names))
     maps = np.zeros((len(ALL_REGIONS), *suspect.shape), np.float32)
     maps[:, suspect] = region_probabilities(by_tissue)
     smoothed = np.array([blur(probability, SMOOTHING_MM) for probability in maps])

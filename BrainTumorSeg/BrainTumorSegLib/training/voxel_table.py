@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, Tissue
 from ..core.progress import Progress
 from ..core.threads import across_cases
-from ..methods.features.points import Features, Points
+from ..methods.classifiers.forest import Forest, fit_forest
+from ..methods.features.points import Points, feature_matrix
+from ..methods.locator import Located
+from ..methods.voxelwise import Extractor, TissueForest, locator_features, region_probabilities
 from .examples import LabelledCase
 from .sampling import class_balanced
 
-Describe = Callable[[Points], Features]
-Survey = Callable[[LabelledCase, Brain], tuple[Points, Describe] | None]
-"""For one case: the voxels to draw from, and how to describe some of them. None if there are none."""
+VoxelSource = Callable[[LabelledCase], tuple[Points, Extractor] | None]
+"""For one case: the voxels to draw from and their features, or None if there are none."""
 
 SAMPLES_A_CASE = 2500
 MOST_SAMPLES = 300_000
@@ -33,7 +35,7 @@ class VoxelTable:
     stands_for
         How many voxels of its case and tissue each one represents.
     true_sizes
-        (cases, 3): each region's voxels in the whole brain, surveyed or not.
+        (cases, 3): each region's voxels in the whole brain, drawn from or not.
     """
 
     names: tuple[str, ...]
@@ -65,32 +67,49 @@ class VoxelTable:
         total = self.sizes(predicted) + self.true_sizes
         return np.divide(2 * overlap, total, out=np.ones_like(total), where=total > 0).clip(max=1)
 
+    def fit_forest(self, *, seed: int, **settings: Any) -> TissueForest:
+        """`settings` go to scikit-learn. In the tissues' priors, every case counts alike."""
+        estimator = fit_forest(self.samples, self.tissues, seed=seed, **settings)
+        shares = self.stands_for / np.bincount(self.cases, self.stands_for)[self.cases]
+        true, drawn = np.bincount(self.tissues, shares), np.bincount(self.tissues)
+        priors = (true / true.sum() * drawn.sum() / np.maximum(drawn, 1)).astype(np.float32)
+        return TissueForest(Forest.from_sklearn(estimator), estimator.classes_, priors[estimator.classes_])
+
+    def predicted_by(self, forest: TissueForest) -> np.ndarray:
+        """(3, voxels): the regions' probabilities."""
+        return region_probabilities(forest.probabilities(self.samples))
+
 
 def region_masks(tissues: np.ndarray) -> np.ndarray:
     """(3, voxels): whole, core and enhancing."""
     return np.array([region.mask(tissues) for region in ALL_REGIONS])
 
 
-def draw_table(cases: Sequence[LabelledCase], survey: Survey, *, seed: int, progress: Progress) -> VoxelTable:
+def suspect_voxels(located: Located, extractor: Callable[[Located], Extractor]) -> tuple[Points, Extractor] | None:
+    """What a `VoxelSource` gives for a locator's regions, false alarms included. It adds the locator's features."""
+    if located.box is None:
+        return None
+    extract = extractor(located)
+    return Points.of(located.suspect(), located.box), lambda points: extract(points) | locator_features(located, points)
+
+
+def draw_table(cases: Sequence[LabelledCase], source: VoxelSource, *, seed: int, progress: Progress) -> VoxelTable:
     count = min(SAMPLES_A_CASE, MOST_SAMPLES // len(cases))
     true_sizes = np.zeros((len(cases), len(ALL_REGIONS)))
 
     def draw(number: int) -> tuple[list[int], VoxelTable | None]:
-        case = cases[number]
-        truth = case.tissues()
+        truth = cases[number].tissues()
         sizes = [int(np.count_nonzero(region.mask(truth))) for region in ALL_REGIONS]
-        if not (surveyed := survey(case, case.brain())):
+        if not (voxels := source(cases[number])):
             return sizes, None
-        points, describe = surveyed
+        points, extract = voxels
         tissues = points.pick(truth[points.box])
         chosen = class_balanced(tissues, count, np.random.default_rng([seed, number]))
         available, drawn = (np.bincount(values, minlength=len(Tissue)) for values in (tissues, tissues[chosen]))
-        features = describe(points[chosen])
+        features = extract(points[chosen])
         stands_for = (available / np.maximum(drawn, 1))[tissues[chosen]]
-        samples = np.array(list(features.values()), np.float32).T
-        return sizes, VoxelTable(
-            tuple(features), samples, tissues[chosen], np.full(len(chosen), number), stands_for, true_sizes
-        )
+        columns = feature_matrix(features, tuple(features)), tissues[chosen], np.full(len(chosen), number), stands_for
+        return sizes, VoxelTable(tuple(features), *columns, true_sizes)
 
     parts = []
     for number, (sizes, table) in enumerate(across_cases(draw, range(len(cases)))):

@@ -6,9 +6,16 @@ from mahotas.features.texture import haralick_features
 from scipy import ndimage, stats
 from skimage import feature, filters
 
-from BrainTumorSegLib.methods.superpixel_svm.features import FEATURE_NAMES, cooccurrence, fractal, superpixel_features
-from BrainTumorSegLib.methods.superpixel_svm.features.derivatives import curvature, gradient
-from BrainTumorSegLib.methods.superpixel_svm.features.partition import Superpixels, slic0
+from BrainTumorSegLib.methods.superpixel_svm.features import (
+    FEATURE_NAMES,
+    HARALICK,
+    PixelPairs,
+    curvature,
+    gradient,
+    otsu_thresholds,
+    superpixel_features,
+)
+from BrainTumorSegLib.methods.superpixel_svm.superpixels import Superpixels, slic0
 
 THRESHOLDS = np.array([80.0, 110.0, 140.0, 170.0])
 ANGLES = np.radians([0, 45, 90, 135])
@@ -86,14 +93,14 @@ def test_first_order_features_equal_numpy_and_scipy(a_slice):
 @pytest.mark.parametrize("levels", [8, 64])
 def test_cooccurrence_matrices_equal_scikit_image(a_slice, levels):
     grey, superpixels = a_slice
-    matrices = cooccurrence.Pairs.within(superpixels).matrices(grey / 255, levels)
+    matrices = PixelPairs.within(superpixels).matrices(grey / 255, levels)
     expected = [matrix_by_scikit_image(grey / 255, mask, levels) for mask in masks_of(superpixels)]
     np.testing.assert_array_equal(matrices, expected)
 
 
 def test_a_superpixel_as_wide_as_the_slice_pairs_no_pixels_across_the_border():
     image = np.random.default_rng(0).random((5, 4))
-    matrices = cooccurrence.Pairs.within(Superpixels(np.ones((5, 4), int))).matrices(image, 8)
+    matrices = PixelPairs.within(Superpixels(np.ones((5, 4), int))).matrices(image, 8)
     np.testing.assert_array_equal(matrices[0], matrix_by_scikit_image(image, True, 8))
 
 
@@ -102,7 +109,7 @@ def test_texture_features_equal_mahotas_on_all_three_maps(a_slice):
     features = named_features(grey, superpixels, levels=(8, 32))
     maps = {"grey": grey / 255, "gradient": gradient(grey) / 63.75, "curvature": curvature(grey) / 2 + 0.5}
     for kind, image in maps.items():
-        ours = np.column_stack([features[f"{kind} {name}"] for name in cooccurrence.NAMES])
+        ours = np.column_stack([features[f"{kind} {name}"] for name in HARALICK])
         for row, mask in zip(ours, masks_of(superpixels), strict=True):
             matrices = [matrix_by_scikit_image(image, mask, levels).astype(np.int32) for levels in (8, 32)]
             expected = [haralick_features([matrix], use_x_minus_y_variance=True)[0] for matrix in matrices]
@@ -143,11 +150,11 @@ def test_fractal_features_equal_plain_box_counting(a_slice):
 def test_otsu_thresholds_part_five_tissues():
     tissues = np.repeat(np.arange(5), 4000)
     grey = np.random.default_rng(0).normal(30 + 45 * tissues, 4)
-    np.testing.assert_array_equal(np.digitize(grey, fractal.otsu_thresholds(grey)), tissues)
+    np.testing.assert_array_equal(np.digitize(grey, otsu_thresholds(grey)), tissues)
 
 
 def test_flat_and_single_pixel_superpixels_have_finite_features():
     grey = np.full((6, 6), 100.1, np.float32)
     labels = np.ones((6, 6), int)
     labels[2, 2] = 2
-    assert np.isfinite(superpixel_features(grey, Superpixels(labels), fractal.otsu_thresholds(grey), (8,))).all()
+    assert np.isfinite(superpixel_features(grey, Superpixels(labels), otsu_thresholds(grey), (8,))).all()

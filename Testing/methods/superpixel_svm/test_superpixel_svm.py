@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
+from sklearn.ensemble import RandomForestRegressor
 
 import BrainTumorSegLib
 from BrainTumorSegLib.cli import main
@@ -18,13 +19,13 @@ from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods import superpixel_svm
+from BrainTumorSegLib.methods.classifiers.forest import Forest
 from BrainTumorSegLib.methods.locator import Located
 from BrainTumorSegLib.methods.model_file import Model
-from BrainTumorSegLib.methods.superpixel_svm import context
-from BrainTumorSegLib.methods.superpixel_svm.config import PAPER, SHIPPED
-from BrainTumorSegLib.methods.superpixel_svm.count import COUNTS, best_count, dice_by_count, fit_count_forest
-from BrainTumorSegLib.methods.superpixel_svm.scan import Scan, median_slice
-from BrainTumorSegLib.methods.superpixel_svm.sheets import Field
+from BrainTumorSegLib.methods.superpixel_svm import context, training
+from BrainTumorSegLib.methods.superpixel_svm.model import PAPER, SHIPPED, SearchArea
+from BrainTumorSegLib.methods.superpixel_svm.slices import SliceStack, median_slice
+from BrainTumorSegLib.methods.superpixel_svm.training import COUNTS, best_count, dice_by_count
 from BrainTumorSegLib.phantom import make_phantom
 from support.small_brains import SHAPE, BrightnessLocator, SmallCase
 
@@ -33,13 +34,13 @@ UNSEEN = SmallCase(100)
 ON_THE_SHARED_LOCATOR = replace(SHIPPED, own_locator=False)
 
 
-def fit(cases, recipe=ON_THE_SHARED_LOCATOR):
-    return superpixel_svm.fit(cases, BrightnessLocator(), seed=0, progress=silent, recipe=recipe)
+def fit(cases, config=ON_THE_SHARED_LOCATOR):
+    return training.fit(cases, BrightnessLocator(), seed=0, progress=silent, config=config)
 
 
 def predict(fitted, sequence=T2, case=UNSEEN):
     brain = case.brain().only([sequence])
-    return superpixel_svm.predict(brain, BrightnessLocator().locate(brain), fitted)
+    return superpixel_svm.predict_located(brain, BrightnessLocator().locate(brain), fitted)
 
 
 def model_of(fitted, method="superpixel-svm"):
@@ -76,9 +77,9 @@ def test_the_locators_false_alarm_in_a_healthy_brain_is_rejected(fitted):
 @pytest.mark.parametrize(("certainty", "found"), [(0.4, False), (0.9, True)])
 def test_nothing_is_outlined_unless_the_locator_holds_some_place_likely(fitted, certainty, found):
     brain = UNSEEN.brain().only([FLAIR])
-    answer = BrightnessLocator().locate(brain).answer
-    located = Located(brain, replace(answer, belief=answer.belief * np.float32(certainty)))
-    prediction = superpixel_svm.predict(brain, located, fitted)
+    output = BrightnessLocator().locate(brain).output
+    located = Located(brain, replace(output, probabilities=output.probabilities * np.float32(certainty)))
+    prediction = superpixel_svm.predict_located(brain, located, fitted)
     assert prediction.tissues.any() == found
     assert prediction.probabilities[Region.WHOLE].max() > 0.3
 
@@ -87,7 +88,7 @@ def test_t2_has_a_locator_of_its_own_which_finds_what_the_shared_one_misplaces(t
     model_of(fit([SmallCase(seed) for seed in range(4)], SHIPPED)).save(tmp_path / "model.npz")
     fitted = Model.load(tmp_path / "model.npz").fitted
     misplaced = BrightnessLocator().locate(SmallCase(101, (T2,), healthy=True).brain())
-    prediction = superpixel_svm.predict(UNSEEN.brain().only([T2]), misplaced, fitted)
+    prediction = superpixel_svm.predict_located(UNSEEN.brain().only([T2]), misplaced, fitted)
     assert dice(outline_of(prediction), UNSEEN.tissues() > 0) > 0.9
     assert not predict(fitted, case=SmallCase(101, healthy=True)).tissues.any()
     assert not [name for name in fitted.arrays if name.startswith("flair/locator")]
@@ -95,7 +96,7 @@ def test_t2_has_a_locator_of_its_own_which_finds_what_the_shared_one_misplaces(t
 
 def test_context_is_the_same_for_a_mirrored_brain_and_for_any_choice_of_slices():
     def maps(brain, slices):
-        return np.array(context.context_maps(Scan.of(brain), BrightnessLocator().locate(brain), slices))
+        return np.array(context.context_maps(BrightnessLocator().locate(brain), slices))
 
     brain = UNSEEN.brain().only([T2])
     every = maps(brain, slice(None))
@@ -106,7 +107,7 @@ def test_context_is_the_same_for_a_mirrored_brain_and_for_any_choice_of_slices()
 
 def test_superpixels_cover_the_tumour_and_have_numbers_of_their_own(fitted):
     prediction = predict(fitted)
-    numbers = prediction.superpixels
+    numbers = prediction.extras["superpixels"]
     assert np.mean(numbers[prediction.tissues > 0] > 0) > 0.99
     assert np.unique(numbers).tolist() == list(range(numbers.max() + 1))
     assert max(box[0].stop - box[0].start for box in ndimage.find_objects(numbers)) <= fitted.settings["slice_step"]
@@ -119,7 +120,7 @@ def test_the_result_does_not_depend_on_threads_or_on_saving_the_model(fitted, tm
     monkeypatch.setenv("BRAINTUMORSEG_THREADS", "3")
     second = predict(Model.load(tmp_path / "model.npz").fitted)
     np.testing.assert_array_equal(first.probabilities[Region.WHOLE], second.probabilities[Region.WHOLE])
-    np.testing.assert_array_equal(first.superpixels, second.superpixels)
+    np.testing.assert_array_equal(first.extras["superpixels"], second.extras["superpixels"])
 
 
 @pytest.mark.parametrize("pixels", [1, 3])
@@ -155,9 +156,9 @@ def test_the_command_line_dilates_the_shipped_models_outline(tmp_path):
     assert wide.sum() > 1.1 * plain.sum()
 
 
-def test_the_papers_recipe_has_69_features_and_is_repeatable():
+def test_the_papers_method_has_69_features_and_is_repeatable():
     cases = [SmallCase(seed, (FLAIR,)) for seed in range(6)]
-    first, second = (fit(cases, recipe=replace(PAPER, slice_step=2)) for _ in range(2))
+    first, second = (fit(cases, config=replace(PAPER, slice_step=2)) for _ in range(2))
     assert len(first.features) == first.arrays["flair/svm/vectors"].shape[1] == 69
     np.testing.assert_equal(first.arrays, second.arrays)
     assert dice(outline_of(predict(first, FLAIR)), UNSEEN.tissues() > 0) > 0.75
@@ -170,15 +171,17 @@ def test_cases_without_any_tumour_are_refused():
 
 def test_too_few_superpixels_are_refused():
     with pytest.raises(InputError, match="too few"):
-        fit([SmallCase(0)], recipe=replace(PAPER, count=20))
+        fit([SmallCase(0)], config=replace(PAPER, count=20))
 
 
 @pytest.mark.parametrize("count", [400, 1600])
 def test_a_crop_has_superpixels_of_the_size_that_the_predicted_count_gives_a_whole_slice(count):
     brain = UNSEEN.brain().only([FLAIR])
-    field = Field.of(Scan.of(brain), BrightnessLocator().locate(brain), replace(PAPER, located=True, levels=(8,)))
-    forest = fit_count_forest(np.zeros((1, 2)), np.array([count]), seed=0)
-    sizes = np.concatenate([sheet.superpixels.sizes for sheet in field.sheets(slice(None, None, 4), forest)])
+    area = SearchArea.of(
+        SliceStack.of(brain), BrightnessLocator().locate(brain), replace(PAPER, located=True, levels=(8,))
+    )
+    forest = Forest.from_sklearn(RandomForestRegressor(1).fit([[0, 0]], [count]))
+    sizes = np.concatenate([each.superpixels.sizes for each in area.slice_features(slice(None, None, 4), forest)])
     assert sizes.mean() == pytest.approx(240**2 / count, rel=0.2)
 
 

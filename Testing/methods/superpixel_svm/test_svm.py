@@ -4,7 +4,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
-from BrainTumorSegLib.methods.superpixel_svm.svm import FOLDS, Svm, Tuning, fit_svm, tune_svm
+from BrainTumorSegLib.methods.superpixel_svm.svm import FOLDS, Tuning, fit_svm, tune_svm
 
 EVEN = np.ones(3)
 
@@ -24,7 +24,7 @@ def test_decisions_equal_scikit_learn(penalty, gamma, emphasis):
     unseen = noisy_disc(1, 4000)[0]
     reference = make_pipeline(StandardScaler(), FunctionTransformer(emphasis.__mul__), SVC(C=penalty, gamma=gamma))
     reference.fit(samples.astype(float), classes)
-    svm = Svm.from_arrays(fit_svm(samples, classes, emphasis, Tuning(penalty, gamma)).to_arrays())
+    svm = fit_svm(samples, classes, emphasis, Tuning(penalty, gamma))
     np.testing.assert_allclose(svm.decision(unseen), reference.decision_function(unseen.astype(float)), atol=1e-3)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib.methods.superpixel_svm.features.symmetry import Midline, asymmetric_cells, tumour_indices
+from BrainTumorSegLib.methods.superpixel_svm.slices import Midline, asymmetric_cells, tumour_indices
 
 
 def symmetric_slice(seed, shape=(240, 240)):

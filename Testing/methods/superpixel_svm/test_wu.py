@@ -7,11 +7,9 @@ from matplotlib.figure import Figure
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import MriSequence
-from BrainTumorSegLib.methods.superpixel_svm import svm, training
-from BrainTumorSegLib.methods.superpixel_svm.config import PAPER
-from BrainTumorSegLib.methods.superpixel_svm.experiments import trials
-from BrainTumorSegLib.training.experiments.protocol import Setting
-from BrainTumorSegLib.training.experiments.registry import load_experiment
+from BrainTumorSegLib.methods.superpixel_svm import experiments, svm, training
+from BrainTumorSegLib.methods.superpixel_svm.model import PAPER
+from BrainTumorSegLib.training.experiments import Setting, run_experiment
 from BrainTumorSegLib.training.folds import Folds
 from support.small_brains import BrightnessLocator, SmallCase
 
@@ -20,7 +18,7 @@ CASES = [SmallCase(seed, (MriSequence.T2,), healthy=seed == 8) for seed in range
 
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
-    monkeypatch.setattr(training, "fit_t2_locator", lambda *_, **__: BrightnessLocator())
+    monkeypatch.setattr(training, "fit_locator", lambda *_, **__: BrightnessLocator())
     monkeypatch.setattr(svm, "_TRIALS", 1)
 
 
@@ -30,28 +28,32 @@ def setting_of(cases, locator=lambda *_, **__: BrightnessLocator()):
 
 
 def table_of(name, *key, cases=CASES):
-    finding = load_experiment(name)(setting_of(cases))
+    finding = run_experiment(name, setting_of(cases))
     axes = Figure(layout="constrained").subplots()
     finding.draw(axes)
     assert axes.has_data()
     return {" ".join(str(row[column]) for column in key): row for row in finding.rows}
 
 
-def test_no_case_is_scored_by_parts_that_learnt_from_it(monkeypatch):
-    monkeypatch.setattr(trials, "fit_parts", lambda cases, *_, **__: [{case.seed for case in cases}])
-    learnt = {trial.number: trial.parts[PAPER] for trial in trials.trials(setting_of(CASES), [PAPER])}
+def test_no_case_is_scored_by_a_model_that_learnt_from_it(monkeypatch):
+    monkeypatch.setattr(experiments, "fit_models", lambda cases, *_, **__: [{case.seed for case in cases}])
+    learnt = {
+        held_out.number: held_out.models[PAPER] for held_out in experiments.held_out_cases(setting_of(CASES), [PAPER])
+    }
     assert learnt == {number: set(range(1 - number % 2, 9, 2)) for number in range(8)}
 
 
-def test_the_papers_recipe_trains_no_locator():
-    trial = next(trials.trials(setting_of([SmallCase(seed) for seed in range(14)], locator=None), [PAPER]))
-    assert trial.slice_scores(trial.on_slice(PAPER))[0] > 0.8
+def test_the_papers_method_trains_no_locator():
+    held_out = next(
+        experiments.held_out_cases(setting_of([SmallCase(seed) for seed in range(14)], locator=None), [PAPER])
+    )
+    assert held_out.slice_scores(held_out.on_slice(PAPER))[0] > 0.8
 
 
 def test_slice_scores_of_a_shifted_square():
     tumour = np.zeros((3, 40, 40), bool)
     tumour[1, 10:20, 10:20] = True
-    scores = trials.Trial(0, None, None, tumour, {}).slice_scores(np.roll(tumour[1], 3, axis=1))
+    scores = experiments.HeldOutCase(0, None, None, tumour, {}).slice_scores(np.roll(tumour[1], 3, axis=1))
     assert scores == pytest.approx((0.7, 3, 0.7, 1 - 30 / (240**2 - 100)))
 
 

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.methods.features.points import Points
-from BrainTumorSegLib.methods.voxel_forest import circular_context, features, gradients
+from BrainTumorSegLib.methods.voxel_forest import features
 from support.random_boxes import random_points
 
 SHAPE = (14, 52, 47)
@@ -65,12 +65,12 @@ def test_any_subset_equals_the_plain_features_in_any_box(plain, seed):
 def test_only_the_gradients_that_are_wanted_are_computed(monkeypatch, wanted, differences, means):
     calls = []
     for name in ("_central_difference", "cube_mean"):
-        real = getattr(gradients, name)
-        monkeypatch.setattr(gradients, name, lambda *given, real=real, name=name: calls.append(name) or real(*given))
+        real = getattr(features, name)
+        monkeypatch.setattr(features, name, lambda *given, real=real, name=name: calls.append(name) or real(*given))
     features.zhao_features(SCANS, WHOLE_GRID, wanted)
     assert (calls.count("_central_difference"), calls.count("cube_mean")) == (differences, means)
 
 
 def test_only_the_rays_that_are_wanted_are_followed():
-    only_t1 = {"t1": np.pad(SCANS["t1"], circular_context.MARGIN)}
-    assert list(circular_context.rays(only_t1, WHOLE_GRID, ["t1 circle 12", "t2 GM"])) == ["t1 circle 12"]
+    only_t1 = {"t1": np.pad(SCANS["t1"], 20)}
+    assert list(features._rays(only_t1, WHOLE_GRID, ["t1 circle 12", "t2 GM"])) == ["t1 circle 12"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from BrainTumorSegLib.methods.voxel_forest.mrmr import BINS, discretised, mutual_information, rank_features
+from BrainTumorSegLib.methods.voxel_forest.training import BINS, discretised, mutual_information, rank_features
 
 
 @pytest.mark.parametrize("seed", range(5))

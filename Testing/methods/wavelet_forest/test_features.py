@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
-from BrainTumorSegLib.methods.features import neighbourhood
 from BrainTumorSegLib.methods.features.points import Points
 from BrainTumorSegLib.methods.wavelet_forest import features
 from BrainTumorSegLib.preprocess.normalisation import MATCH_POINTS, match_histogram, quantiles
@@ -26,7 +25,7 @@ def test_the_groups_hold_75_features():
 
 @pytest.mark.parametrize("seed", [None, 0, 1, 2, 3])
 def test_the_features_equal_the_plain_ones_in_any_box(scans_and_features, seed, monkeypatch):
-    monkeypatch.setattr(neighbourhood, "_MEDIANS_AT_ONCE", 500)
+    monkeypatch.setattr(features, "_MEDIANS_AT_ONCE", 500)
     scans, plain = scans_and_features
     mask = np.ones(scans["t1"].shape, bool)
     points, mask = (Points.of(mask), mask) if seed is None else random_points(mask.shape, np.random.default_rng(seed))

@@ -67,7 +67,7 @@ def dice(first, second):
     return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
-def dab_inside(mistake):
+def stroke_inside(mistake):
     """Of 4 mm radius, in one axial slice, where the mistake is deepest."""
     depths = ndimage.distance_transform_cdt(mistake)
     k, j, i = np.unravel_index(depths.argmax(), depths.shape)
@@ -99,7 +99,7 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     result.CreateClosedSurfaceRepresentation()
     click(panel.corrections.paint)
     settle()
-    dab, middle = dab_inside(erased)
+    dab, middle = stroke_inside(erased)
     panel.corrections.editor.setCurrentSegmentID("edema")
     brush(panel.corrections.editor.mrmlSegmentEditorNode(), dab)
     jump_to((grid @ (*middle, 1))[:3].tolist())

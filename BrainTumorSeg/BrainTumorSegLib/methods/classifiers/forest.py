@@ -1,19 +1,16 @@
 """A random forest as plain arrays: fitted by scikit-learn, walked by numpy."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.threads import for_each, thread_count
 
 _WALKS = 65_536  # of a sample down a tree, at once; more would leave the processor's cache
-_STEPS_BETWEEN_SWEEPS = 4
+_STEPS_BETWEEN_CHECKS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(NamedTuple):
     """
     All trees' nodes in one list. A node's right child follows its left; a leaf leads to itself.
 
@@ -42,13 +39,6 @@ class Forest:
         left += np.repeat(roots, [len(tree[0]) for tree in trees])
         return cls(roots, feature.astype(np.int16), threshold, left.astype(np.int32), values.astype(np.float32))
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Forest":
-        return cls(*(arrays[field.name] for field in fields(cls)))
-
     def predict(self, samples: np.ndarray) -> np.ndarray:
         """The trees' mean, (count, outputs), for float32 samples of shape (count, features)."""
         result = np.empty((len(samples), self.values.shape[1]), np.float32)
@@ -64,13 +54,13 @@ class Forest:
         return result
 
     def _leaves(self, samples: np.ndarray, feature: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """(trees, count). Walks that have reached a leaf are swept out every few steps."""
+        """(trees, count). Walks that have reached a leaf are dropped every few steps."""
         count, width = samples.shape
         leaves = nodes = np.repeat(self.roots, count)
         rows = np.tile(np.arange(count) * width, len(self.roots))
         walks = np.arange(len(nodes))
         for _ in range(len(left)):  # a bound that only a damaged forest could reach
-            for _ in range(_STEPS_BETWEEN_SWEEPS):
+            for _ in range(_STEPS_BETWEEN_CHECKS):
                 places = feature.take(nodes)
                 places += rows
                 right = samples.take(places) > self.threshold.take(nodes)

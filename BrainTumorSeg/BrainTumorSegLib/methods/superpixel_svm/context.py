@@ -1,4 +1,4 @@
-"""What one slice cannot show: the locator's belief, the neighbouring slices, the other hemisphere and the place."""
+"""What one slice cannot show: the locator's probabilities, nearby slices, the other hemisphere and the position."""
 
 import numpy as np
 
@@ -8,47 +8,34 @@ from ...core.separable import blur, enlarge
 from ..features.contrast import local_contrast
 from ..features.points import Points
 from ..locator import VOXEL_MM, Located
-from .scan import BRIGHTEST, DARKEST, Scan
+from .slices import BRIGHTEST, DARKEST
 
-NAMES = (
-    "belief in tumour",
-    "belief in core",
-    "belief within 5 mm",
-    "belief within 12 mm",
-    "belief against its peak",
-    "belief opposite",
-    "intensity within 1.5 mm",
-    "intensity within 4 mm",
-    "roughness",
-    "mirror difference",
-    "intensity above the tumour's",
-    "intensity across the tumour's edge",
-    "intensity against the brightest healthy",
-    "odds of this intensity in the tumour",
-    "depth in the brain",
-    "height",
-    "distance backwards",
-    "distance from the midline",
-    "distance from the centre",
+NAMES = (  # as they stand in model files, where the locator's probability is called belief
+    *("belief in tumour", "belief in core", "belief within 5 mm", "belief within 12 mm"),
+    *("belief against its peak", "belief opposite"),
+    *("intensity within 1.5 mm", "intensity within 4 mm", "roughness", "mirror difference"),
+    *("intensity above the tumour's", "intensity across the tumour's edge"),
+    *("intensity against the brightest healthy", "odds of this intensity in the tumour"),
+    *("depth in the brain", "height", "distance backwards", "distance from the midline", "distance from the centre"),
 )
 
 _INTENSITY_BINS = 28
 
 
-def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray]:
+def context_maps(located: Located, slices: slice) -> list[np.ndarray]:
     """One array for each of `NAMES`, over the locator's box in these slices, which are counted within the box."""
-    box, image = located.box, scan.image
+    box, mask, (image,) = located.box, located.brain.mask, located.brain.images.values()
     assert box is not None
     whole, core, _ = located.probability_in(box)
     chosen = range(box[0].start, box[0].stop)[slices]
     in_scan = (slice(chosen.start, chosen.stop, chosen.step), *box[1:])
     in_box = (slices, *boxes.whole(whole.shape)[1:])
     coarse, near = located.output.probabilities[0], blur(whole, 5, in_box)
-    smooth, depth = blur(image, 1.5, in_scan), blur(scan.mask, 4, in_scan)
-    certainty = whole * whole * scan.mask[box]
+    smooth, depth = blur(image, 1.5, in_scan), blur(mask, 4, in_scan)
+    certainty = whole * whole * mask[box]
     typical = (image[box] * certainty).sum() / (certainty.sum() + np.float32(1e-6))
     points = Points(box, np.arange(whole.size).reshape(whole.shape)[slices])
-    contrast = local_contrast("whole", {"scan": image[box]}, whole, scan.mask[box], points, 7)
+    contrast = local_contrast("whole", {"scan": image[box]}, whole, mask[box], points, 7)
     return [
         *map(_log_odds, (whole[slices], core[slices], near, blur(whole, 12, in_box))),
         near / (peak_probability(located) + 0.05),
@@ -66,7 +53,7 @@ def context_maps(scan: Scan, located: Located, slices: slice) -> list[np.ndarray
 
 
 def peak_probability(located: Located) -> float:
-    """The highest of the locator's beliefs in tumour, smoothed over 5 mm."""
+    """The highest of the locator's probabilities of tumour, smoothed over 5 mm."""
     return float(blur(located.output.probabilities[0], 5 / VOXEL_MM).max())
 
 
@@ -74,15 +61,15 @@ def _against_this_brain(intensity: np.ndarray, located: Located) -> tuple[np.nda
     """On T2 the brightest healthy tissue is fluid, whose level differs much between scanners."""
     brain = located.brain.at(2)
     (image,) = brain.images.values()
-    values, belief = image[brain.mask].clip(DARKEST, BRIGHTEST), enlarge(located.output.probabilities[0], 2)[brain.mask]
+    values, tumour = image[brain.mask].clip(DARKEST, BRIGHTEST), enlarge(located.output.probabilities[0], 2)[brain.mask]
     edges = np.linspace(DARKEST, BRIGHTEST, _INTENSITY_BINS + 1)
 
     def shares(weights: np.ndarray) -> np.ndarray:
         counts = np.histogram(values, _INTENSITY_BINS, (DARKEST, BRIGHTEST), weights=weights)[0]
         return np.convolve(counts, [0.25, 0.5, 0.25], "same") / (counts.sum() + 1e-6) + 0.003
 
-    brightest = np.quantile(values[belief <= max(belief.min(), 0.1)], 0.99)
-    log_odds = np.log(shares(belief**2) / shares((1 - belief) ** 2))
+    brightest = np.quantile(values[tumour <= max(tumour.min(), 0.1)], 0.99)
+    log_odds = np.log(shares(tumour**2) / shares((1 - tumour) ** 2))
     return intensity / np.float32(max(brightest, 1)), np.interp(intensity, (edges[:-1] + edges[1:]) / 2, log_odds)
 
 

@@ -1,7 +1,6 @@
 """A support vector machine with a Gaussian kernel as plain arrays: fitted by scikit-learn, evaluated by numpy."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ _RANDOM_TRIALS = 5
 _TUNING_SAMPLES = 1500
 
 
-@dataclass(frozen=True, eq=False)
-class Svm:
+class Svm(NamedTuple):
     """
     Attributes
     ----------
@@ -29,13 +27,6 @@ class Svm:
     vectors: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Svm":
-        return cls(*(arrays[field.name] for field in fields(cls)))
 
     def decision(self, samples: np.ndarray) -> np.ndarray:
         """For samples of shape (count, features)."""
@@ -52,16 +43,8 @@ class Svm:
         return result + self.bias
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """
-    Attributes
-    ----------
-    penalty, gamma
-        scikit-learn's `C` and `gamma`.
-    slope
-        Multiplies its decisions, to make them log odds.
-    """
+class Tuning(NamedTuple):
+    """scikit-learn's `C` and `gamma`, and the `slope` that makes its decisions log odds."""
 
     penalty: float
     gamma: float

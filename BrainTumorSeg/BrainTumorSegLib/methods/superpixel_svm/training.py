@@ -1,122 +1,172 @@
-"""Learning the count predictor and the SVM of one sequence."""
+"""Training, for each sequence: the search for the best numbers of superpixels, their predictor, and the SVM."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cache
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...core.labels import Region
-from ...core.progress import Progress
+from ...core.progress import Progress, prefixed
 from ...core.sequences import MriSequence
 from ...core.threads import in_threads
+from ...measure.overlap import dice
 from ...training.examples import LabelledCase
+from ...training.stage_training import fit_locator
 from ..classifiers.forest import Forest
 from ..locator import Locator
-from .config import SuperpixelConfig
-from .count import best_count, dice_by_count, fit_count_forest
+from ..model_file import Fitted, nested
 from .features import FEATURE_NAMES
-from .own_locator import fit_t2_locator
-from .parts import Parts
-from .scan import Scan, median_slice
-from .sheets import Field
+from .model import SHIPPED, SearchArea, SequenceModel, SuperpixelConfig
+from .slices import SliceStack, median_slice
+from .superpixels import side_for, slic0, window_around
 from .svm import FOLDS, Svm, fit_svm, tune_svm
 
+SEQUENCES = (MriSequence.T2, MriSequence.FLAIR)
+COUNTS = np.arange(10, 451, 10)
+
+_PURE = 0.9  # of a superpixel's pixels
+_SMOOTHED_OVER, _AS_GOOD = 5, 0.05  # counts, and Dice
 _SLICES_A_CASE = 6
 _SAMPLES = 9000  # in all, since the SVM's time grows with their square
 _MOST_A_CASE = 500
 _EMPHASIS_BESIDE_CONTEXT = 0.25  # at 1, the paper's 69 features would drown the few others
 
-Samples = tuple[np.ndarray, np.ndarray]
+Labelled = tuple[np.ndarray, np.ndarray]
+"""Superpixels' features, and whether most of each is tumour."""
+
+
+def fit(
+    cases: Sequence[LabelledCase],
+    locator: Locator,
+    *,
+    seed: int,
+    progress: Progress,
+    config: SuperpixelConfig = SHIPPED,
+) -> Fitted:
+    """Learn each of the two sequences on its own, from the cases that have it."""
+    arrays: dict[str, np.ndarray] = {}
+    for sequence in SEQUENCES:
+        if having := [case for case in cases if sequence in case.sequences]:
+            report = prefixed(progress, sequence.display_name)
+            counts = fit_counts(search_counts(having, sequence, report), seed=seed)
+            (model,) = fit_models(having, sequence, locator, counts, [config], seed=seed, progress=report)
+            arrays |= nested(sequence, model.to_arrays())
+    return Fitted(arrays, config.feature_names, asdict(config))
+
+
+def dice_by_count(grey: np.ndarray, tumour: np.ndarray) -> np.ndarray:
+    """For each of `COUNTS`, how well the superpixels that are over nine tenths tumour make up the tumour."""
+
+    @cache
+    def dice_at(side: int) -> float:
+        window = window_around(tumour, side)
+        superpixels = slic0(grey[window], side)
+        return dice(superpixels.painted(superpixels.means(tumour[window]) > _PURE), tumour[window])
+
+    return np.array([dice_at(side_for(count)) for count in COUNTS.tolist()])
+
+
+def best_count(dices: np.ndarray) -> int:
+    """The middle of the first stretch of counts that do about as well as any."""
+    smooth = np.convolve(np.pad(dices, _SMOOTHED_OVER // 2, "edge"), np.ones(_SMOOTHED_OVER), "valid") / _SMOOTHED_OVER
+    good = np.append(smooth >= smooth.max() - _AS_GOOD, False)
+    first = good.argmax()
+    return int(COUNTS[first + (good[first:].argmin() - 1) // 2])
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class CountSearch:
     """A median slice's tumour indices, and the Dice score that each count of superpixels allows there."""
 
     indices: np.ndarray
     dices: np.ndarray
 
     @classmethod
-    def of(cls, case: LabelledCase, sequence: MriSequence) -> "Search | None":
+    def of(cls, case: LabelledCase, sequence: MriSequence) -> "CountSearch | None":
         """None for a case without a tumour."""
         tumour = Region.WHOLE.mask(case.tissues())
         if not tumour.any():
             return None
-        scan, index = Scan.of(case.brain().only([sequence])), median_slice(tumour)
-        return cls(scan.indices(index), dice_by_count(scan.grey(index), tumour[index]))
+        stack, index = SliceStack.of(case.brain().only([sequence])), median_slice(tumour)
+        return cls(stack.indices(index), dice_by_count(stack.grey(index), tumour[index]))
 
 
-def search_counts(cases: Sequence[LabelledCase], sequence: MriSequence, progress: Progress) -> list[Search | None]:
+def search_counts(cases: Sequence[LabelledCase], sequence: MriSequence, progress: Progress) -> list[CountSearch | None]:
     searches = []
-    for search in in_threads(lambda case: Search.of(case, sequence), cases):
+    for search in in_threads(lambda case: CountSearch.of(case, sequence), cases):
         searches.append(search)
         progress("Searching for the best superpixel counts", len(searches) / len(cases))
     return searches
 
 
-def fit_counts(searches: Iterable[Search | None], *, seed: int) -> Forest:
+def fit_counts(searches: Iterable[CountSearch | None], *, seed: int) -> Forest:
+    """A regression forest from a slice's tumour indices to its best count."""
+    from sklearn.ensemble import RandomForestRegressor
+
     if not (known := [search for search in searches if search]):
         raise InputError("None of the training cases has a tumour in its labels.")
-    best = np.array([best_count(search.dices) for search in known])
-    return fit_count_forest(np.array([search.indices for search in known]), best, seed=seed)
+    indices, best = [search.indices for search in known], [best_count(search.dices) for search in known]
+    return Forest.from_sklearn(RandomForestRegressor(5, min_samples_split=5, random_state=seed).fit(indices, best))
 
 
-def fit_parts(
+def fit_models(
     cases: Sequence[LabelledCase],
     sequence: MriSequence,
     locator: Locator | None,
     counts: Forest,
-    recipes: Sequence[SuperpixelConfig],
+    configs: Sequence[SuperpixelConfig],
     *,
     seed: int,
     progress: Progress,
-) -> list[Parts]:
-    """For each recipe. Several share one pass over the cases. Those for whole slices need no locator."""
+) -> list[SequenceModel]:
+    """For each configuration. Several share one pass over the cases. Those for whole slices need no locator."""
     quota = min(max(_SAMPLES // len(cases), 1), _MOST_A_CASE)
-    wants_own = [recipe.own_locator and sequence is MriSequence.T2 for recipe in recipes]
-    own = fit_t2_locator(cases, seed=seed, progress=progress) if any(wants_own) else None
+    wants_own = [config.own_locator and sequence is MriSequence.T2 for config in configs]
+    # The shared locator seldom meets T2 alone, and there takes more fluid for tumour.
+    own = fit_locator(cases, seed=seed, progress=progress, keep=lambda *_: (sequence,)) if any(wants_own) else None
     locators = [own if wanted else locator for wanted in wants_own]
 
-    def sampled(number: int) -> list[Samples | None]:
+    def sampled(number: int) -> list[Labelled | None]:
         case = cases[number]
         brain, tumour = case.brain().only([sequence]), Region.WHOLE.mask(case.tissues())
-        scan, located = (
-            Scan.of(brain),
-            {each: each.locate(brain, case.name) if each else None for each in set(locators)},
-        )
-        fields = (Field.of(scan, located[each], recipe) for each, recipe in zip(locators, recipes, strict=True))
-        return [_samples(field, tumour, counts, quota, np.random.default_rng([seed, number])) for field in fields]
+        stack = SliceStack.of(brain)
+        located = {each: each.locate(brain, case.name) if each else None for each in set(locators)}
+        areas = (SearchArea.of(stack, located[each], config) for each, config in zip(locators, configs, strict=True))
+        return [_samples(area, tumour, counts, quota, np.random.default_rng([seed, number])) for area in areas]
 
     by_case = []
     for samples in in_threads(sampled, range(len(cases))):
         by_case.append(samples)
         progress("Describing superpixels", len(by_case) / len(cases))
-    parts = []
-    for number, recipe in enumerate(recipes):
-        progress("Tuning the SVM", number / len(recipes))
-        svm = _learn([found for each in by_case if (found := each[number])], recipe, seed)
-        parts.append(Parts(counts, svm, own if wants_own[number] else None))
+    models = []
+    for number, config in enumerate(configs):
+        progress("Tuning the SVM", number / len(configs))
+        svm = _learn([found for each in by_case if (found := each[number])], config, seed)
+        models.append(SequenceModel(counts, svm, own if wants_own[number] else None))
     progress("Tuning the SVM", 1)
-    return parts
+    return models
 
 
-def _samples(field: Field, tumour: np.ndarray, counts: Forest, quota: int, rng: np.random.Generator) -> Samples | None:
-    """The features of some of the field's superpixels, and whether most of each is tumour."""
-    if field.recipe.located:
-        step = max(len(field.suspect) // _SLICES_A_CASE, 1)
+def _samples(
+    area: SearchArea, tumour: np.ndarray, counts: Forest, quota: int, rng: np.random.Generator
+) -> Labelled | None:
+    """At most `quota` of the area's superpixels."""
+    if area.config.located:
+        step = max(len(area.suspect) // _SLICES_A_CASE, 1)
         slices = slice(int(rng.integers(step)), None, step)
     else:
-        index = median_slice(tumour if tumour.any() else field.suspect)
+        index = median_slice(tumour if tumour.any() else area.suspect)
         slices = slice(index, index + 1)
-    if not (sheets := list(field.sheets(slices, counts))):
+    if not (found := list(area.slice_features(slices, counts))):
         return None
-    classes = np.concatenate([sheet.superpixels.means(tumour[field.box][sheet.place]) > 0.5 for sheet in sheets])
+    classes = np.concatenate([each.superpixels.means(tumour[area.box][each.place]) > 0.5 for each in found])
     chosen = rng.permutation(len(classes))[:quota]
-    return np.concatenate([sheet.features for sheet in sheets])[chosen], classes[chosen]
+    return np.concatenate([each.features for each in found])[chosen], classes[chosen]
 
 
-def _learn(by_case: list[Samples], recipe: SuperpixelConfig, seed: int) -> Svm:
+def _learn(by_case: list[Labelled], config: SuperpixelConfig, seed: int) -> Svm:
     tumorous, total = sum(int(each.sum()) for _, each in by_case), sum(len(each) for _, each in by_case)
     if min(tumorous, total - tumorous) < FOLDS:
         raise InputError(
@@ -126,12 +176,6 @@ def _learn(by_case: list[Samples], recipe: SuperpixelConfig, seed: int) -> Svm:
     features, classes = map(np.concatenate, zip(*by_case, strict=True))
     groups = np.repeat(range(len(by_case)), [len(each) for _, each in by_case])
     emphasis = np.ones(features.shape[1])
-    if recipe.context:
+    if config.context:
         emphasis[: len(FEATURE_NAMES)] = _EMPHASIS_BESIDE_CONTEXT
     return fit_svm(features, classes, emphasis, tune_svm(features, classes, emphasis, groups, seed=seed))
-
-
-def fit(*arguments, **options):
-    from . import fit
-
-    return fit(*arguments, **options)

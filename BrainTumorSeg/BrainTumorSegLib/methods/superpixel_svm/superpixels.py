@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-WHITE = 255.0
-"""The brightest grey value. The background is 0."""
+from ...core import boxes
 
-BACKGROUND_BELOW = 5.0
-
+WHITE, BACKGROUND_BELOW = 255.0, 5.0  # grey values; the background is 0
+SLICE_SIDE = 240  # the paper's slices are this many pixels of 1 mm across
 _FIRST_COMPACTNESS = 8.0  # in grey values; SLIC0 then adapts it to each superpixel
 
 
@@ -65,3 +64,15 @@ def slic0(grey: np.ndarray, side: float) -> Superpixels:
     seeds = max(grey.size / side**2, 1)
     labels = slic(grey, seeds, compactness, slic_zero=True, min_size_factor=0.25, channel_axis=None)
     return Superpixels(labels).without_background(grey)
+
+
+def side_for(count: float) -> int:
+    """The distance between seeds, in whole pixels, that puts this many on one of the paper's slices."""
+    return round(SLICE_SIDE / np.sqrt(count))
+
+
+def window_around(region: np.ndarray, margin: int) -> boxes.Box:
+    """The rows and columns of a slice's region, which must not be empty, and a margin."""
+    box = boxes.around(region[None])
+    assert box is not None
+    return boxes.grown(box[1:], margin, region.shape)

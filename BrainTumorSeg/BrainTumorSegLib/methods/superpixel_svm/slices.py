@@ -1,15 +1,15 @@
-"""The midline of a brain, and Wu's two indices of a slice's asymmetry about it."""
+"""One sequence as the paper sees it, in axial slices of 8-bit range, and Wu's two indices of a slice's asymmetry."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .fractal import darkest_neighbour
+from ...core.brain import Brain
+from .features import darkest_neighbour, otsu_thresholds
+from .superpixels import BACKGROUND_BELOW, SLICE_SIDE, WHITE
 
-SLICE_SIDE = 240
-"""The paper's slices are this many pixels of 1 mm across."""
-
+DARKEST, BRIGHTEST = -5.0, 9.0  # in a `Brain`'s units: fluid on FLAIR, and fluid on T2
 _CELLS = 16
 _CELL_SIDE = SLICE_SIDE // _CELLS
 _SIMILAR = 0.81
@@ -56,6 +56,40 @@ class Midline:
         rows = (self.shape[0] - 1) / 2 + along * np.cos(self.angle) - beside * np.sin(self.angle)
         columns = (self.shape[1] - 1) / 2 + along * np.sin(self.angle) + beside * np.cos(self.angle)
         return _nearest(rows, columns, self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class SliceStack:
+    """`midline` and `thresholds` are found once for the whole brain, so that all slices are treated alike."""
+
+    brain: Brain
+    image: np.ndarray
+    midline: Midline
+    thresholds: np.ndarray
+
+    @classmethod
+    def of(cls, brain: Brain) -> "SliceStack":
+        """For a brain with one sequence."""
+        (image,) = brain.images.values()
+        some = _grey(image[::4], brain.mask[::4])
+        return cls(brain, image, Midline.of(some), otsu_thresholds(some[some > 0]))
+
+    def grey(self, index: int) -> np.ndarray:
+        return _grey(self.image[index], self.brain.mask[index])
+
+    def indices(self, index: int) -> np.ndarray:
+        """A slice's tumour area ratio and boundary complexity."""
+        return tumour_indices(self.midline.corrected(self.grey(index)))
+
+
+def median_slice(tumour: np.ndarray) -> int:
+    """The paper's slice: half of the tumour's voxels lie at or below it, and half at or above."""
+    below = np.count_nonzero(tumour, axis=(1, 2)).cumsum()
+    return int(np.searchsorted(below, below[-1] / 2))
+
+
+def _grey(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return ((image - DARKEST) * (WHITE / (BRIGHTEST - DARKEST))).clip(2 * BACKGROUND_BELOW, WHITE) * mask
 
 
 def asymmetric_cells(corrected: np.ndarray) -> np.ndarray:

@@ -1,0 +1,104 @@
+"""A simulated user's strokes, and simulated errors in good labels."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from ..core import boxes
+from ..core.labels import NOT_TUMOUR, Region, Tissue
+from ..core.separable import blur, enlarge, halve
+from .features import coarse_share
+
+PAINTABLE = (Tissue.HEALTHY, Tissue.NECROSIS, Tissue.EDEMA, Tissue.ENHANCING)
+
+
+_CHANGES = (
+    (Region.WHOLE.tissues, Tissue.HEALTHY),
+    (Region.CORE.tissues, Tissue.EDEMA),
+    ((Tissue.ENHANCING,), Tissue.NECROSIS),
+    ((Tissue.EDEMA,), Tissue.NECROSIS),
+    ((Tissue.EDEMA, Tissue.NECROSIS), Tissue.ENHANCING),
+)
+"""Which tissues are mistaken for which."""
+
+
+class Brushwork(StrEnum):
+    """What a user does where the brush covers more than the mistake."""
+
+    NEAT = "neat"  # stops where the tissue ends
+    SPARING = "sparing"  # paints only what is wrong
+    THOROUGH = "thorough"  # paints each tissue under the brush as what it is
+    SLOPPY = "sloppy"  # spills over into other tissues
+
+
+def disc_stroke(
+    tissues: np.ndarray,
+    truth: np.ndarray,
+    centre: np.ndarray,
+    radius: float,
+    axis: int = 0,
+    brushwork: Brushwork = Brushwork.NEAT,
+) -> np.ndarray:
+    """A stroke image with one disc across an axis, of the true tissue at `centre`."""
+    reach = np.where(np.arange(3) == axis, 0, int(radius))
+    places = np.argwhere(np.ones(2 * reach + 1)) - reach
+    places = places[np.linalg.norm(places, axis=1) <= radius] + centre
+    places = places[((places >= 0) & (places < truth.shape)).all(axis=1)]
+    if brushwork in (Brushwork.NEAT, Brushwork.SPARING):
+        places = places[truth[*places.T] == truth[*centre]]
+    if brushwork is Brushwork.SPARING:
+        places = places[tissues[*places.T] != truth[*centre]]
+    paint = truth[*places.T] if brushwork is Brushwork.THOROUGH else truth[*centre]
+    stroke = np.zeros_like(truth)
+    stroke[*places.T] = np.where(paint, paint, NOT_TUMOUR)
+    return stroke
+
+
+def add_random_stroke(strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> None:
+    """Paint into `strokes` a disc of any size and plane, mostly deep inside a large mistake."""
+    if not (cells := boxes.around(halve(tissues != truth, np.logical_or))):
+        return
+    box = boxes.scaled(cells, 2)
+    mistakes = [(truth[box] == tissue) & (tissues[box] != tissue) for tissue in PAINTABLE]
+    shares = [coarse_share(mistake) for mistake in mistakes]
+    depths = np.array([share * blur(share, 1.2) for share in shares])
+    deep = np.flatnonzero(depths > 0.3 * depths.max())
+    weights = depths.take(deep).astype(float) ** rng.uniform(2, 10)
+    which, *cell = np.unravel_index(rng.choice(deep, p=weights / weights.sum()), depths.shape)
+    block = tuple(slice(2 * at, 2 * at + 2) for at in cell)
+    centre = rng.choice(np.argwhere(mistakes[which][block])) + [part.start for part in boxes.shifted(block, box)]
+    brushwork = Brushwork(rng.choice(list(Brushwork), p=[0.45, 0.2, 0.15, 0.2]))
+    radius, axis = rng.uniform(2, 4.5 if brushwork is Brushwork.SLOPPY else 6), int(rng.choice(3, p=[0.7, 0.15, 0.15]))
+    stroke = disc_stroke(tissues, truth, centre, radius, axis, brushwork)
+    np.copyto(strokes, stroke, where=stroke != 0)
+
+
+def with_gross_error(tissues: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Labels with a part of the tumour mislabelled, or with healthy brain taken for tumour, as if imported."""
+    if rng.random() < 0.6:
+        mistaken, label = _CHANGES[rng.choice(len(_CHANGES), p=[0.4, 0.25, 0.15, 0.1, 0.1])]
+        open_ = centres = np.isin(tissues, mistaken)
+    else:
+        label = rng.choice([Tissue.EDEMA, Tissue.NECROSIS, Tissue.ENHANCING], p=[0.7, 0.1, 0.2])
+        open_ = mask & (tissues == Tissue.HEALTHY)
+        centres = (
+            open_ if rng.random() < 0.5 else open_ & np.roll(tissues, rng.choice([-6, 6]), rng.integers(3)).astype(bool)
+        )
+    result = tissues.copy()
+    if centres.any():
+        centre = np.unravel_index(rng.choice(np.flatnonzero(centres)), centres.shape)
+        box, ball = _bumpy_ball(
+            centre, rng.uniform(6, 20 if label and open_ is not centres else 32), centres.shape, rng
+        )
+        result[box][ball & open_[box]] = label
+    return result
+
+
+def _bumpy_ball(
+    centre: tuple[np.intp, ...], radius: float, shape: boxes.Shape, rng: np.random.Generator
+) -> tuple[boxes.Box, np.ndarray]:
+    """A ball, from smooth to bumpy."""
+    box = boxes.grown(tuple(slice(int(at), int(at) + 1) for at in centre), int(1.5 * radius), shape)
+    distances = np.sqrt(sum((at - middle) ** 2 for at, middle in zip(np.ogrid[box], centre, strict=True)))
+    bumps = enlarge(rng.normal(0, rng.uniform(0, 0.25), (13, 13, 13)), 8, boxes.whole(distances.shape))
+    return box, distances < radius * (1 + bumps)

@@ -1,1 +1,0 @@
-"""Fitting the corrector to simulated corrections of labelled cases."""
