@@ -11,9 +11,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from BrainTumorSegLib.slicer_module.logic.job import Job
-from BrainTumorSegLib.slicer_module.logic.logic import Logic
-from BrainTumorSegLib.slicer_module.logic.segmenting import Request
+from BrainTumorSegLib.slicer_module.logic import Job, Logic
 
 
 class BrainTumorSeg(ScriptedLoadableModule):
@@ -49,9 +47,9 @@ class BrainTumorSegLogic(ScriptedLoadableModuleLogic, Logic):
         When it ends, `on_done` is called with it, and `job.wait()` at once gives the node or raises the error.
         By default an error is printed in the console.
         """
-        from BrainTumorSegLib.slicer_module.widget.polling import keep_polling
+        from BrainTumorSegLib.slicer_module.widget.action import keep_polling
 
-        job = Request(**arguments).start()
+        job = Logic.start_segment(self, **arguments)
         keep_polling(job, on_done)
         return job
 

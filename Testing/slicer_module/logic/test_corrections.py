@@ -7,8 +7,8 @@ import vtk
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
-from BrainTumorSegLib.slicer_module.logic.edits import has_edits
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
+from BrainTumorSegLib.slicer_module.logic.segments import has_edits
 from support.mrml import (
     OBLIQUE,
     SHAPE,

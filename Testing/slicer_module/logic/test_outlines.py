@@ -118,7 +118,7 @@ def test_an_outline_from_elsewhere_is_understood(scene, tmp_path, make):
         (lambda scan: add_labelmap(tissues() * 7), "holds the value 21"),
         (lambda scan: add_labelmap(tissues() * 0), "outlines nothing within scan"),
         (lambda scan: add_named(scan, {"liver": tissues() == 2, "spleen": tissues() == 1}), "not understood"),
-        (lambda scan: scan, "segmentation node or a labelmap"),
+        (lambda scan: scan, "not a segmentation node or a labelmap"),
     ],
 )
 def test_what_is_no_outline_of_a_tumour_is_refused(scene, make, message):
@@ -139,15 +139,15 @@ def test_an_export_lies_on_the_scans_file_in_the_chosen_convention(segment, tmp_
 
 
 @pytest.mark.parametrize("edited", [False, True])
-def test_an_export_tells_its_doubts_and_whether_it_was_edited(segment, segmenter, tmp_path, edited):
-    segmenter.changes = {"doubts": ("A doubt.",)}
+def test_an_export_tells_its_warnings_and_whether_it_was_edited(segment, segmenter, tmp_path, edited):
+    segmenter.changes = {"doubts": ("A warning.",)}
     scan, path = add_scan("scan"), tmp_path / "out.nii.gz"
     node = segment(t2=scan)
     if edited:
         paint(node, EDEMA, scan)
     logic.export(node, path)
     made = read_provenance(path)
-    assert (made.doubts, made.was_edited(read_label_file(path).tissues)) == (["A doubt."], edited)
+    assert (made.doubts, made.was_edited(read_label_file(path).tissues)) == (["A warning."], edited)
 
 
 def test_an_export_never_replaces_a_scans_file(segment, tmp_path):

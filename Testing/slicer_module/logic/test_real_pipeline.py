@@ -13,7 +13,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.io.cases import find_case, load_study
 from BrainTumorSegLib.methods.registry import METHODS
 from BrainTumorSegLib.slicer_module.logic import sample
-from BrainTumorSegLib.slicer_module.logic.scans import read_study
+from BrainTumorSegLib.slicer_module.logic.inputs import read_study
 from support.desktop import settle
 from support.mrml import add_scan, labels_in, load_volume
 

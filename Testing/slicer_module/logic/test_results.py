@@ -9,8 +9,8 @@ import vtk
 
 from BrainTumorSegLib.core.labels import TISSUE_COLOURS, Region
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD
-from BrainTumorSegLib.slicer_module.logic.edits import has_edits
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
+from BrainTumorSegLib.slicer_module.logic.segments import has_edits
 from support.mrml import (
     SHAPE,
     add_linear,
@@ -95,10 +95,10 @@ def test_probabilities_and_superpixels_are_added_only_when_asked_for(segment):
     core = record.probabilities["core"]
     assert np.array_equal(slicer.util.arrayFromVolume(core), 0.75 * np.isin(tissues(), (1, 3)))
     assert (core.GetDisplayNode().GetWindowLevelMin(), core.GetDisplayNode().GetWindowLevelMax()) == (0, 1)
-    assert slicer.util.arrayFromVolume(record.superpixels).ravel().tolist() == list(range(tissues().size))
-    assert record.superpixels.GetDisplayNode().GetColorNode().GetNumberOfColors() == tissues().size
+    assert slicer.util.arrayFromVolume(record.extras["superpixels"]).ravel().tolist() == list(range(tissues().size))
+    assert record.extras["superpixels"].GetDisplayNode().GetColorNode().GetNumberOfColors() == tissues().size
     again = Logic().record(segment(t2=scan, output=node))
-    assert (again.probabilities, again.superpixels) == ({}, None)
+    assert (again.probabilities, again.extras) == ({}, {})
 
 
 def test_volumes_are_those_of_the_scan_as_displayed(segment):

@@ -56,7 +56,7 @@ def test_a_disabled_button_says_why(scene, panel):
 
 def test_segment_gives_each_scan_its_role_and_shows_the_result(scene, panel, scans, segmenter):
     view = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
-    segmenter.changes = {"notes": ("A note.",), "doubts": ("A doubt.",), "preparation": ("A step.",)}
+    segmenter.changes = {"notes": ("A note.",), "doubts": ("A warning.",), "preparation": ("A step.",)}
     panel.settings.model.currentPath = "/models/our site.npz"
     panel.settings.trust.checked = True
     run(panel.segment)
@@ -68,9 +68,9 @@ def test_segment_gives_each_scan_its_role_and_shows_the_result(scene, panel, sca
     # 351, 60 and 56 voxels of 2.925 cubic millimetres
     volumes = ["Whole tumour: 1.0 ml", "Tumour core: 0.2 ml", "Enhancing tumour: 0.2 ml"]
     assert (panel.result.volumes.text.splitlines(), panel.result.notes.text) == (volumes, "A note.")
-    assert panel.result.doubts.visible
-    assert "A doubt." in panel.result.doubts.text
-    assert "A step." in panel.making.steps.text
+    assert panel.result.warnings.visible
+    assert "A warning." in panel.result.warnings.text
+    assert "A step." in panel.provenance.steps.text
 
 
 def test_while_it_works_it_shows_progress_and_can_be_cancelled(panel, scans, segmenter, desktop):
@@ -181,14 +181,14 @@ def test_a_saved_scene_brings_back_the_choices_and_the_review(scene, segmenter, 
     for name in ("one", "two"):
         add_scan(name)
     panel.scans.selectors["flair"].setCurrentNode(slicer.util.getNode("two"))
-    panel.settings.method.currentText, panel.settings.probabilities.checked = "any-scan", True
-    segmenter.changes = {"doubts": ("A doubt.",)}
+    panel.settings.method.currentText, panel.settings.keep["probabilities"].checked = "any-scan", True
+    segmenter.changes = {"doubts": ("A warning.",)}
     run(panel.segment)
     volumes, count = panel.result.volumes.text, scene.GetNumberOfNodesByClass("vtkMRMLMarkupsLineNode")
 
     def work_on_something_else():
         settle()
-        panel.settings.method.currentText, panel.settings.probabilities.checked = DEFAULT_METHOD, False
+        panel.settings.method.currentText, panel.settings.keep["probabilities"].checked = DEFAULT_METHOD, False
         add_scan("stranger")  # it takes the ID of a saved node
         if new_panel:
             widget.cleanup()
@@ -197,9 +197,9 @@ def test_a_saved_scene_brings_back_the_choices_and_the_review(scene, segmenter, 
     reopened = open_panel().panel if new_panel else panel
     settle()
     assert {key: scan.GetName() for key, scan in reopened.scans.chosen.items()} == {"flair": "two"}
-    assert (reopened.settings.method.currentText, reopened.settings.probabilities.checked) == ("any-scan", True)
+    assert (reopened.settings.method.currentText, reopened.settings.keep["probabilities"].checked) == ("any-scan", True)
     assert (reopened.result.volumes.text, reopened.review.outline.reference.GetName()) == (volumes, "two")
-    assert "A doubt." in reopened.result.doubts.text
+    assert "A warning." in reopened.result.warnings.text
     assert scene.GetNumberOfNodesByClass("vtkMRMLMarkupsLineNode") == count > 0
 
 

@@ -39,7 +39,7 @@ def test_the_views_centre_on_the_core_and_then_on_a_clicked_lesion(view, panel, 
     assert tissues()[nearest_voxel(centre_of(view), scans["t1c"])] in (1, 3)
 
 
-def test_the_doubtful_regions_are_visited_in_turn(view, panel, segmenter):
+def test_the_uncertain_regions_are_visited_in_turn(view, panel, segmenter):
     scan = add_scan("t2", np.full((20, 20, 60), 2, np.int16), np.eye(4))
     chances = np.zeros((20, 20, 60), np.float32)
     chances[5:16, 5:16, 5:16], chances[5:16, 5:16, 40:51] = 0.7, 0.5
@@ -48,7 +48,7 @@ def test_the_doubtful_regions_are_visited_in_turn(view, panel, segmenter):
     segmenter.changes = {"probabilities": {Region.WHOLE: Volume(chances, np.eye(4))}}
     run(panel.segment)
     for number, expected in ((1, (45, 10, 10)), (2, (10, 10, 10)), (1, (45, 10, 10))):
-        click(panel.result.next_doubt)
+        click(panel.result.next_uncertain)
         assert centre_of(view) == pytest.approx(expected, abs=1)
         assert panel.result.place.text == f"Region {number} of 2: is this whole tumour?"
     assert panel.review.outline.reference is scan
@@ -89,7 +89,7 @@ def test_no_tumour_is_said_only_until_one_is_painted(panel, segmenter):
     scan = add_scan("t2", np.zeros_like(tissues()))
     settle()
     run(panel.segment)
-    assert (panel.result.notes.text, panel.result.next_doubt.enabled) == (NO_TUMOUR, False)
+    assert (panel.result.notes.text, panel.result.next_uncertain.enabled) == (NO_TUMOUR, False)
     paint(panel.review.node, "BrainTumorSeg_edema", scan)
     settle()
     assert "from your edits" in panel.result.notes.text
@@ -99,14 +99,16 @@ def test_the_images_behind_a_result_can_be_shown(scene, panel, scans):
     layers = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
 
     def show(name):
-        box = pythonqt.real(panel.making.image)
+        box = pythonqt.real(panel.provenance.image)
         box.setCurrentIndex(box.findText(name))
         box.activated.emit(box.currentIndex())
         ids = (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID(), layers.GetLabelVolumeID())
         return [each and scene.GetNodeByID(each).GetName().removeprefix("t1c any-scan ") for each in ids]
 
     settings = panel.settings
-    settings.prepared.checked = settings.probabilities.checked = settings.superpixels.checked = True
+    settings.keep["prepared"].checked = settings.keep["probabilities"].checked = settings.keep[
+        "superpixels"
+    ].checked = True
     run(panel.segment)
     assert scene.GetNodeByID(layers.GetLabelVolumeID()).GetName() == "t1c any-scan superpixels"
     assert show("Brain mask, on the scan") == ["t1c", None, "brain mask"]

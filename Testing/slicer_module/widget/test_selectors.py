@@ -95,6 +95,6 @@ def test_the_dicom_database_tells_what_a_description_does_not(panel, monkeypatch
 
 
 def test_a_results_own_volumes_are_not_taken_for_scans(panel, scans):
-    panel.settings.prepared.checked = panel.settings.probabilities.checked = True
+    panel.settings.keep["prepared"].checked = panel.settings.keep["probabilities"].checked = True
     run(panel.segment)
     assert chosen(panel) == {name: name for name in scans}

@@ -71,9 +71,9 @@ def stroke_inside(mistake):
     """Of 4 mm radius, in one axial slice, where the mistake is deepest."""
     depths = ndimage.distance_transform_cdt(mistake)
     k, j, i = np.unravel_index(depths.argmax(), depths.shape)
-    dab = np.zeros_like(mistake)
-    dab[k] = np.hypot(*(np.indices(mistake.shape[1:]) - np.array([j, i])[:, None, None])) <= 4
-    return dab & mistake, (i, j, k)
+    stroke = np.zeros_like(mistake)
+    stroke[k] = np.hypot(*(np.indices(mistake.shape[1:]) - np.array([j, i])[:, None, None])) <= 4
+    return stroke & mistake, (i, j, k)
 
 
 def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
@@ -99,15 +99,15 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     result.CreateClosedSurfaceRepresentation()
     click(panel.corrections.paint)
     settle()
-    dab, middle = stroke_inside(erased)
+    stroke, middle = stroke_inside(erased)
     panel.corrections.editor.setCurrentSegmentID("edema")
-    brush(panel.corrections.editor.mrmlSegmentEditorNode(), dab)
-    jump_to((grid @ (*middle, 1))[:3].tolist())
+    brush(panel.corrections.editor.mrmlSegmentEditorNode(), stroke)
+    jump_to(middle, scan)
     picture("stroke", panel, panel.review.section)
     run(panel.corrections.update)
     corrected = labels_in(result, scan)
-    assert (corrected[dab] == 2).all(), panel.corrections.update.status.text
-    assert np.count_nonzero(corrected[erased]) > 5 * np.count_nonzero(dab)
+    assert (corrected[stroke] == 2).all(), panel.corrections.update.status.text
+    assert np.count_nonzero(corrected[erased]) > 5 * np.count_nonzero(stroke)
     picture("update", panel, panel.review.section)
     click(panel.corrections.clear)
     panel.corrections.section.collapsed = True

@@ -1,1 +1,12 @@
-"""The Logic: from volumes in Slicer's scene to a study, and from a segmentation back into the scene."""
+"""The only code that touches MRML. The panel imports nothing of it but these names."""
+
+from .comparison import FollowUpResult
+from .inputs import MASK_CLASSES, ScanNodes
+from .job import Cancelled, Job
+from .logic import Logic
+from .nodes import OUTPUT_CLASSES, SCAN_CLASS, Node, Table
+from .outline import Outline
+from .record import ResultRecord
+
+__all__ = ["MASK_CLASSES", "OUTPUT_CLASSES", "SCAN_CLASS", "Cancelled", "FollowUpResult", "Job", "Logic", "Node"]
+__all__ += ["Outline", "ResultRecord", "ScanNodes", "Table"]

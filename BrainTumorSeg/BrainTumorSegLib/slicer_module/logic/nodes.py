@@ -1,12 +1,15 @@
-"""Adding nodes to the scene, all or none."""
+"""Nodes in general: adding them all or none, tables, and what the module keeps with the scene."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
+import vtk
+
+from ...core.errors import InputError
 
 Node = Any
 """An MRML node. Slicer's wrappers carry no type hints."""
@@ -15,13 +18,16 @@ SCAN_CLASS = "vtkMRMLScalarVolumeNode"
 LABELMAP_CLASS = "vtkMRMLLabelMapVolumeNode"
 SEGMENTATION_CLASS = "vtkMRMLSegmentationNode"
 OUTPUT_CLASSES = (SEGMENTATION_CLASS, LABELMAP_CLASS)
+OUTPUT_KIND = "a segmentation node or a labelmap volume node"
+LABELMAP = "Binary labelmap"
 
 _BY_PRODUCT = "BrainTumorSeg.ByProduct"
 
 
 def add_node(class_name: str, name: str) -> Node:
     scene = slicer.mrmlScene
-    return scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name) if _is_taken(name) else name)
+    is_taken = scene.GetFirstNodeByName(name) is not None
+    return scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name) if is_taken else name)
 
 
 def add_by_product(class_name: str, name: str) -> Node:
@@ -35,16 +41,26 @@ def is_by_product(node: Node) -> bool:
     return node.GetAttribute(_BY_PRODUCT) is not None
 
 
-def module_node() -> Node:
-    """The module's parameter node, as Slicer names it: it keeps the panel's choices with the scene."""
-    node = slicer.mrmlScene.GetSingletonNode("BrainTumorSeg", "vtkMRMLScriptedModuleNode")
+def module_node(class_name: str = "vtkMRMLScriptedModuleNode") -> Node:
+    """The module's one node of a class. By default its parameter node, which keeps the panel's choices."""
+    node = slicer.mrmlScene.GetSingletonNode("BrainTumorSeg", class_name)
     if node is None:
-        node = slicer.vtkMRMLScriptedModuleNode()
+        node = getattr(slicer, class_name)()
         node.SetSingletonTag("BrainTumorSeg")
         node.SetName("BrainTumorSeg")
         node.SetAttribute("ModuleName", "BrainTumorSeg")
         slicer.mrmlScene.AddNode(node)
     return node
+
+
+def check_node(node: Node, role: str, classes: tuple[str, ...], kind: str) -> None:
+    """Refuse what is not a node of exactly one of these classes in the scene. `role` starts the message."""
+    if not isinstance(node, slicer.vtkMRMLNode):
+        raise InputError(f"{role} must be {kind}, such as slicer.util.getNode(name) gives, not {node!r:.60}.")
+    if node.GetClassName() not in classes:
+        raise InputError(f"{role}, {node.GetName()}, is a {node.GetClassName()}, not {kind}.")
+    if node.GetScene() is None:
+        raise InputError(f"{role}, {node.GetName()}, is no longer in the scene.")
 
 
 def set_reference(node: Node, role: str, target: Node | None) -> None:
@@ -61,15 +77,6 @@ def remove_with_display(node: Node) -> None:
     displays = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
     for each in (*displays, node):
         slicer.mrmlScene.RemoveNode(each)
-
-
-def fill_volume(node: Node, array: np.ndarray, reference: Node) -> None:
-    """Give a volume node these voxels, in the very place of the reference's."""
-    node.CopyOrientation(reference)
-    node.SetAndObserveTransformNodeID(reference.GetTransformNodeID())
-    # The node may share its image with another, which must not change.
-    node.SetAndObserveImageData(None)
-    slicer.util.updateVolumeFromArray(node, array)
 
 
 def file_beside(node: Node, reference: Node) -> None:
@@ -94,5 +101,27 @@ def removed_on_failure() -> Iterator[None]:
         raise
 
 
-def _is_taken(name: str) -> bool:
-    return slicer.mrmlScene.GetFirstNodeByName(name) is not None
+@dataclass(frozen=True)
+class Table:
+    """Text, for the panel and for a table node."""
+
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def keep_table(table: Table, role: str, name: str) -> Node:
+    """The scene has one table for each role, which this refills."""
+    node = module_node().GetNodeReference(role) or add_by_product("vtkMRMLTableNode", name)
+    set_reference(module_node(), role, node)
+    with slicer.util.NodeModify(node):
+        node.SetName(name)
+        node.RemoveAllColumns()
+        for number, title in enumerate(table.columns):
+            column = vtk.vtkStringArray()
+            column.SetName(" ".join(title.split()))
+            for row in table.rows:
+                column.InsertNextValue(row[number])
+            node.AddColumn(column)
+        node.SetUseColumnTitleAsColumnHeader(True)
+        node.SetLocked(True)
+    return node

@@ -1,25 +1,34 @@
 """A tumour's outline in the scene, as it stands: a result, edited or not, or a segmentation from elsewhere."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import slicer
 
+from ...core import boxes
 from ...core.errors import InputError
 from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
 from ...core.segment_kinds import SegmentKind, kinds_in
 from ...core.segmentation import Segmentation
 from ...core.volume import Volume
-from .edits import has_edits, mark_unedited, note_corrections
-from .geometry import grid_in_frame
-from .imported import read_imported
-from .inputs import Inputs
-from .masks import read_labelmap, read_segments
-from .nodes import LABELMAP_CLASS, OUTPUT_CLASSES, SEGMENTATION_CLASS, Node, is_by_product, removed_on_failure
-from .record import Extras, copy_making, has_record, read_record, write_record
-from .scans import Scans, read_study
-from .segments import add_segmentation, can_update_in_place, our_segment_ids
+from ...io.label_files import infer_convention
+from ...io.segments import NUMBERED_NAME, named_tissues
+from .geometry import grid_in_frame, read_labelmap, read_segments
+from .inputs import Inputs, ScanNodes, read_study
+from .nodes import (
+    LABELMAP_CLASS,
+    OUTPUT_CLASSES,
+    OUTPUT_KIND,
+    SEGMENTATION_CLASS,
+    Node,
+    check_node,
+    file_of,
+    is_by_product,
+    removed_on_failure,
+)
+from .record import ResultImages, copy_provenance, has_record, read_record, write_record
+from .segments import add_segmentation, can_update_in_place, has_edits, mark_unedited, note_edits, our_segment_ids
 
 if TYPE_CHECKING:
     from ...report.content import Visit
@@ -28,6 +37,8 @@ IMPORTED = "imported"
 
 _NOTHING = Volume(np.zeros((1, 1, 1), np.uint8), np.eye(4))
 _REGION_SETS = (ALL_REGIONS[:1], ALL_REGIONS, ALL_REGIONS[:2])
+_Reading = tuple[np.ndarray, tuple[Region, ...], str]
+"""The tissues, the regions that they can tell, and how they were understood."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +47,11 @@ class Outline:
     inputs: Inputs
 
     @classmethod
-    def of(cls, node: Node, scans: Scans | None = None) -> "Outline":
-        """Without `scans`, the node must be a result, which knows its own."""
-        if not isinstance(node, slicer.vtkMRMLNode) or node.GetClassName() not in OUTPUT_CLASSES:
-            raise InputError(f"A segmentation node or a labelmap volume node is needed, not {node!r:.60}.")
-        if node.GetScene() is None:
-            raise InputError(f"{node.GetName()} is no longer in the scene.")
+    def of(cls, node: Node, scans: ScanNodes | None = None) -> "Outline":
+        """Without `scans`, the node must be a result, which knows its own. An `Outline` is passed through."""
+        if isinstance(node, cls):
+            return node
+        check_node(node, "The outline", OUTPUT_CLASSES, OUTPUT_KIND)
         if is_by_product(node):
             raise InputError(f"{node.GetName()} is not an outline of a tumour.")
         record = read_record(node)
@@ -58,6 +68,14 @@ class Outline:
         return self.inputs.reference
 
     @property
+    def is_labelmap(self) -> bool:
+        return self.node.IsA(LABELMAP_CLASS)
+
+    @property
+    def scan_file(self) -> Path | None:
+        return file_of(self.reference)
+
+    @property
     def nodes(self) -> list[Node]:
         return [self.node, *self.inputs.nodes]
 
@@ -67,14 +85,14 @@ class Outline:
         notes: tuple[str, ...] = ()
         if node.IsA(SEGMENTATION_CLASS) and (ids := set(our_segment_ids(node))):
             regions = tuple(record.volumes_ml) if record else _regions_of(ids)
-            kinds = sorted(kinds_for(regions), key=lambda kind: list(OUTERMOST_TISSUE.values()).index(kind.label))
+            kinds = sorted(_kinds_for(regions), key=lambda kind: list(OUTERMOST_TISSUE.values()).index(kind.label))
             tissues = read_segments(node, reference, {kind.id: int(kind.label) for kind in kinds})
         elif record and node.IsA(LABELMAP_CLASS):
             tissues, regions = read_labelmap(node, reference), tuple(record.volumes_ml)
             if not 0 <= tissues.min() <= tissues.max() <= Tissue.ENHANCING:
                 raise InputError(f"{node.GetName()} holds other labels than the tumour's 1, 2 and 3.")
         else:
-            tissues, regions, reading = read_imported(node, reference)
+            tissues, regions, reading = _read_imported(node, reference)
             if not tissues.any():
                 raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
             notes = (f"{node.GetName()} is read {reading}.",)
@@ -98,19 +116,60 @@ class Outline:
         labels = self.read()
         with removed_on_failure():
             copy = add_segmentation(labels, reference, f"{node.GetName()} corrected")
-            write_record(copy, labels, self.inputs, Extras())
+            write_record(copy, labels, self.inputs, ResultImages())
             if has_record(node):
-                copy_making(node, copy)
+                copy_provenance(node, copy)
                 if not has_edits(node):
                     mark_unedited(copy)
-            note_corrections(copy)
+            note_edits(copy)
         return Outline(copy, self.inputs)
 
 
-def kinds_for(regions: tuple[Region, ...]) -> list[SegmentKind]:
+def _kinds_for(regions: tuple[Region, ...]) -> list[SegmentKind]:
     return kinds_in(Segmentation(_NOTHING, regions, ""))
 
 
 def _regions_of(ids: set[str]) -> tuple[Region, ...]:
     """Those of a result that was loaded without its scene."""
-    return max(_REGION_SETS, key=lambda regions: len(ids & {kind.id for kind in kinds_for(regions)}))
+    return max(_REGION_SETS, key=lambda regions: len(ids & {kind.id for kind in _kinds_for(regions)}))
+
+
+def _read_imported(node: Node, reference: Node) -> _Reading:
+    """Segments or labels from elsewhere, by the same rules as files."""
+    if node.IsA(LABELMAP_CLASS):
+        return _by_values(read_labelmap(node, reference), node)
+    segments = node.GetSegmentation()
+    names = {each: segments.GetSegment(each).GetName() for each in segments.GetSegmentIDs()}
+    if not names:
+        raise InputError(f"{node.GetName()} has no segments.")
+    if named := _by_names(node, reference, names):
+        return *named, "by its segments' names"
+    if len(names) == 1:
+        return _by_values(read_segments(node, reference, dict.fromkeys(names, 1)), node)
+    numbers = {each: int(found[1]) for each, name in names.items() if (found := NUMBERED_NAME.fullmatch(name))}
+    if len(numbers) < len(names):
+        raise InputError(
+            f"The segments of {node.GetName()} are not understood. "
+            'Name each one "edema", "necrosis", "enhancing", "core" or "whole tumour".'
+        )
+    return _by_values(read_segments(node, reference, numbers), node)
+
+
+def _by_names(node: Node, reference: Node, names: dict[str, str]) -> tuple[np.ndarray, tuple[Region, ...]] | None:
+    header = {f"Segment{number}_Name": name for number, name in enumerate(names.values())}
+    if named_tissues([Volume(np.zeros((1, 1, 1)), np.eye(4))] * len(names), header) is None:
+        return None  # found out before reading what may be a hundred organs
+    return named_tissues([Volume(read_segments(node, reference, {each: 1}), np.eye(4)) for each in names], header)
+
+
+def _by_values(labels: np.ndarray, node: Node) -> _Reading:
+    occupied = labels[boxes.around(labels != 0) or boxes.whole((1, 1, 1))]
+    values = set(np.unique(occupied).tolist())
+    if len(values - {0}) == 1:
+        return (labels != 0) * np.uint8(Tissue.EDEMA), (Region.WHOLE,), "as the whole tumour, since it has one label"
+    if foreign := values - set(range(5)):
+        raise InputError(f"{node.GetName()} holds the value {max(foreign):g}, but tumour labels run from 0 to 4.")
+    convention, evidence = infer_convention(file_of(node) or Path(node.GetName()), occupied, values)
+    if foreign := values - set(convention.values):
+        raise InputError(f"{node.GetName()} is {convention} by {evidence}, but holds {min(foreign)}.")
+    return convention.to_tissues(labels), ALL_REGIONS, f"as {convention}, by {evidence}"

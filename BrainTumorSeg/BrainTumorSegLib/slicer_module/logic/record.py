@@ -1,7 +1,7 @@
 """What a result's node remembers about how it was made. It is saved with the scene."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -21,16 +21,16 @@ _PREPARED = (*ALL_SEQUENCES, "mask")
 
 
 @dataclass(frozen=True)
-class Extras:
-    """The volume nodes that were made with a result. `prepared` is by sequence, and has the brain's "mask"."""
+class ResultImages:
+    """Volume nodes. `extras` are the method's own, by name; `prepared` is by sequence, and has the brain's "mask"."""
 
     probabilities: Mapping[Region, Node] = field(default_factory=dict)
-    superpixels: Node | None = None
+    extras: Mapping[str, Node] = field(default_factory=dict)
     prepared: Mapping[str, Node] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record(Extras):
+class ResultRecord(ResultImages):
     """
     It has only the nodes that are still in the scene.
 
@@ -45,7 +45,7 @@ class Record(Extras):
     provenance: Provenance
     volumes_ml: dict[Region, float]
     inputs: Inputs | None
-    doubtful: tuple[UncertainRegion, ...]
+    uncertain: tuple[UncertainRegion, ...]
 
     @property
     def method(self) -> str:
@@ -65,29 +65,30 @@ class Record(Extras):
 
 
 def write_record(
-    node: Node, result: Segmentation, inputs: Inputs, extras: Extras, doubtful: Sequence[UncertainRegion] = ()
+    node: Node, result: Segmentation, inputs: Inputs, images: ResultImages, uncertain: Sequence[UncertainRegion] = ()
 ) -> None:
     details = {
         "volumes_ml": result.volumes_ml,
         "model": inputs.model and str(inputs.model),
         "trust_sequences": inputs.trust_sequences,
-        "doubtful": list(map(astuple, doubtful)),
+        "doubtful": list(map(astuple, uncertain)),
+        "extras": list(images.extras),
     }
     node.SetAttribute(_PROVENANCE, Provenance.of(result).to_json())
     node.SetAttribute(_DETAILS, json.dumps(details))
     references = {
         "Reference": inputs.reference,
         "BrainMask": inputs.brain_mask,
-        "Superpixels": extras.superpixels,
+        **{name.capitalize(): image for name, image in images.extras.items()},
         **{f"Scan.{sequence}": inputs.scans.get(sequence) for sequence in ALL_SEQUENCES},
-        **{f"Probability.{region}": extras.probabilities.get(region) for region in Region},
-        **{f"Prepared.{name}": extras.prepared.get(name) for name in _PREPARED},
+        **{f"Probability.{region}": images.probabilities.get(region) for region in Region},
+        **{f"Prepared.{name}": images.prepared.get(name) for name in _PREPARED},
     }
     for role, target in references.items():
         set_reference(node, _PREFIX + role, target)
 
 
-def copy_making(source: Node, target: Node) -> None:
+def copy_provenance(source: Node, target: Node) -> None:
     """Let a copy of a result tell how the original was made."""
     for name in (_PROVENANCE, _DETAILS):
         target.SetAttribute(name, source.GetAttribute(name))
@@ -99,23 +100,23 @@ def has_record(node: Node) -> bool:
     return has_labels and node.GetAttribute(_PROVENANCE) is not None
 
 
-def read_record(node: Node) -> Record | None:
+def read_record(node: Node) -> ResultRecord | None:
     if not has_record(node):
         return None
 
-    def referenced(kind: str, keys: Sequence[str]) -> dict:
-        return {key: target for key in keys if (target := node.GetNodeReference(f"{_PREFIX}{kind}.{key}"))}
+    def referenced(role: Callable[[str], str], keys: Sequence[str]) -> dict:
+        return {key: target for key in keys if (target := node.GetNodeReference(_PREFIX + role(key)))}
 
     details = json.loads(node.GetAttribute(_DETAILS))
-    scans: dict[MriSequence, Node] = referenced("Scan", ALL_SEQUENCES)
+    scans: dict[MriSequence, Node] = referenced("Scan.{}".format, ALL_SEQUENCES)
     mask, model = node.GetNodeReference(f"{_PREFIX}BrainMask"), details["model"] and Path(details["model"])
     has_reference = node.GetNodeReference(f"{_PREFIX}Reference") is not None
-    return Record(
-        referenced("Probability", tuple(Region)),
-        node.GetNodeReference(f"{_PREFIX}Superpixels"),
-        referenced("Prepared", _PREPARED),
+    return ResultRecord(
+        referenced("Probability.{}".format, tuple(Region)),
+        referenced(str.capitalize, details.get("extras", ["superpixels"])),  # 0.1 did not list its only one
+        referenced("Prepared.{}".format, _PREPARED),
         provenance=Provenance.from_json(node.GetAttribute(_PROVENANCE)),
         volumes_ml={Region(name): ml for name, ml in details["volumes_ml"].items()},
         inputs=Inputs(scans, mask, model, details["trust_sequences"]) if has_reference else None,
-        doubtful=tuple(UncertainRegion(tuple(at), Region(name), doubt) for at, name, doubt in details["doubtful"]),
+        uncertain=tuple(UncertainRegion(tuple(at), Region(name), share) for at, name, share in details["doubtful"]),
     )

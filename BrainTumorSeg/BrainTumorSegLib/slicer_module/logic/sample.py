@@ -9,8 +9,8 @@ from ...core.labels import Region
 from ...core.sequences import MriSequence
 from ...measure.overlap import dice
 from ...phantom import Phantom, make_phantom
+from .inputs import reference_of
 from .nodes import SCAN_CLASS, Node, add_node, removed_on_failure
-from .scans import reference_of
 
 
 def add_sample(phantom: Phantom | None = None) -> dict[MriSequence, Node]:

@@ -1,19 +1,33 @@
-"""A run of a method, from the nodes that it is given to the node that it fills."""
+"""A run of a method, from the nodes that it is given to the node that it fills, whole or not at all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.segmentation import Segmentation
+from ...measure.uncertainty import UncertainRegion
 from ...methods.registry import DEFAULT_METHOD, method_named
 from ..worker import tasks
-from .correcting import start_afresh
-from .inputs import Inputs
-from .job import Job
-from .nodes import Node
-from .outputs import check_output, write_result
-from .packages import require_packages
-from .scans import given_scans
+from .corrections import start_afresh
+from .inputs import Inputs, given_scans
+from .job import Job, require_packages
+from .nodes import (
+    LABELMAP_CLASS,
+    OUTPUT_CLASSES,
+    OUTPUT_KIND,
+    SEGMENTATION_CLASS,
+    Node,
+    check_node,
+    is_by_product,
+    removed_on_failure,
+)
+from .record import write_record
+from .segments import add_segmentation, check_segmentation, fill_segmentation, has_edits, mark_unedited
+from .volumes import add_images, fill_labelmap
+
+_PIPELINE_OPTIONS = ("probabilities", "superpixels", "prepared", "trust_sequences")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +65,7 @@ class Request:
         if self.method_name:
             method_named(self.method_name).sequences_to_use(tuple(inputs.scans))
         if self.output is not None:
-            check_output(self.output, inputs.reference, self.overwrite)
-            if self.output in inputs.nodes:
-                raise InputError(f"{self.output.GetName()} is given as both the brain mask and the output.")
+            _check_output(self.output, inputs, self.overwrite)
 
     def start(self) -> Job:
         """The job's result is the node that holds the segmentation."""
@@ -68,16 +80,43 @@ class Request:
             self.check()  # the user may have painted on the output meanwhile
             if _voxels_of(inputs.reference) != voxels:
                 raise InputError(f"{inputs.reference.GetName()} was changed during the run. Segment it again.")
-            node = write_result(answer[0], answer[1], inputs, self.output)
-            start_afresh(node)
-            return node
+            return _write(answer[0], answer[1], inputs, self.output)
 
-        options = {
-            name: getattr(self, name) for name in ("probabilities", "superpixels", "prepared", "trust_sequences")
-        }
+        options = {name: getattr(self, name) for name in _PIPELINE_OPTIONS}
         return job.start(tasks.segment, inputs.read(), self.method_name, inputs.model, options, then=finish)
 
 
 def _voxels_of(scan: Node) -> tuple[object, ...]:
     image = scan.GetImageData()
     return image.GetExtent(), image.GetPointData().GetScalars().GetMTime()
+
+
+def _check_output(output: Node, inputs: Inputs, overwrite: bool) -> None:
+    check_node(output, "The output", OUTPUT_CLASSES, OUTPUT_KIND)
+    if is_by_product(output):
+        raise InputError(f"{output.GetName()} belongs to another result. Choose another output.")
+    if output.IsA(SEGMENTATION_CLASS):
+        check_segmentation(output, inputs.reference)
+    if not overwrite and has_edits(output):
+        raise InputError(
+            f"{output.GetName()} has been edited, so it is left as it is. "
+            "Choose another output, or in Python give overwrite=True."
+        )
+    if output in inputs.nodes:
+        raise InputError(f"{output.GetName()} is given as both the brain mask and the output.")
+
+
+def _write(result: Segmentation, uncertain: Sequence[UncertainRegion], inputs: Inputs, output: Node | None) -> Node:
+    reference = inputs.reference
+    name = f"{reference.GetName()} {result.method}"
+    with removed_on_failure():
+        images = add_images(result, reference, name)
+        # Last, because added nodes can be removed again but a filled one cannot be restored.
+        if output is None:
+            output = add_segmentation(result, reference, f"{name} tumour")
+        else:
+            (fill_labelmap if output.IsA(LABELMAP_CLASS) else fill_segmentation)(output, result, reference)
+        write_record(output, result, inputs, images, uncertain)
+        mark_unedited(output)
+    start_afresh(output)
+    return output

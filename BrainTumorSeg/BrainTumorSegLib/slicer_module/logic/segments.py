@@ -1,13 +1,12 @@
-"""A result as a segmentation node."""
+"""A result as a segmentation node, and whether the user has edited it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import hashlib
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
-from vtk.util.numpy_support import numpy_to_vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ...core import boxes
 from ...core.errors import InputError
@@ -16,11 +15,10 @@ from ...core.segment_kinds import SEGMENT_IDS, SegmentKind, kinds_in
 from ...core.segmentation import Segmentation
 from ...core.version import VERSION
 from .geometry import ijk_to_ras
-from .nodes import SEGMENTATION_CLASS, Node, add_node, file_beside
-
-LABELMAP = "Binary labelmap"
+from .nodes import LABELMAP, LABELMAP_CLASS, SEGMENTATION_CLASS, Node, add_node, file_beside
 
 _ALGORITHM_TYPE = "DICOM.SegmentAlgorithmType"
+_FINGERPRINT = "BrainTumorSeg.Fingerprint"
 
 
 def has_surface(node: Node) -> bool:
@@ -66,33 +64,32 @@ def add_segmentation(result: Segmentation, reference: Node, name: str) -> Node:
 def fill_segmentation(node: Node, result: Segmentation, reference: Node) -> None:
     """Replace the segments of an earlier result, and keep all others."""
     layer = _layer(result, reference)  # first, so that a failure spares the node
-    segmentation = node.GetSegmentation()
-    with _surface_kept(node):
-        for each in our_segment_ids(node):
-            segmentation.RemoveSegment(each)
-        if segmentation.GetNumberOfSegments() == 0:
-            segmentation.SetSourceRepresentationName(LABELMAP)
-            place_on(node, reference)
-        node.CreateDefaultDisplayNodes()
-        _attach(node, layer, result)
+    segmentation, had_surface = node.GetSegmentation(), has_surface(node)
+    for each in our_segment_ids(node):
+        segmentation.RemoveSegment(each)
+    if segmentation.GetNumberOfSegments() == 0:
+        segmentation.SetSourceRepresentationName(LABELMAP)
+        place_on(node, reference)
+    node.CreateDefaultDisplayNodes()
+    _attach(node, layer, result, had_surface)
 
 
 def update_segments(node: Node, result: Segmentation, reference: Node) -> None:
     """Give a result's segments new voxels. Their names, colours and visibility stay, as do all other segments."""
-    layer = _layer(result, reference)
-    with _surface_kept(node):
-        for each in our_segment_ids(node):  # voxels left in a layer of the user's would pass to the next new segment
-            node.GetSegmentation().ClearSegment(each)
-        _attach(node, layer, result)
-    mark_corrected(node)
+    layer, had_surface = _layer(result, reference), has_surface(node)
+    for each in our_segment_ids(node):  # voxels left in a layer of the user's would pass to the next new segment
+        node.GetSegmentation().ClearSegment(each)
+    _attach(node, layer, result, had_surface)
+    note_edits(node)
 
 
-def mark_corrected(node: Node) -> None:
-    """DICOM Segmentations say whether a person had a hand in them."""
-    for segment in map(node.GetSegmentation().GetSegment, our_segment_ids(node)):
-        kind = vtk.reference("")
-        if segment.GetTag(_ALGORITHM_TYPE, kind) and kind == "AUTOMATIC":
-            segment.SetTag(_ALGORITHM_TYPE, "SEMIAUTOMATIC")
+def note_edits(node: Node) -> None:
+    """Keep the segments' tags true: DICOM Segmentations say whether a person had a hand in them."""
+    if node.IsA(SEGMENTATION_CLASS) and has_edits(node):
+        for segment in map(node.GetSegmentation().GetSegment, our_segment_ids(node)):
+            kind = vtk.reference("")
+            if segment.GetTag(_ALGORITHM_TYPE, kind) and kind == "AUTOMATIC":
+                segment.SetTag(_ALGORITHM_TYPE, "SEMIAUTOMATIC")
 
 
 def place_on(node: Node, reference: Node) -> None:
@@ -113,7 +110,7 @@ def _layer(result: Segmentation, reference: Node) -> Any:
     return layer
 
 
-def _attach(node: Node, layer: Any, result: Segmentation) -> None:
+def _attach(node: Node, layer: Any, result: Segmentation, with_surface: bool) -> None:
     segmentation = node.GetSegmentation()
     for kind in kinds_in(result):
         is_new = segmentation.GetSegment(kind.id) is None
@@ -123,6 +120,8 @@ def _attach(node: Node, layer: Any, result: Segmentation) -> None:
         if is_new and not segmentation.AddSegment(segment, kind.id):
             raise RuntimeError(f"Slicer could not add the segment {kind.name}.")
     layer.Modified()  # tells the views
+    if with_surface:
+        node.CreateClosedSurfaceRepresentation()
 
 
 def _new_segment(kind: SegmentKind, method: str) -> Any:
@@ -135,9 +134,41 @@ def _new_segment(kind: SegmentKind, method: str) -> Any:
     return segment
 
 
-@contextmanager
-def _surface_kept(node: Node) -> Iterator[None]:
-    had_surface = has_surface(node)
-    yield
-    if had_surface:
-        node.CreateClosedSurfaceRepresentation()
+def mark_unedited(node: Node) -> None:
+    node.SetAttribute(_FINGERPRINT, _fingerprint(node))
+
+
+def has_edits(node: Node) -> bool:
+    """Whether filling this output would replace a result that was painted on, renamed or partly deleted."""
+    recorded = node.GetAttribute(_FINGERPRINT)
+    if node.IsA(LABELMAP_CLASS):
+        holds_result = recorded is not None and node.GetImageData() is not None
+    else:  # segments that were loaded without their scene have no record, and so count as edited
+        holds_result = bool(our_segment_ids(node))
+    return holds_result and recorded != _fingerprint(node)
+
+
+def _fingerprint(node: Node) -> str:
+    if node.IsA(LABELMAP_CLASS):
+        return _digest(slicer.util.arrayFromVolume(node))
+    segmentation = node.GetSegmentation()
+    parts = [
+        (each, segmentation.GetSegment(each).GetName(), _digest(_mask(node, each))) for each in our_segment_ids(node)
+    ]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _mask(node: Node, segment_id: str) -> np.ndarray:
+    image = slicer.vtkOrientedImageData()
+    node.GetBinaryLabelmapRepresentation(segment_id, image)
+    if image.IsEmpty():
+        return np.zeros((1, 1, 1), bool)
+    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1]) != 0
+
+
+def _digest(labels: np.ndarray) -> str:
+    # Saving and loading changes the empty margin around a segment, which is no edit.
+    box = boxes.around(labels != 0)
+    if box is None:
+        return "empty"
+    return hashlib.sha256(repr(boxes.shape_of(box)).encode() + labels[box].astype(np.int32).tobytes()).hexdigest()

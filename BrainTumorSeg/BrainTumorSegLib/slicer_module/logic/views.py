@@ -1,34 +1,61 @@
 """What the views show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import slicer
 
 from ...core.labels import Region
+from ...core.sequences import ALL_SEQUENCES
 from ...core.volume import Volume
+from .corrections import strokes_of
 from .geometry import world_of
 from .nodes import LABELMAP_CLASS, Node
-from .segments import our_segment_ids
-from .strokes import strokes_of
+from .outline import Outline
+from .record import ResultRecord
+from .segments import has_surface, our_segment_ids
 
 _OVERLAY_OPACITY = 0.6
 _OPACITIES_3D = {"edema": 0.25, "enhancing": 0.6}  # each lies around the next
+
+
+def show_layers(scan: Node, foreground: Node | None = None, label: Node | None = None, outlined: bool = False) -> None:
+    """Set all slice views. `outlined` is for a labelmap that would cover the whole brain."""
+    slicer.util.setSliceViewerLayers(background=scan, foreground=foreground, label=label)
+    if foreground:
+        slicer.util.setSliceViewerLayers(foregroundOpacity=_OVERLAY_OPACITY)
+    if label:
+        slicer.util.setSliceViewerLayers(labelOpacity=1 if outlined else _OVERLAY_OPACITY)
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            view.SetUseLabelOutline(outlined)
 
 
 def show_scan(scan: Node) -> None:
     slicer.util.setSliceViewerLayers(background=scan, fit=True)
 
 
-def show_result(result: Node, reference: Node, superpixels: Node | None = None) -> None:
-    """The result over its scan. The views have one label layer, and a labelmap result comes first."""
-    for node in filter(None, (result, strokes_of(result))):
+def show_result(outline: Outline, extra: Node | None = None) -> None:
+    """Over its scan. The views have one label layer, in which a labelmap result comes before a method's extra image."""
+    for node in filter(None, (outline.node, strokes_of(outline.node))):
         node.CreateDefaultDisplayNodes()
         node.SetDisplayVisibility(True)
-    if result.IsA(LABELMAP_CLASS):
-        show_labelmap(result, reference)
-    else:
-        show_outlines(superpixels, reference)
+    label = outline.node if outline.is_labelmap else extra
+    show_layers(outline.reference, label=label, outlined=label is extra)
+
+
+def image_views(outline: Outline, record: ResultRecord) -> dict[str, Callable[[], None]]:
+    """By its title, the function that shows each image of a result."""
+    scan, mask, outlined = outline.reference, record.prepared.get("mask"), partial(show_layers, outlined=True)
+    views: dict[str, Callable[[], None]] = {"The result": partial(show_result, outline)}
+    if mask:
+        views["Brain mask, on the scan"] = partial(outlined, scan, label=mask)
+    for sequence in (each for each in ALL_SEQUENCES if each in record.prepared):
+        title = f"Prepared {sequence.display_name}, with the brain mask"
+        views[title] = partial(outlined, record.prepared[sequence], label=mask)
+    for region, volume in record.probabilities.items():
+        views[f"{region.display_name.capitalize()} probability"] = partial(show_layers, scan, volume)
+    return views | {name.capitalize(): partial(outlined, scan, label=each) for name, each in record.extras.items()}
 
 
 def hide_result(result: Node) -> None:
@@ -38,21 +65,9 @@ def hide_result(result: Node) -> None:
             node.SetDisplayVisibility(False)
 
 
-def show_labelmap(labelmap: Node, scan: Node) -> None:
-    _show_layers(scan, label=labelmap)
-
-
-def show_outlines(labelmap: Node | None, scan: Node) -> None:
-    """For a labelmap that would cover the whole brain."""
-    _show_layers(scan, label=labelmap, outlined=True)
-
-
-def show_probability(probability: Node, scan: Node) -> None:
-    _show_layers(scan, foreground=probability)
-
-
-def jump_to(world: Sequence[float]) -> None:
-    slicer.modules.markups.logic().JumpSlicesToLocation(*world, True)
+def jump_to(voxel: Sequence[float], scan: Node) -> None:
+    """Centre the slice views on the scan's voxel (i, j, k)."""
+    slicer.modules.markups.logic().JumpSlicesToLocation(*world_of(voxel, scan), True)
 
 
 def centre_on(tissues: Volume, reference: Node) -> None:
@@ -63,14 +78,17 @@ def centre_on(tissues: Volume, reference: Node) -> None:
             k = max(range(len(mask)), key=lambda k: np.count_nonzero(mask[k]))
             j = int(mask[k].sum(axis=1).argmax())
             row = np.flatnonzero(mask[k, j])
-            world = world_of((int(row[len(row) // 2]), j, k), reference)
-            jump_to(world)
-            _aim_cameras(world)
+            voxel = (int(row[len(row) // 2]), j, k)
+            jump_to(voxel, reference)
+            for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+                shift = np.subtract(world_of(voxel, reference), camera.GetFocalPoint())
+                camera.SetPosition((camera.GetPosition() + shift).tolist())
+                camera.SetFocalPoint(world_of(voxel, reference))
             return
 
 
-def show_surface(node: Node, shown: bool) -> None:
-    if not shown:
+def toggle_surface(node: Node) -> None:
+    if has_surface(node):
         node.RemoveClosedSurfaceRepresentation()
         return
     node.CreateClosedSurfaceRepresentation()
@@ -78,20 +96,3 @@ def show_surface(node: Node, shown: bool) -> None:
     display.SetVisibility3D(True)
     for segment_id in our_segment_ids(node):
         display.SetSegmentOpacity3D(segment_id, _OPACITIES_3D.get(segment_id.rpartition("_")[2], 1))
-
-
-def _show_layers(scan: Node, foreground: Node | None = None, label: Node | None = None, outlined: bool = False) -> None:
-    slicer.util.setSliceViewerLayers(background=scan, foreground=foreground, label=label)
-    if foreground:
-        slicer.util.setSliceViewerLayers(foregroundOpacity=_OVERLAY_OPACITY)
-    if label:
-        slicer.util.setSliceViewerLayers(labelOpacity=1 if outlined else _OVERLAY_OPACITY)
-        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-            view.SetUseLabelOutline(outlined)
-
-
-def _aim_cameras(world: Sequence[float]) -> None:
-    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
-        shift = np.subtract(world, camera.GetFocalPoint())
-        camera.SetPosition((camera.GetPosition() + shift).tolist())
-        camera.SetFocalPoint(list(world))

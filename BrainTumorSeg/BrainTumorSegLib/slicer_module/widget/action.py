@@ -1,20 +1,27 @@
-"""A button that starts a job, with its progress, its Cancel, and the reason why it cannot or did not work."""
+"""Buttons that start jobs, and the timers that follow those."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import qt
 import slicer
 
 from ...core.errors import InputError
-from ..logic.job import Cancelled, Job
-from .polling import abandon, keep_polling
-from .widgets import Widget, add_row, add_text, button, enable, show_text
-from .wording import for_the_panel
+from ...core.progress import Progress, silent
+from ..logic import Cancelled, Job
+from .widgets import TRUST, Widget, add_row, add_text, button, enable, logic, show_text
+
+_POLL_MS = 15
+
+_polled: dict[Job, tuple[Callable[[Job], object], Progress]] = {}
 
 
 class Action:
+    """A button with its progress, its Cancel, and the reason why it cannot or did not work."""
+
     def __init__(
         self,
         layout: Widget,
@@ -28,15 +35,13 @@ class Action:
         """`check` raises the `InputError` that disables the button. `start` gives None if there is no job to follow."""
         self._check, self._start, self._done = check, start, done
         self.job: Job | None = None
-        self.button = button(text)
+        self.button = button(text, self._run)
         add_row(layout, self.button, *beside)
         self.obstacle = add_text(layout)
-        self.progress, self.cancel = qt.QProgressBar(), button("Cancel")
+        self.progress, self.cancel = qt.QProgressBar(), button("Cancel", lambda: self.job and self.job.cancel())
         self._running = add_row(layout, self.progress, self.cancel)
         self._running.visible = False
         self.status = add_text(layout)
-        self.button.connect("clicked()", self._run)
-        self.cancel.connect("clicked()", self._cancel)
 
     def refresh(self) -> None:
         obstacle = ""
@@ -65,7 +70,7 @@ class Action:
             try:
                 yield
             except (InputError, Cancelled) as error:
-                self.say(for_the_panel(str(error)))
+                self.say(re.sub(r"add --trust-sequences \(.*?\)", f'tick "{TRUST}" under Advanced', str(error)))
             except Exception as error:
                 self.say(f"That did not work. {error}")
                 raise
@@ -85,12 +90,62 @@ class Action:
         self.progress.maximum = 100 if fraction else 0  # without a maximum, the bar shows only that work goes on
         self.progress.value = round(100 * fraction)
 
-    def _cancel(self) -> None:
-        if self.job:
-            self.job.cancel()
-
     def _finish(self, job: Job) -> None:
         self.job = None
         self.say("")
         with self.explaining():
             self._done(job.wait())
+
+
+def keep_polling(job: Job, on_done: Callable[[Job], object], progress: Progress = silent) -> None:
+    _polled[job] = on_done, progress
+    _timer().start(_POLL_MS)
+
+
+def abandon(job: Job | None) -> None:
+    """Cancel a job, and tell no one."""
+    if job in _polled:
+        del _polled[job]
+        job.cancel()
+
+
+def abandon_all() -> None:
+    for job in list(_polled):
+        abandon(job)
+
+
+def after_pause(milliseconds: int, function: Callable[[], None]) -> Widget:
+    """A timer that calls the function once `start()` has not been called for this long."""
+    timer = qt.QTimer()
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.connect("timeout()", function)
+    return timer
+
+
+@cache
+def _timer() -> Widget:
+    """One for all jobs and for good: a timer dies with its last reference, which must not happen in its own slot."""
+    timer = qt.QTimer()
+    timer.connect("timeout()", _look)
+    return timer
+
+
+def _look() -> None:
+    if logic.scene.is_busy():  # no result may enter a scene that is being opened or closed
+        return
+    for job, (on_done, progress) in list(_polled.items()):
+        if job in _polled and job.poll(progress):  # the end of one job may have abandoned another
+            del _polled[job]
+            on_done(job)
+    if not _polled:
+        _timer().stop()
+
+
+def offer_packages(method: str, training: bool = False) -> None:
+    """Install what the method lacks, or raise the `InputError` that says why it cannot run."""
+    if missing := " and ".join(logic.missing_packages(method, training)):
+        need = f"{method} needs {missing}, which Slicer does not include."
+        if not slicer.util.confirmOkCancelDisplay(f"{need} Download and install now? This is needed only once."):
+            raise InputError(f"{need} Nothing was installed.")
+        logic.install_packages(method, training)

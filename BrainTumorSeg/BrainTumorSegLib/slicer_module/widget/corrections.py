@@ -3,22 +3,15 @@
 import slicer
 
 from ...core.errors import InputError
-from ..logic.correcting import can_undo, start_studying, start_update, undo_update
-from ..logic.job import Job
-from ..logic.nodes import Node
-from ..logic.outline import Outline
-from ..logic.strokes import add_strokes, clear_strokes, strokes_of
-from .action import Action
-from .polling import abandon, keep_polling
+from ..logic import Job, Node
+from .action import Action, abandon, keep_polling
 from .review import Review
-from .widgets import Widget, add_row, add_section, add_text, button, enable
+from .widgets import Widget, add_row, add_text, button, enable, logic
 
-_HOW = "Choose what a stroke says, paint a dab inside each mistake, and click Update. The whole mistake follows."
-_NEEDLESS_PARTS = (  # which only newer versions of Slicer can hide
-    "addRemoveSegmentButtonsVisible",
-    "maskingSectionVisible",
-    "show3DButtonVisible",
-    "specifyGeometryButtonVisible",
+_HOW = "Choose what a stroke says, paint a little inside each mistake, and click Update. The whole mistake follows."
+_NEEDLESS_PARTS = (
+    "unorderedEffects segmentationNodeSelector sourceVolumeNodeSelector switchToSegmentationsButton "
+    "addRemoveSegmentButtons maskingSection show3DButton specifyGeometryButton"
 )
 
 
@@ -26,19 +19,16 @@ class CorrectionSection:
     def __init__(self, review: Review) -> None:
         self._review = review
         self.editor: Widget | None = None
-        self.studying: Job | None = None
+        self.preparing: Job | None = None
         self._painted: Node | None = None
-        self.section, rows = add_section(review.rows, "Correct with strokes")
+        self.section, rows = review.add_section("Correct with strokes")
         add_text(rows, _HOW)
-        self.paint = button("Paint strokes")
+        self.paint = button("Paint strokes", self._pick_up_brush)
         self._editor_row = add_row(rows, self.paint)
-        self.undo, self.clear = button("Undo update"), button("Clear strokes")
+        self.undo, self.clear = button("Undo update", self._undo), button("Clear strokes", self._clear)
         beside = (self.undo, self.clear)
         self.update = Action(rows, "Update", check=self._check, start=self._start, done=self._show, beside=beside)
-        self.paint.connect("clicked()", self._pick_up_brush)
-        self.undo.connect("clicked()", self._undo)
-        self.clear.connect("clicked()", self._clear)
-        self.section.connect("contentsCollapsed(bool)", self._on_folded)
+        self.section.connect("contentsCollapsed(bool)", lambda is_folded: is_folded and self.put_brush_down())
         review.on_other += [self.put_brush_down, self.update.reset]
         review.on_change.append(self._refresh)
 
@@ -58,12 +48,12 @@ class CorrectionSection:
 
     @property
     def _strokes(self) -> Node | None:
-        return self._review.node and strokes_of(self._review.node)
+        return self._review.node and logic.corrections.strokes_of(self._review.node)
 
     def _refresh(self) -> None:
         node = self._review.node
-        self.section.visible = self._review.labels is not None
-        enable(self.undo, "" if node and can_undo(node) else "There is no update to undo.", "Edits by hand stay.")
+        can_undo = node and logic.corrections.can_undo(node)
+        enable(self.undo, "" if can_undo else "There is no update to undo.", "Edits by hand stay.")
         enable(self.clear, "" if self._strokes else "There are no strokes.", "The segmentation stays as it is.")
         self.update.refresh()
 
@@ -71,55 +61,43 @@ class CorrectionSection:
         if self._strokes is None:
             raise InputError("Paint a stroke first.")
 
-    def _on_folded(self, is_folded: bool) -> None:
-        if is_folded:
-            self.put_brush_down()
-
     def _pick_up_brush(self) -> None:
         with self.update.explaining():
             original = self._review.outline
             outline = original.as_result()
             if outline.node is not original.node:
                 self._review.present(outline.node)
-                self.update.say(f"The corrections go into a copy; {original.node.GetName()} stays as it is.")
-            strokes = self._strokes or add_strokes(outline.node, outline.read().regions, outline.reference)
-            strokes.SetDisplayVisibility(True)
+                name = logic.scene.name_of(original.node)
+                self.update.say(f"The corrections go into a copy; {name} stays as it is.")
+            strokes = logic.strokes(outline)
             editor = self._open_editor()
             editor.setSegmentationNode(strokes)
             editor.setSourceVolumeNode(outline.reference)
-            editor.setCurrentSegmentID(strokes.GetSegmentation().GetNthSegmentID(0))
+            editor.setCurrentSegmentID("not_tumour")
             editor.setActiveEffectByName("Paint")
             self._painted, self.paint.visible = strokes, False
-            self._study_meanwhile(outline)
+            abandon(self.preparing)
+            self.preparing = logic.corrections.start_preparing(outline)
+            keep_polling(self.preparing, lambda job: None)  # if it fails, the update will say why
         self._refresh()
-
-    def _study_meanwhile(self, outline: Outline) -> None:
-        """While the user paints, so that the first update is quick too. If it fails, the update will say why."""
-        abandon(self.studying)
-        self.studying = start_studying(outline)
-        keep_polling(self.studying, lambda job: None)
 
     def _open_editor(self) -> Widget:
         if self.editor is None:  # it takes Slicer a moment to make, and most results need none
             self.editor = slicer.qMRMLSegmentEditorWidget()
             self.editor.setEffectNameOrder(["Paint", "Erase"])
-            self.editor.unorderedEffectsVisible = False
-            self.editor.segmentationNodeSelectorVisible = False
-            self.editor.sourceVolumeNodeSelectorVisible = False
-            for part in _NEEDLESS_PARTS:
-                if hasattr(self.editor, part):
-                    setattr(self.editor, part, False)
+            for part in _NEEDLESS_PARTS.split():
+                if hasattr(self.editor, f"{part}Visible"):  # older versions of Slicer cannot hide them all
+                    setattr(self.editor, f"{part}Visible", False)
             self.editor.autoShowSourceVolumeNode = False  # edema is painted on whichever scan shows it best
-            self.editor.switchToSegmentationsButtonVisible = False
             self._editor_row.layout().addWidget(self.editor)
-        self.editor.setMRMLSegmentEditorNode(_editor_node())
-        self.editor.setMRMLScene(slicer.mrmlScene)
+        self.editor.setMRMLSegmentEditorNode(logic.scene.editor_node())
+        self.editor.setMRMLScene(logic.scene.mrml())
         self.editor.visible = True
         return self.editor
 
     def _start(self) -> Job:
-        abandon(self.studying)  # if it is not done yet, the update does it
-        return start_update(self._review.outline)
+        abandon(self.preparing)  # if it is not done yet, the update does it
+        return logic.start_refine(self._review.outline)
 
     def _show(self, node: Node) -> None:
         if node is self._review.node:
@@ -129,20 +107,10 @@ class CorrectionSection:
 
     def _undo(self) -> None:
         with self.update.explaining():
-            undo_update(self._review.outline)
+            logic.undo_refine(self._review.outline)
             self.update.say("The update is undone. Its strokes are still there: erase any that were wrong.")
         self._review.refresh()
 
     def _clear(self) -> None:
         if strokes := self._strokes:
-            clear_strokes(strokes)
-
-
-def _editor_node() -> Node:
-    """The brush's settings, apart from those of the Segment Editor module."""
-    node = slicer.mrmlScene.GetSingletonNode("BrainTumorSeg", "vtkMRMLSegmentEditorNode")
-    if node is None:
-        node = slicer.vtkMRMLSegmentEditorNode()
-        node.SetSingletonTag("BrainTumorSeg")
-        slicer.mrmlScene.AddNode(node)
-    return node
+            logic.corrections.clear_strokes(strokes)

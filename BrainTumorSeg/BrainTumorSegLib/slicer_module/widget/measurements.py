@@ -3,12 +3,10 @@
 from ...core.errors import InputError
 from ...measure.diameters import DEFINITION
 from ...measure.measurements import Measurements
-from ..logic.job import Job
-from ..logic.measuring import all_lesions, clear_measurements, lesion_table, middle_of, show_diameters, start_measuring
-from ..logic.views import jump_to
-from .polling import abandon, keep_polling
+from ..logic import Job
+from .action import abandon, keep_polling
 from .review import Review
-from .widgets import add_section, add_table, add_text, as_lines, show_table, show_text
+from .widgets import add_table, add_text, as_lines, logic, show_table, show_text
 
 _BRIEFLY = (
     "Click a row to go to its diameters: the longest line within the lesion on an axial slice, and the longest "
@@ -22,7 +20,7 @@ class MeasurementSection:
         self.job: Job | None = None
         self._found: Measurements | None = None
         self._is_stale = False
-        self.section, rows = add_section(review.rows, "Measurements")
+        self.section, rows = review.add_section("Measurements")
         self.table = add_table(rows)
         self.sums = add_text(rows)
         add_text(rows, _BRIEFLY).toolTip = f"<p>{DEFINITION}</p>"  # as rich text, it is wrapped
@@ -34,19 +32,18 @@ class MeasurementSection:
     def _forget(self) -> None:
         abandon(self.job)
         if self._found:
-            clear_measurements()
+            logic.measurements.clear_measurements()
         self.job = self._found = None
         show_table(self.table, None)
 
     def _measure(self) -> None:
-        self.section.visible = self._review.labels is not None
         self._is_stale = self.job is not None  # ending it would cost a new worker
         if self._review.labels is None:
             self._forget()
         elif self.job is None:
             show_text(self.sums, "Measuring...")
             try:
-                self.job = start_measuring(self._review.outline)
+                self.job = logic.start_measure(self._review.outline)
                 keep_polling(self.job, self._show)
             except (InputError, OSError) as error:
                 self._fail(error)
@@ -58,7 +55,7 @@ class MeasurementSection:
         except Exception as error:  # no one has clicked, so no dialog
             self._fail(error)
         else:
-            show_table(self.table, lesion_table(found))
+            show_table(self.table, logic.measurements.lesion_table(found))
             show_text(self.sums, _describe(found))
             self._show_lines()
         if self._is_stale:
@@ -66,7 +63,7 @@ class MeasurementSection:
 
     def _show_lines(self) -> None:
         """Only with their table: they would clutter the first look at a result."""
-        show_diameters(not self.section.collapsed)
+        logic.measurements.show_diameters(not self.section.collapsed)
 
     def _fail(self, error: Exception) -> None:
         self._forget()
@@ -74,7 +71,8 @@ class MeasurementSection:
 
     def _jump(self, row: int) -> None:
         if self._found:
-            jump_to(middle_of(all_lesions(self._found)[row], self._review.outline.reference))
+            lesion = logic.measurements.all_lesions(self._found)[row]
+            logic.measurements.jump_to_lesion(lesion, self._review.outline.reference)
 
 
 def _describe(found: Measurements) -> str:

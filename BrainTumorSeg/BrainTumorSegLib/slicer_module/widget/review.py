@@ -1,23 +1,35 @@
-"""Which outline is under review, and telling the sections when it changes."""
+"""Which outline is under review, what the panel shows first of it, and how it was made."""
 
 from collections.abc import Callable
 
+import qt
 import slicer
 
 from ...core.errors import InputError
+from ...core.labels import Region
 from ...core.segmentation import Segmentation
-from ..logic.edits import note_corrections
-from ..logic.nodes import LABELMAP_CLASS, OUTPUT_CLASSES, Node
-from ..logic.outline import Outline
-from ..logic.record import read_record
-from ..logic.scans import Scans
-from ..logic.views import centre_on, hide_result, show_result
-from .choices import Choices
-from .polling import after_pause
-from .scans import ScanSection
-from .widgets import Widget, add_section, on_other_node
+from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes
+from .action import after_pause
+from .inputs import ScanSection
+from .widgets import (
+    Choices,
+    Widget,
+    add_fields,
+    add_row,
+    add_section,
+    add_text,
+    as_lines,
+    button,
+    enable,
+    logic,
+    on_other_node,
+    show_text,
+)
 
 _PAUSE_MS = 250
+_ALL_THE_USERS = "The model found no tumour; this outline comes from your edits."
+_ALL_CERTAIN = "The model has marked no place in this segmentation as uncertain."
+_NOT_KEPT = "To see the prepared scans or the probabilities, tick them under Advanced and segment again."
 
 
 class Review:
@@ -37,9 +49,8 @@ class Review:
         self.node: Node | None = None
         self.labels: Segmentation | None = None
         self.problem = ""
-        self._borrowed_scans: Scans = {}
-        self._watch = slicer.util.VTKObservationMixin()
-        self._pause = after_pause(_PAUSE_MS, self.refresh)
+        self._borrowed_scans: ScanNodes = {}
+        self._watch, self._pause = logic.scene.Watch(), after_pause(_PAUSE_MS, self.refresh)
         self.section, self.rows = add_section(layout, "Result", collapsed=False)
         self.selector = choices.selector("Review", OUTPUT_CLASSES, "Choose a segmentation to review")
         on_other_node(self.selector, self._on_chosen)
@@ -47,14 +58,22 @@ class Review:
         scans.on_change.append(self._on_scans_changed)
 
     @property
+    def record(self) -> ResultRecord | None:
+        return self.node and logic.record(self.node)
+
+    @property
     def outline(self) -> Outline:
         """Raises the `InputError` that says why there is none."""
         if self.node is None:
             raise InputError("Choose a segmentation to review.")
-        record = read_record(self.node)
-        if record and record.inputs:
-            return Outline.of(self.node)
-        return Outline.of(self.node, {key: scan for key, scan in self._borrowed_scans.items() if scan.GetScene()})
+        scans = {} if (record := self.record) and record.inputs else self._borrowed_scans
+        return logic.outline(self.node, **{str(key): scan for key, scan in scans.items() if logic.scene.holds(scan)})
+
+    def add_section(self, title: str) -> tuple[Widget, Widget]:
+        """A section that is there only while an outline is, and the layout in it."""
+        section, rows = add_section(self.rows, title)
+        self.on_change.append(lambda: section.setVisible(self.labels is not None))
+        return section, rows
 
     def present(self, node: Node) -> None:
         """Review this node, and turn the views to it."""
@@ -62,16 +81,14 @@ class Review:
             self.selector.setCurrentNode(node)
         before = self.node
         self._take(node)
-        if before not in (None, node) and before.GetScene():  # two overlays would blend into colours that mean nothing
-            hide_result(before)
+        if before is not node and logic.scene.holds(before):  # two overlays blend into colours that mean nothing
+            logic.views.hide_result(before)
         if self.labels:
-            record, reference = read_record(node), self.outline.reference
-            show_result(node, reference, record and record.superpixels)
-            centre_on(self.labels.tissues, reference)
+            logic.views.show_result(self.outline, *list(self.record.extras.values() if self.record else ())[:1])
+            logic.views.centre_on(self.labels.tissues, self.outline.reference)
 
     def refresh(self) -> None:
-        self._pause.stop()
-        if slicer.mrmlScene.IsBatchProcessing():
+        if logic.scene.is_busy():
             self._pause.start()
         elif self.selector.currentNode() is not self.node:
             self._take(self.selector.currentNode())
@@ -83,7 +100,7 @@ class Review:
 
     def cleanup(self) -> None:
         self._pause.stop()
-        self._watch.removeObservers()
+        self._watch.stop()
 
     def _take(self, node: Node | None) -> None:
         self.node, self.labels, self._borrowed_scans = node, None, self._scans.chosen
@@ -92,35 +109,18 @@ class Review:
         self._read()
 
     def _read(self) -> None:
-        self._pause.stop()
-        self._watch.removeObservers()
+        self.cleanup()
         self.labels, self.problem = None, ""
         if self.node is not None:
             try:
-                note_corrections(self.node)
-                self._observe(self.outline)
+                logic.segments.note_edits(self.node)
+                self._watch.outline(self.outline, self._pause.start)
                 self.labels = self.outline.read()
             except InputError as error:
                 self.problem = str(error)
         self.show_if_needed()
         for listener in self.on_change:
             listener()
-
-    def _observe(self, outline: Outline) -> None:
-        node, segments = outline.node, slicer.vtkSegmentation
-        events = [(each, each.TransformModifiedEvent) for each in (node, outline.reference)]
-        if node.IsA(LABELMAP_CLASS):
-            events.append((node, node.ImageDataModifiedEvent))
-        else:
-            kinds = (
-                segments.SourceRepresentationModified,
-                segments.SegmentModified,
-                segments.SegmentRemoved,
-                segments.SegmentAdded,
-            )
-            events += [(node.GetSegmentation(), kind) for kind in kinds]
-        for subject, event in events:
-            self._watch.addObserver(subject, event, self._on_edited)
 
     def _on_chosen(self) -> None:
         if self._choices.is_by_hand and (node := self.selector.currentNode()):
@@ -135,5 +135,105 @@ class Review:
         if self.node is not None:
             self._pause.start()
 
-    def _on_edited(self, subject: object, event: str) -> None:
-        self._pause.start()
+
+class ResultSummary:
+    """The volumes and warnings, and the ways to look at the result."""
+
+    def __init__(self, review: Review) -> None:
+        self._review, self._visited = review, 0
+        self.volumes, self.notes = add_text(review.rows), add_text(review.rows)
+        self.volumes.styleSheet = "font-weight: bold"
+        self.warnings = add_text(review.rows, warning=True)
+        self.surface, self.edit = button("Show 3D", self._toggle_surface), button("Edit", self._edit)
+        self.next_uncertain = button("Next uncertain region", self._next_uncertain)
+        self._buttons = add_row(review.rows, self.surface, self.edit, self.next_uncertain)
+        self.place = add_text(review.rows)
+        review.on_other.append(self._start_over)
+        review.on_change.append(self._refresh)
+
+    def _start_over(self) -> None:
+        self._visited = 0
+        show_text(self.place, "")
+
+    def _refresh(self) -> None:
+        labels, record = self._review.labels, self._review.record
+        volumes = labels.volumes_ml if labels else {}
+        show_text(self.volumes, as_lines(f"{r.display_name.capitalize()}: {ml:.1f} ml" for r, ml in volumes.items()))
+        notes = [*(labels.notes if labels else ()), *(record.notes if record else ())]
+        if labels and record and volumes[Region.WHOLE] and not record.volumes_ml[Region.WHOLE]:
+            from ...pipeline import NO_TUMOUR
+
+            notes = [_ALL_THE_USERS if note == NO_TUMOUR else note for note in notes]
+        if labels and not (record and record.inputs):
+            scan = logic.scene.name_of(self._review.outline.reference)
+            notes.append(f"It is taken to outline {scan}, as chosen under Scans.")
+        show_text(self.notes, self._review.problem or as_lines(notes))
+        warnings = record.doubts if record else ()
+        show_text(self.warnings, as_lines(["Check this result with care.", *warnings]) if warnings else "")
+        self._buttons.visible = labels is not None
+        self.surface.text = "Hide 3D" if labels and logic.segments.has_surface(self._review.node) else "Show 3D"
+        has_places = record and record.inputs and record.uncertain
+        enable(self.next_uncertain, "" if has_places else _ALL_CERTAIN, "Go to where the model was least sure.")
+
+    def _toggle_surface(self) -> None:
+        with slicer.util.tryWithErrorDisplay("The surface could not be made.", waitCursor=True):
+            logic.views.toggle_surface(self._as_segmentation())
+        self._refresh()
+
+    def _edit(self) -> None:
+        with slicer.util.tryWithErrorDisplay("Segment Editor could not be opened."):
+            node = self._as_segmentation()
+            slicer.util.selectModule("SegmentEditor")
+            editor = slicer.util.getModuleWidget("SegmentEditor").editor
+            editor.setSegmentationNode(node)
+            editor.setSourceVolumeNode(self._review.outline.reference)
+
+    def _as_segmentation(self) -> Node:
+        """A labelmap has neither a surface nor an editor, so the review goes on with a copy."""
+        if self._review.outline.is_labelmap:
+            self._review.present(self._review.outline.as_result().node)
+        return self._review.node
+
+    def _next_uncertain(self) -> None:
+        if (record := self._review.record) and record.inputs and record.uncertain:  # unless its scan has just gone
+            number = self._visited % len(record.uncertain)
+            place, self._visited = record.uncertain[number], number + 1
+            logic.views.jump_to(place.voxel, record.inputs.reference)
+            question = f"is this {place.region.display_name}?"
+            show_text(self.place, f"Region {number + 1} of {len(record.uncertain)}: {question}")
+
+
+class ProvenanceSection:
+    """What was done to the scans, and the images to check it by."""
+
+    def __init__(self, review: Review) -> None:
+        self._review = review
+        self.section, rows = add_section(review.rows, "How it was made")
+        self.steps, self.image = add_text(rows), qt.QComboBox()
+        add_fields(rows, {"Show:": self.image})
+        self.hint = add_text(rows)
+        self.image.connect("activated(int)", self._show)
+        review.on_other.append(self.image.clear)
+        review.on_change.append(self._refresh)
+
+    def _views(self) -> dict[str, Callable[[], None]]:
+        record = self._review.record
+        return logic.views.image_views(self._review.outline, record) if record and self._review.labels else {}
+
+    def _refresh(self) -> None:
+        names, record = list(self._views()), self._review.record
+        self.section.visible = bool(names)
+        if record:
+            made = f"By {record.method}, in BrainTumorSeg {record.provenance.program}."
+            show_text(self.steps, as_lines([made, *record.preparation]))
+        if names != [self.image.itemText(number) for number in range(self.image.count)]:
+            self.image.clear()
+            self.image.addItems(names)
+        self.image.enabled = len(names) > 1
+        show_text(self.hint, "" if len(names) > 1 else _NOT_KEPT)
+
+    def _show(self) -> None:
+        if show := self._views().get(self.image.currentText):
+            logic.views.hide_result(self._review.node)
+            show()
+        self._refresh()  # the image may have been removed from the scene

@@ -1,16 +1,22 @@
-"""The plain parts that the panel's sections are built from."""
+"""The plain parts that the panel's sections are built from, and those whose values are saved with the scene."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import ctk
 import qt
+import slicer
 
-from ..logic.tables import Table
+from ..logic import Logic, Node, Table
 
 Widget = Any
 """A Qt object. Slicer's binding carries no type hints."""
 
+logic = Logic()
+"""It holds nothing itself: all state is in the scene."""
+
+TRUST = "Trust my choice of sequences"
 _MOST_ROWS_SHOWN = 8
 _ROW_PIXELS = 22
 
@@ -61,9 +67,10 @@ def add_row(layout: Widget, *widgets: Widget) -> Widget:
     return row
 
 
-def button(text: str, tip: str = "") -> Widget:
+def button(text: str, clicked: Callable[[], object], tip: str = "") -> Widget:
     made = qt.QPushButton(text)
     made.toolTip = tip
+    made.connect("clicked()", clicked)
     return made
 
 
@@ -115,3 +122,80 @@ def show_table(view: Widget, table: Table | None) -> None:
 
 def as_lines(lines: Iterable[str]) -> str:
     return "\n".join(filter(None, lines))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+class Choices:
+    """Makes widgets whose values are saved with the scene, each under a name."""
+
+    def __init__(self) -> None:
+        self._selectors: dict[str, Widget] = {}
+        self._values: dict[str, tuple[Widget, str]] = {}
+        self._automatic = 0
+
+    @property
+    def is_by_hand(self) -> bool:
+        """Whether it is the user who is changing a widget now."""
+        return not self._automatic and not logic.scene.is_busy()
+
+    @contextmanager
+    def automatically(self) -> Iterator[None]:
+        self._automatic += 1
+        try:
+            yield
+        finally:
+            self._automatic -= 1
+
+    def selector(self, name: str, classes: Iterable[str], none_means: str, can_add: bool = False) -> Widget:
+        selector = self._selectors[name] = slicer.qMRMLNodeComboBox()
+        selector.nodeTypes = list(classes)
+        selector.showChildNodeTypes = False
+        selector.noneEnabled, selector.noneDisplay = True, none_means
+        selector.addEnabled = selector.renameEnabled = can_add
+        selector.removeEnabled = False
+        selector.setMRMLScene(logic.scene.mrml())
+        selector.setCurrentNode(None)
+        on_other_node(selector, lambda: logic.scene.remember_node(name, selector.currentNode()))
+        return selector
+
+    def checkbox(self, name: str, text: str, tip: str) -> Widget:
+        box = qt.QCheckBox(text)
+        box.toolTip = tip
+        return self._keep(name, box, "checked", "toggled(bool)")
+
+    def combo(self, name: str, items: Iterable[str]) -> Widget:
+        box = qt.QComboBox()
+        box.addItems(list(items))
+        return self._keep(name, box, "currentText", "currentIndexChanged(int)")
+
+    def path(self, name: str, kind: int, tip: str) -> Widget:
+        field = ctk.ctkPathLineEdit()
+        field.filters = kind
+        field.toolTip = tip
+        return self._keep(name, field, "currentPath", "currentPathChanged(QString)")
+
+    def load(self) -> None:
+        """Take the scene's choices. Settings that it says nothing of stay, so that they outlast a closed scene."""
+        with self.automatically():
+            for name, (widget, attribute) in self._values.items():
+                if (value := logic.scene.recall(name)) is None:
+                    logic.scene.remember(name, getattr(widget, attribute))
+                else:
+                    setattr(widget, attribute, value)
+            for name, node in {name: logic.scene.recall_node(name) for name in self._selectors}.items():
+                self._selectors[name].setCurrentNode(node)
+
+    def forget(self, node: Node) -> None:
+        """Left alone, a selector may move on to a neighbour: another patient's scan, or a labelmap to overwrite."""
+        with self.automatically():
+            for selector in self._selectors.values():
+                if selector.currentNode() is node:
+                    selector.setCurrentNode(None)
+
+    def _keep(self, name: str, widget: Widget, attribute: str, signal: str) -> Widget:
+        self._values[name] = widget, attribute
+        widget.connect(signal, lambda: logic.scene.remember(name, getattr(widget, attribute)))
+        return widget

@@ -1,19 +1,24 @@
 """An outline's measurements, as a table and as markups lines. The scene shows those of one outline at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.labels import Region
-from ...measure.diameters import Line
-from ...measure.measurements import Lesion, Measurements
 from ..worker import tasks
 from ..worker.pool import Purpose
-from .geometry import from_frame, grid_in_frame, world_of
+from .geometry import from_frame, grid_in_frame
 from .job import Job
-from .nodes import Node, add_by_product, module_node, remove_with_display
+from .nodes import Node, Table, add_by_product, keep_table, module_node, remove_with_display
 from .outline import Outline
-from .tables import Table, keep_table
+from .views import jump_to
+
+if TYPE_CHECKING:
+    from ...measure.diameters import Line
+    from ...measure.measurements import Lesion, Measurements
 
 _TABLE_ROLE = "Measurements"
 _LINE_ROLE = "Diameter"
@@ -56,11 +61,10 @@ def lesion_table(found: Measurements) -> Table:
     return Table(_COLUMNS, rows)
 
 
-def middle_of(lesion: Lesion, reference: Node) -> list[float]:
-    """In the world, on the slice of its diameters."""
+def jump_to_lesion(lesion: Lesion, reference: Node) -> None:
+    """To the slice of its diameters."""
     line = lesion.diameters.longest
-    voxel = np.linalg.solve(grid_in_frame(reference), (*np.add(line.start, line.end) / 2, 1))
-    return world_of(voxel[:3].tolist(), reference)
+    jump_to(np.linalg.solve(grid_in_frame(reference), (*np.add(line.start, line.end) / 2, 1))[:3].tolist(), reference)
 
 
 def diameter_lines() -> list[Node]:

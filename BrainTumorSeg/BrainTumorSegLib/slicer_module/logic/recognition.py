@@ -1,7 +1,6 @@
 """Which volumes in the scene are the scans of one visit, and which sequence each is."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import slicer
@@ -12,17 +11,6 @@ from ...io.recognition import DICOM_FIELDS, Fields, Guess, recognise
 from .nodes import SCAN_CLASS, Node, file_of, is_by_product
 
 _SLICER_SAMPLES = {"MRBrainTumor1": Guess(MriSequence.T1C, "as Slicer's sample")}
-
-
-@dataclass(frozen=True)
-class Suggestion:
-    """`candidates` has each sequence's best scans, with the reason for each; only a lone one is a choice."""
-
-    candidates: dict[MriSequence, list[tuple[Node, str]]]
-
-    def scan(self, sequence: MriSequence) -> Node | None:
-        found = self.candidates[sequence]
-        return found[0][0] if len(found) == 1 else None
 
 
 def scene_scans() -> list[Node]:
@@ -39,20 +27,20 @@ def sequence_of(scan: Node) -> MriSequence | None:
     return _guesses([scan])[0].sequence
 
 
-def suggest(anchor: Node | None) -> Suggestion:
-    """From the anchor's visit alone."""
+def candidates(anchor: Node | None) -> dict[MriSequence, list[tuple[Node, str]]]:
+    """Each sequence's best scans of the anchor's visit, with the reason for each. Only a lone one is a choice."""
     nodes = [node for node in scene_scans() if anchor and of_one_visit(node, anchor)]
     guessed = list(zip(nodes, _guesses(nodes), strict=True))
-    candidates = {}
+    found = {}
     for sequence in ALL_SEQUENCES:
         fitting = [(node, guess) for node, guess in guessed if guess.sequence is sequence]
         best = [(node, guess) for node, guess in fitting if not guess.is_second_choice] or fitting
-        candidates[sequence] = [(node, guess.reason) for node, guess in best]
-    return Suggestion(candidates)
+        found[sequence] = [(node, guess.reason) for node, guess in best]
+    return found
 
 
 def of_one_visit(first: Node, second: Node) -> bool:
-    """Scans of one DICOM study; or else files of one folder whose names differ only in the sequence."""
+    """ScanNodes of one DICOM study; or else files of one folder whose names differ only in the sequence."""
     if first is second:
         return True
     if _place(first) != _place(second):

@@ -1,26 +1,62 @@
-"""An outline against that of an earlier study."""
+"""An outline against other outlines of its study, or against that of an earlier study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import slicer
 
 from ...core.errors import InputError
 from ...core.sequences import MriSequence
 from ..worker import tasks
 from .job import Job
-from .nodes import Node, module_node, remove_with_display, set_reference
+from .nodes import OUTPUT_CLASSES, Node, Table, keep_table, module_node, remove_with_display, set_reference
 from .outline import Outline
+from .recognition import sequence_of
 from .record import read_record
-from .tables import Table, keep_table
 from .volumes import add_map
 
 if TYPE_CHECKING:
     from ...measure.change import Change, Trend
 
+_COLUMNS = ("Result", "Against", "Region", "Dice", "HD95\n(mm)")
 _MAP_ROLE = "ChangeMap"
 
 
+def results_beside(outline: Outline) -> list[Outline]:
+    """The outline, and every other result that was made from one of its scans."""
+    outlines, scans = [outline], set(outline.inputs.scans.values())
+    for node in (node for kind in OUTPUT_CLASSES for node in slicer.util.getNodesByClass(kind)):
+        record = read_record(node)
+        if node is not outline.node and record and record.inputs and scans & set(record.inputs.scans.values()):
+            outlines.append(Outline(node, record.inputs))
+    return outlines
+
+
+def start_comparing(outlines: Sequence[Outline], truth: Node | None = None) -> Job:
+    """The job's result is a `Table`, which the scene keeps too. All are read on the grid of the first."""
+    results = [outline for outline in outlines if outline.node is not truth]
+    if len(results) < (1 if truth else 2):
+        raise InputError("There is nothing to compare: segment with another method, or choose a reference.")
+    grid = results[0].reference
+    true = Outline.of(truth, results[0].inputs.scans).read(grid) if truth else None
+
+    def finish(pairs: Any) -> Table:
+        rows: list[tuple[str, ...]] = [
+            (first, second, str(region), f"{each['dice']:.3f}", f"{each['hd95']:.1f}")
+            for first, second, scores in pairs
+            for region, each in scores.items()
+        ]
+        table = Table(_COLUMNS, rows)
+        keep_table(table, "Comparison", "Tumour scores" if truth else "Tumour agreement")
+        return table
+
+    job = Job([grid, *(outline.node for outline in results)])
+    return job.start(tasks.score_pairs, [outline.read(grid) for outline in results], true, then=finish)
+
+
 @dataclass(frozen=True)
-class FollowUp:
+class FollowUpResult:
     """`findings` are sentences for the user, and `map` is a labelmap node of what has grown and shrunk."""
 
     change: "Change"
@@ -30,22 +66,20 @@ class FollowUp:
 
 
 def earlier_outline(node: Node, scan: Node | None) -> Outline:
-    """A result knows its own scans. Aligning needs only one, of any sequence."""
-    record = read_record(node)
+    """A result knows its own scans. Registration needs only one, of any sequence."""
+    record = scan and read_record(node)
     if scan is None or (record and record.inputs and scan in record.inputs.scans.values()):
         return Outline.of(node)
-    from .suggestion import sequence_of
-
     return Outline.of(node, {sequence_of(scan) or MriSequence.T1C: scan})
 
 
 def start_follow_up(outline: Outline, earlier: Outline) -> Job:
-    """The job's result is a `FollowUp`, whose table and map replace those of the one before in the scene."""
+    """The job's result is a `FollowUpResult`, whose table and map replace those of the one before in the scene."""
     if earlier.node is outline.node:
         raise InputError(f"{outline.node.GetName()} is given as both the present and the earlier segmentation.")
     name = outline.node.GetName()
 
-    def finish(answer: Any) -> FollowUp:
+    def finish(answer: Any) -> FollowUpResult:
         from ...report.pictures import GROWTH_LEGEND
         from ...report.wording import NO_VERDICT, findings
 
@@ -57,7 +91,7 @@ def start_follow_up(outline: Outline, earlier: Outline) -> Job:
         node = add_map(growth, GROWTH_LEGEND, outline.reference, f"{name} change map")
         set_reference(module_node(), _MAP_ROLE, node)
         said = [f"{change.region.display_name.capitalize()}:", *findings(change.lesions[change.region])]
-        return FollowUp(change, table, [" ".join(said), alignment.note, NO_VERDICT], node)
+        return FollowUpResult(change, table, [" ".join(said), alignment.note, NO_VERDICT], node)
 
     visits = outline.visit(all_scans=False), earlier.visit(all_scans=False)
     return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, then=finish)

@@ -1,4 +1,4 @@
-"""Updates of a result from strokes, and taking them back."""
+"""The user's strokes, which are a small segmentation beside a result; updates from them; and undoing those."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,17 +7,46 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.labels import NOT_TUMOUR, TISSUE_COLOURS, tissue_names
 from ...core.volume import Volume
 from ...methods.registry import DEFAULT_METHOD
 from ..worker import tasks
-from .geometry import grid_in_frame
+from .geometry import grid_in_frame, read_labelmap, read_segments
 from .job import Job
-from .masks import read_labelmap
-from .nodes import SEGMENTATION_CLASS, Node
+from .nodes import SEGMENTATION_CLASS, Node, add_by_product, file_beside, set_reference
 from .outline import Outline
 from .record import read_record
-from .segments import can_update_in_place, update_segments
-from .strokes import read_strokes, set_strokes_aside, strokes_of
+from .segments import can_update_in_place, place_on, update_segments
+
+_ROLE = "BrainTumorSeg.Strokes"
+_VALUES = {"necrosis": 1, "edema": 2, "enhancing": 3, "not_tumour": NOT_TUMOUR}
+"""By segment ID."""
+
+
+def strokes_of(result: Node) -> Node | None:
+    return result.GetNodeReference(_ROLE)
+
+
+def ensure_strokes(outline: Outline) -> Node:
+    """The node to paint in, with a segment for each thing that a stroke can say. It is added if there is none yet."""
+    if node := strokes_of(outline.node):
+        node.SetDisplayVisibility(True)
+        return node
+    names = tissue_names(outline.read().regions)
+    node = add_by_product(SEGMENTATION_CLASS, f"{outline.node.GetName()} strokes")
+    place_on(node, outline.reference)
+    file_beside(node, outline.reference)
+    node.GetSegmentation().AddEmptySegment("not_tumour", "This is not tumour", (0.25, 0.55, 1.0))
+    for label, name in names.items():
+        node.GetSegmentation().AddEmptySegment(label.name.lower(), f"This is {name}", TISSUE_COLOURS[label])
+    node.GetDisplayNode().SetOpacity2DFill(1)
+    set_reference(outline.node, _ROLE, node)
+    return node
+
+
+def clear_strokes(node: Node) -> None:
+    for segment_id in node.GetSegmentation().GetSegmentIDs():
+        node.GetSegmentation().ClearSegment(segment_id)
 
 
 @dataclass(frozen=True)
@@ -44,15 +73,15 @@ class _Update:
 _updates: dict[Node, list[_Update]] = {}
 
 
-def start_studying(outline: Outline) -> Job:
-    """Let the worker find out now what updates need to know of the case."""
+def start_preparing(outline: Outline) -> Job:
+    """Let the worker compute the case's features and probabilities now, so that the first update is quick."""
     return _start_on_case(outline, tasks.study_case, then=lambda _: None)
 
 
 def start_update(outline: Outline, strokes: Node | None = None) -> Job:
     """The job's result is the node that holds the corrected segmentation; see `Outline.as_result`."""
     strokes = strokes or strokes_of(outline.node)
-    painted = _read(strokes, outline) if strokes else None
+    painted = _read_strokes(strokes, outline.reference) if strokes else None
     if painted is None or not painted.array.any():
         raise InputError("Paint a stroke first.")
     labels = outline.read()
@@ -72,7 +101,9 @@ def start_update(outline: Outline, strokes: Node | None = None) -> Job:
 def start_afresh(node: Node) -> None:
     """The updates and strokes of what a node held before do not apply to a new result in it."""
     _updates.pop(node, None)
-    set_strokes_aside(node)
+    if strokes := strokes_of(node):  # they stay in the scene, hidden
+        strokes.SetDisplayVisibility(False)
+        set_reference(node, _ROLE, None)
 
 
 def can_undo(node: Node) -> bool:
@@ -96,7 +127,7 @@ def _history(node: Node) -> list[_Update]:
 def _start_on_case(outline: Outline, task: Callable[..., Any], *arguments: object, then: Callable[[Any], Any]) -> Job:
     """The scans are sent only to a worker that does not remember them."""
     inputs, record = outline.inputs, read_record(outline.node)
-    if record and record.method != DEFAULT_METHOD:  # corrections always build on the default method's view of the case
+    if record and record.method != DEFAULT_METHOD:  # corrections always build on the default method's probabilities
         inputs = replace(inputs, model=None)
     job, signature = Job(outline.nodes), inputs.signature()
     case = None if job.worker.remembers == signature else (inputs.read(), inputs.model, inputs.trust_sequences)
@@ -109,7 +140,12 @@ def _start_on_case(outline: Outline, task: Callable[..., Any], *arguments: objec
     return job.start(task, case, *arguments, then=finish)
 
 
-def _read(strokes: Node, outline: Outline) -> Volume:
-    if strokes.IsA(SEGMENTATION_CLASS):
-        return read_strokes(strokes, outline.reference)
-    return Volume(read_labelmap(strokes, outline.reference), grid_in_frame(outline.reference), strokes.GetName())
+def _read_strokes(node: Node, reference: Node) -> Volume:
+    """0 is untouched, 1 to 3 are the output labels, and 255 is not tumour."""
+    if not node.IsA(SEGMENTATION_CLASS):
+        values = read_labelmap(node, reference)
+    elif any(map(node.GetSegmentation().GetSegment, _VALUES)):
+        values = read_segments(node, reference, _VALUES)
+    else:
+        raise InputError(f"{node.GetName()} holds no strokes. Paint them in the node that `strokes` gives.")
+    return Volume(values, grid_in_frame(reference), node.GetName())
