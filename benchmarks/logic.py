@@ -32,7 +32,7 @@ def panel_segment(case: Path, repeats: int = 1) -> Cost:
 
 
 def panel_update(case: Path, repeats: int = 1) -> Cost:
-    """From the first click on Update, after one dab where the model was least sure, until that is shown."""
+    """From the first click on Update, after one stroke where the model was least sure, until that is shown."""
     return _cost_of("update", case, repeats)
 
 
@@ -79,27 +79,27 @@ def _time_step(step: str, case: Path, method: str) -> float:
     widget = desktop.module_widget()
     seconds = _seconds(lambda: run(widget.panel.segment))
     if step == "update":
-        _paint_dab(widget)
+        _paint_stroke(widget)
         seconds = _seconds(lambda: run(widget.panel.corrections.update))
     widget.cleanup()
     return seconds
 
 
-def _paint_dab(widget) -> None:
+def _paint_stroke(widget) -> None:
     """It has a radius of 4 mm, and says the opposite of the result."""
     import numpy as np
 
     from support import desktop, mrml
 
     review, corrections = widget.panel.review, widget.panel.corrections
-    tissues, doubtful = review.labels.tissues, widget.logic.record(review.node).doubtful
-    k, j, i = doubtful[0].voxel[::-1] if doubtful else np.argwhere(tissues.array)[0]
+    tissues, uncertain = review.labels.tissues, widget.logic.record(review.node).uncertain
+    k, j, i = uncertain[0].voxel[::-1] if uncertain else np.argwhere(tissues.array)[0]
     rows, columns = np.indices(tissues.array.shape[1:])
-    dab = np.zeros(tissues.array.shape, bool)
-    dab[k] = np.hypot((rows - j) * tissues.spacing[1], (columns - i) * tissues.spacing[2]) <= 4
+    stroke = np.zeros(tissues.array.shape, bool)
+    stroke[k] = np.hypot((rows - j) * tissues.spacing[1], (columns - i) * tissues.spacing[2]) <= 4
     desktop.click(corrections.paint)
     corrections.editor.setCurrentSegmentID("not_tumour" if tissues.array[k, j, i] else "edema")
-    mrml.brush(corrections.editor.mrmlSegmentEditorNode(), dab)
+    mrml.brush(corrections.editor.mrmlSegmentEditorNode(), stroke)
     desktop.settle()
 
 

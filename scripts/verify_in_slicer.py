@@ -18,9 +18,9 @@ import slicer
 PATIENCE_S = 300
 
 
-def require(holds, complaint):
+def require(holds, problem):
     if not holds:
-        raise RuntimeError(complaint)
+        raise RuntimeError(problem)
 
 
 def wait_for(is_done):
@@ -77,11 +77,13 @@ def steps(folder):
     panel.corrections.paint.click()
     require(panel.corrections.editor.mrmlSegmentEditorNode().GetActiveEffectName() == "Paint", "There is no brush.")
     edema = segment_mask(tumour, "BrainTumorSeg_edema", scan)
-    dab = np.zeros(edema.shape, np.uint8)
-    dab.flat[np.flatnonzero(edema)[:20]] = 1
-    slicer.util.updateSegmentBinaryLabelmapFromArray(dab, logic.strokes(tumour), "not_tumour", scan)
+    stroke = np.zeros(edema.shape, np.uint8)
+    stroke.flat[np.flatnonzero(edema)[:20]] = 1
+    slicer.util.updateSegmentBinaryLabelmapFromArray(stroke, logic.strokes(tumour), "not_tumour", scan)
     run(panel.corrections.update)
-    require(not segment_mask(tumour, "BrainTumorSeg_edema", scan)[dab > 0].any(), panel.corrections.update.status.text)
+    require(
+        not segment_mask(tumour, "BrainTumorSeg_edema", scan)[stroke > 0].any(), panel.corrections.update.status.text
+    )
     panel.corrections.undo.click()
     require(np.array_equal(segment_mask(tumour, "BrainTumorSeg_edema", scan), edema), "Undo did not restore it.")
     yield "a stroke is obeyed, and the update can be undone"

@@ -113,7 +113,7 @@ def read_record(node: Node) -> ResultRecord | None:
     has_reference = node.GetNodeReference(f"{_PREFIX}Reference") is not None
     return ResultRecord(
         referenced("Probability.{}".format, tuple(Region)),
-        referenced(str.capitalize, details.get("extras", ["superpixels"])),  # 0.1 did not list its only one
+        referenced(str.capitalize, details.get("extras", ["superpixels"])),  # older scenes list none
         referenced("Prepared.{}".format, _PREPARED),
         provenance=Provenance.from_json(node.GetAttribute(_PROVENANCE)),
         volumes_ml={Region(name): ml for name, ml in details["volumes_ml"].items()},
