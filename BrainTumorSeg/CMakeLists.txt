@@ -153,52 +153,34 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/report/wording.py
   BrainTumorSegLib/slicer_module/__init__.py
   BrainTumorSegLib/slicer_module/logic/__init__.py
-  BrainTumorSegLib/slicer_module/logic/comparing.py
-  BrainTumorSegLib/slicer_module/logic/correcting.py
-  BrainTumorSegLib/slicer_module/logic/edits.py
-  BrainTumorSegLib/slicer_module/logic/exporting.py
-  BrainTumorSegLib/slicer_module/logic/follow_up.py
+  BrainTumorSegLib/slicer_module/logic/comparison.py
+  BrainTumorSegLib/slicer_module/logic/corrections.py
+  BrainTumorSegLib/slicer_module/logic/export.py
   BrainTumorSegLib/slicer_module/logic/geometry.py
-  BrainTumorSegLib/slicer_module/logic/imported.py
   BrainTumorSegLib/slicer_module/logic/inputs.py
   BrainTumorSegLib/slicer_module/logic/job.py
   BrainTumorSegLib/slicer_module/logic/logic.py
-  BrainTumorSegLib/slicer_module/logic/masks.py
-  BrainTumorSegLib/slicer_module/logic/measuring.py
+  BrainTumorSegLib/slicer_module/logic/measurements.py
   BrainTumorSegLib/slicer_module/logic/nodes.py
   BrainTumorSegLib/slicer_module/logic/outline.py
-  BrainTumorSegLib/slicer_module/logic/outputs.py
-  BrainTumorSegLib/slicer_module/logic/packages.py
+  BrainTumorSegLib/slicer_module/logic/recognition.py
   BrainTumorSegLib/slicer_module/logic/record.py
   BrainTumorSegLib/slicer_module/logic/sample.py
-  BrainTumorSegLib/slicer_module/logic/scans.py
+  BrainTumorSegLib/slicer_module/logic/scene.py
   BrainTumorSegLib/slicer_module/logic/segmenting.py
   BrainTumorSegLib/slicer_module/logic/segments.py
-  BrainTumorSegLib/slicer_module/logic/strokes.py
-  BrainTumorSegLib/slicer_module/logic/suggestion.py
-  BrainTumorSegLib/slicer_module/logic/tables.py
-  BrainTumorSegLib/slicer_module/logic/training.py
   BrainTumorSegLib/slicer_module/logic/views.py
   BrainTumorSegLib/slicer_module/logic/volumes.py
   BrainTumorSegLib/slicer_module/widget/__init__.py
   BrainTumorSegLib/slicer_module/widget/action.py
-  BrainTumorSegLib/slicer_module/widget/choices.py
   BrainTumorSegLib/slicer_module/widget/comparison.py
   BrainTumorSegLib/slicer_module/widget/corrections.py
-  BrainTumorSegLib/slicer_module/widget/downloads.py
   BrainTumorSegLib/slicer_module/widget/export.py
-  BrainTumorSegLib/slicer_module/widget/follow_up.py
-  BrainTumorSegLib/slicer_module/widget/making.py
+  BrainTumorSegLib/slicer_module/widget/inputs.py
   BrainTumorSegLib/slicer_module/widget/measurements.py
   BrainTumorSegLib/slicer_module/widget/panel.py
-  BrainTumorSegLib/slicer_module/widget/polling.py
-  BrainTumorSegLib/slicer_module/widget/result.py
   BrainTumorSegLib/slicer_module/widget/review.py
-  BrainTumorSegLib/slicer_module/widget/scans.py
-  BrainTumorSegLib/slicer_module/widget/settings.py
-  BrainTumorSegLib/slicer_module/widget/training.py
   BrainTumorSegLib/slicer_module/widget/widgets.py
-  BrainTumorSegLib/slicer_module/widget/wording.py
   BrainTumorSegLib/slicer_module/worker/__init__.py
   BrainTumorSegLib/slicer_module/worker/pool.py
   BrainTumorSegLib/slicer_module/worker/site_training.py

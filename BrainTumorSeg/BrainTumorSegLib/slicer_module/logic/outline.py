@@ -12,7 +12,6 @@ from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
 from ...core.segment_kinds import SegmentKind, kinds_in
 from ...core.segmentation import Segmentation
 from ...core.volume import Volume
-from ...io.label_files import infer_convention
 from ...io.segments import NUMBERED_NAME, named_tissues
 from .geometry import grid_in_frame, read_labelmap, read_segments
 from .inputs import Inputs, ScanNodes, read_study
@@ -163,6 +162,8 @@ def _by_names(node: Node, reference: Node, names: dict[str, str]) -> tuple[np.nd
 
 
 def _by_values(labels: np.ndarray, node: Node) -> _Reading:
+    from ...io.label_files import infer_convention
+
     occupied = labels[boxes.around(labels != 0) or boxes.whole((1, 1, 1))]
     values = set(np.unique(occupied).tolist())
     if len(values - {0}) == 1:

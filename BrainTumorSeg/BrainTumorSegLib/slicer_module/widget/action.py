@@ -38,7 +38,10 @@ class Action:
         self.button = button(text, self._run)
         add_row(layout, self.button, *beside)
         self.obstacle = add_text(layout)
-        self.progress, self.cancel = qt.QProgressBar(), button("Cancel", lambda: self.job and self.job.cancel())
+        self.progress, self.cancel = (
+            qt.QProgressBar(),
+            button("Cancel", lambda: self.job.cancel() if self.job else None),
+        )
         self._running = add_row(layout, self.progress, self.cancel)
         self._running.visible = False
         self.status = add_text(layout)

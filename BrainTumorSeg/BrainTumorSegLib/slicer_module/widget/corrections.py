@@ -28,7 +28,7 @@ class CorrectionSection:
         self.undo, self.clear = button("Undo update", self._undo), button("Clear strokes", self._clear)
         beside = (self.undo, self.clear)
         self.update = Action(rows, "Update", check=self._check, start=self._start, done=self._show, beside=beside)
-        self.section.connect("contentsCollapsed(bool)", lambda is_folded: is_folded and self.put_brush_down())
+        self.section.connect("contentsCollapsed(bool)", lambda is_folded: self.put_brush_down() if is_folded else None)
         review.on_other += [self.put_brush_down, self.update.reset]
         review.on_change.append(self._refresh)
 
