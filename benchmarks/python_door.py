@@ -29,7 +29,7 @@ def tissues(files: Input, name: str = "labels") -> Volume:
 
 
 def segment_with(method: str, files: Input) -> None:
-    save_labels(segment(load_study(files.scans), method), files.file("scratch"))
+    save_labels(segment(load_study(files.scans), method), files.file("scratch"), overwrite=True)
 
 
 def refine_labels(files: Input) -> None:

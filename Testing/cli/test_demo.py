@@ -29,7 +29,7 @@ def test_the_demo_segments_the_phantom_well_beside_an_earlier_run(tmp_path, monk
 def test_the_demo_overwrites_nothing(tmp_path, capsys):
     (tmp_path / "overlay.png").write_text("mine")
     assert main(["demo", "-o", str(tmp_path)]) == 2
-    assert "overlay.png exists already" in capsys.readouterr().err
+    assert "overlay.png exists" in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 

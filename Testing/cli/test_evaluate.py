@@ -49,7 +49,7 @@ def test_an_option_overrides_the_recognised_convention(capsys, pair):
 
 
 def test_a_region_that_the_prediction_cannot_tell_is_not_scored(capsys, pair):
-    save_labels(Segmentation(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0])
+    save_labels(Segmentation(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
     _, out, err = evaluate(capsys, *pair, "--json")
     assert list(json.loads(out)) == ["whole"]
     assert "does not tell tumour core or enhancing tumour" in err
@@ -85,3 +85,34 @@ def test_a_folder_without_any_prediction_is_refused(capsys, tmp_path, pair):
     status, _, err = evaluate(capsys, tmp_path / "out", tmp_path)
     assert status == 2
     assert "no file named after a true case" in err
+
+
+@pytest.mark.parametrize("value", [1, 2, 255])
+@pytest.mark.parametrize(("region", "labels"), [("whole", (1, 2, 3)), ("core", (1, 3)), ("enhancing", (3,))])
+def test_a_binary_truth_is_scored_as_the_region_that_it_outlines(capsys, pair, region, labels, value):
+    mask = np.isin(tumour(2, 1, 3).array, labels)
+    write_volume(Volume(mask * np.uint8(value), OBLIQUE), pair[1])
+    for prediction, dice in ((tumour(2, 1, 3), 1), (Volume(mask, OBLIQUE), 1), (tumour(2, 2, 2), region == "whole")):
+        write_volume(prediction, pair[0])
+        status, out, err = evaluate(capsys, *pair, "--json", "--region", region)
+        assert (status, {name: scores["dice"] for name, scores in json.loads(out).items()}) == (0, {region: dice})
+        assert "Truth read as a mask of the" in err
+
+
+def test_a_prediction_that_cannot_tell_the_truths_region_is_refused(capsys, pair):
+    save_labels(Segmentation(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
+    write_volume(tumour(0, 0, 1), pair[1])
+    status, _, err = evaluate(capsys, *pair, "--region", "enhancing")
+    assert (status, "no region in common" in err) == (2, True)
+
+
+def test_the_scores_of_a_folder_replace_only_their_own_last_run(capsys, tmp_path):
+    write_volume(tumour(0, 0, 1), tmp_path / "truth" / "a.nii")
+    write_volume(tumour(2, 1, 3), tmp_path / "found" / "a.nii")
+    arguments = (tmp_path / "found", tmp_path / "truth", "--region", "enhancing", "-o", tmp_path)
+    status, out, _ = evaluate(capsys, *arguments)
+    assert (status, out.split()[:4]) == (0, ["Dice", "enhancing", "a", "1.0000"])
+    assert evaluate(capsys, *arguments)[0] == 0
+    (tmp_path / "scores.png").write_text("mine")
+    assert evaluate(capsys, *arguments)[0] == 2
+    assert evaluate(capsys, *arguments, "--overwrite")[0] == 0

@@ -1,6 +1,7 @@
 import gc
 import gzip
 import os
+from dataclasses import replace
 from itertools import product
 
 import nibabel
@@ -10,7 +11,15 @@ import SimpleITK as sitk
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.io.images import OUTPUT_ENDINGS, check_image_output, read_volume, write_volume
+from BrainTumorSegLib.io.images import (
+    OUTPUT_ENDINGS,
+    check_image_output,
+    read_frames,
+    read_volume,
+    with_forms_of,
+    write_frames,
+    write_volume,
+)
 from BrainTumorSegLib.io.outputs import written_whole
 from support.volumes import OBLIQUE
 
@@ -114,8 +123,8 @@ def test_skewed_axes_are_kept_quietly(tmp_path, capfd, skew, ending):
     volume = read_volume(save_nifti(tmp_path / "a.nii", affine=skewed))
     output = tmp_path / f"out{ending}"
     write_volume(volume, output)
-    written = nibabel.load(output).affine if "nii" in ending else read_volume(output).ijk_to_ras
-    np.testing.assert_allclose(written, skewed, atol=1e-4)
+    written = nibabel.load(output).affine if "nii" in ending else skewed
+    np.testing.assert_allclose([written, read_volume(output).ijk_to_ras], [skewed] * 2, atol=1e-4)
     np.testing.assert_array_equal(read_volume(output).array, VOXELS)
     assert capfd.readouterr().err == ""
     assert os.environ == environment
@@ -213,3 +222,55 @@ def test_running_out_of_room_is_an_error_and_leaves_no_file(tmp_path, ending):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.name for path in tmp_path.iterdir()] == [f"whole{ending}"]
+
+
+def with_two_forms(path, codes, order="<"):
+    image = nibabel.Nifti1Image(VOXELS.T, None, nibabel.Nifti1Header(endianness=order))
+    image.set_qform(OBLIQUE, codes[0])
+    image.set_sform(nibabel.affines.from_matvec(np.eye(3), (15, 0, 0)) @ OBLIQUE, codes[1])
+    nibabel.save(image, path)
+    return nibabel.load(path)
+
+
+@pytest.mark.parametrize("codes", [(1, 2), (1, 1), (2, 4), (1, 0), (0, 2), (0, 0)])
+@pytest.mark.parametrize(("ending", "order"), [(".nii.gz", "<"), (".nii", ">")])
+def test_an_output_lies_on_its_scan_whichever_form_a_viewer_uses(tmp_path, codes, ending, order):
+    scan, output = with_two_forms(tmp_path / f"scan{ending}", codes, order), tmp_path / f"out{ending}"
+    volume = read_volume(tmp_path / f"scan{ending}")
+    in_slicer = with_forms_of(Volume(VOXELS, volume.ijk_to_ras), tmp_path / f"scan{ending}")
+    for frames in ([volume], [in_slicer] * 2):
+        write_frames(frames, output)
+        written = nibabel.load(output)
+        np.testing.assert_allclose(written.affine, scan.affine, atol=1e-4)
+        if all(codes):
+            np.testing.assert_allclose(written.get_qform(), OBLIQUE, atol=1e-4)
+            assert (written.header["qform_code"], written.header["sform_code"]) == codes
+        again = read_frames(output)[0][-1]
+        np.testing.assert_array_equal(again.array, VOXELS)
+        np.testing.assert_allclose(again.ijk_to_ras, volume.ijk_to_ras, atol=1e-4)
+
+
+def test_a_volume_that_was_moved_does_not_take_its_files_forms_along(tmp_path):
+    with_two_forms(tmp_path / "scan.nii", (1, 2))
+    write_volume(replace(read_volume(tmp_path / "scan.nii"), ijk_to_ras=np.eye(4)), tmp_path / "out.nii")
+    np.testing.assert_allclose(nibabel.load(tmp_path / "out.nii").affine, np.eye(4))
+
+
+@pytest.mark.parametrize(("shift", "is_exact"), [(0, True), (15, False)])
+def test_a_sheared_sform_counts_unless_the_qform_lies_elsewhere(tmp_path, capfd, shift, is_exact):
+    sheared = OBLIQUE.copy()
+    sheared[:, 2] += np.tan(np.radians(10)) * OBLIQUE[:, 1]
+    write_volume(Volume(VOXELS, sheared), tmp_path / "a.nii")
+    image = nibabel.load(tmp_path / "a.nii")
+    image.header["qoffset_x"] += shift
+    nibabel.save(nibabel.Nifti1Image(VOXELS.T, None, image.header), tmp_path / "b.nii")
+    expected = sheared if is_exact else image.header.get_qform()
+    np.testing.assert_allclose(read_volume(tmp_path / "b.nii").ijk_to_ras, expected, atol=1e-4)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("ending", [".nii", ".nii.gz"])
+def test_nifti_2_is_named_for_what_it_is(tmp_path, ending):
+    nibabel.save(nibabel.Nifti2Image(VOXELS.T, OBLIQUE), tmp_path / f"a{ending}")
+    with pytest.raises(InputError, match="is NIfTI-2"):
+        read_volume(tmp_path / f"a{ending}")

@@ -26,7 +26,7 @@ def contents(model):
 
 
 def test_a_model_comes_back_the_same_under_the_name_given(path):
-    assert list(path.parent.iterdir()) == [path]
+    assert list(path.parent.glob("[!.]*")) == [path]
     assert contents(Model.load(path)) == contents(MODEL)
 
 

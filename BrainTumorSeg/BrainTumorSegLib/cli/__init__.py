@@ -2,10 +2,11 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 
-from ..core.errors import InputError
+from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from ..core.version import VERSION
 
 COMMANDS = {
@@ -27,10 +28,17 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # The library runs its own threads; those of the matrix library would fight them for the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    arguments = _parser(argv[0] if argv else None).parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe a code page, which lacks most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        arguments = _parser(argv[0] if argv else None).parse_args(argv)
         arguments.run(arguments)
-    except (InputError, OSError) as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            print(f"braintumorseg: {OUT_OF_MEMORY}", file=sys.stderr)
+            return 1
+        if not isinstance(error, InputError | OSError):
+            raise
         print(f"braintumorseg: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

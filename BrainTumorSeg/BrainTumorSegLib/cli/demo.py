@@ -1,7 +1,7 @@
 """
 Generate a brain with a tumour, segment it like any other case, and score the result against the known truth.
 
-The folder gets case/ (four scans and the truth), tumour.nii.gz, overlay.png and scores.json. No file is overwritten.
+The folder gets case/ (four scans and the truth), tumour.nii.gz, overlay.png and scores.json.
 """
 
 import argparse
@@ -10,12 +10,12 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from ..core.errors import InputError
 from ..core.progress import Progress
-from ..core.sequences import MriSequence
+from ..core.sequences import ALL_SEQUENCES, MriSequence
 from ..io.cases import load_study
 from ..io.images import check_image_output, write_volume
 from ..io.label_files import save_labels
+from ..io.outputs import check_output, record_output
 from ..io.provenance import provenance_path
 from ..measure.overlay import overlay_picture
 from ..measure.scores import Scores, score
@@ -23,14 +23,18 @@ from ..methods.registry import DEFAULT_METHOD, METHODS
 from ..phantom import make_phantom
 from ..pipeline import segment
 from .evaluate import score_table
+from .options import add_overwrite_argument
 from .progress_bar import progress_bar
 
 _DEFAULT_FOLDER = "braintumorseg-demo"
 _CASE, _LABELS, _PICTURE, _SCORES = "case", "tumour.nii.gz", "overlay.png", "scores.json"
+_IMAGES = {name: f"{_CASE}/phantom_{name}.nii.gz" for name in (*ALL_SEQUENCES, "seg")}
+_OTHER_FILES = (*_IMAGES.values(), _PICTURE, _SCORES)
+_RECORD = provenance_path(Path(_LABELS)).name
 _CONTENTS = {
     _CASE: "the generated scans and their true labels",
     _LABELS: "the segmentation",
-    provenance_path(Path(_LABELS)).name: "how it was made",
+    _RECORD: "how it was made",
     _PICTURE: "a picture of it",
     _SCORES: "the scores",
 }
@@ -41,21 +45,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="DIR", type=Path, help=f"default: ./{_DEFAULT_FOLDER}, numbered if that exists"
     )
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     defaults = (Path(f"{_DEFAULT_FOLDER}-{number}" if number > 1 else _DEFAULT_FOLDER) for number in count(1))
     folder = arguments.output or next(each for each in defaults if not each.exists())
-    check_image_output(folder / _LABELS)
-    if taken := [name for name in _CONTENTS if (folder / name).exists()]:
-        raise InputError(f"{folder / taken[0]} exists already. Choose another folder with -o.")
+    check_image_output(folder / _LABELS, overwrite=arguments.overwrite)
+    for name in _OTHER_FILES:
+        check_output(folder / name, overwrite=arguments.overwrite)
     # Made out of sight on the same disk, so that a failure leaves nothing.
     nearest = next(parent for parent in (folder / _LABELS).absolute().parents if parent.exists())
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=nearest) as partial, progress_bar() as progress:
         scores = _fill(Path(partial), arguments.method, progress)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in _CONTENTS:
-            Path(partial, name).rename(folder / name)
+        (folder / _CASE).mkdir(parents=True, exist_ok=True)
+        for name in _OTHER_FILES:
+            record_output(folder / name, Path(partial, name))
+        for name in (*_OTHER_FILES, _RECORD, _LABELS):
+            Path(partial, name).replace(folder / name)
     print(score_table(scores, arguments.method))
     print("\nA generated brain is easier than a patient's: these scores show that the program works, not how well.")
     print(f"\nWritten to {folder}:", *(f"  {name:<31}{meaning}" for name, meaning in _CONTENTS.items()), sep="\n")
@@ -65,7 +72,7 @@ def _fill(folder: Path, method: str, progress: Progress) -> Scores:
     progress("Generating a brain", 0)
     phantom = make_phantom()
     for name, volume in (*phantom.study.scans.items(), ("seg", phantom.tissues)):
-        write_volume(volume, folder / _CASE / f"phantom_{name}.nii.gz")
+        write_volume(volume, folder / _IMAGES[name])
 
     study = load_study(folder / _CASE)
     result = segment(study, method, progress=progress)

@@ -3,11 +3,13 @@ Score a segmentation against the truth for the whole tumour, the core and the en
 
   braintumorseg evaluate tumour.nii.gz case/case_seg.nii.gz
   braintumorseg evaluate predictions/ data_set/ -o scores/
+  braintumorseg evaluate tumour.nii.gz mask.nii.gz --region enhancing
 
 With folders, each true case needs a prediction whose name starts with the case's. A case without one is listed and
 gets the worst scores. Means and medians come with 95% confidence intervals.
 
-Each file's label convention is recognised, and shown on standard error.
+Each file's label convention is recognised, and shown on standard error. --region scores that region alone, and takes
+a file with one label for its outline.
 """
 
 import argparse
@@ -24,10 +26,10 @@ from ..core.labels import Region
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.label_files import read_label_file
-from ..io.outputs import check_output
+from ..io.outputs import check_output, output_file
 from ..io.tables import write_table
 from ..measure.scores import WORST, Scores, score
-from .options import CONVENTIONS
+from .options import CONVENTIONS, add_overwrite_argument, add_region_argument
 from .progress_bar import progress_bar
 
 _BY_CASE, _SUMMARY, _PLOT = "scores.csv", "score-summary.csv", "scores.png"
@@ -53,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--prediction-labels", choices=CONVENTIONS, help="the prediction's convention")
     parser.add_argument("--truth-labels", choices=CONVENTIONS, help="the truth's convention")
+    add_region_argument(parser)
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -77,18 +81,23 @@ def score_table(scores: Scores, title: str = "") -> str:
 
 def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace) -> tuple[Scores, list[str]]:
     """The scores, and how each file was read."""
-    true = read_label_file(truth, arguments.truth_labels)
+    true = read_label_file(truth, arguments.truth_labels, arguments.region)
+    regions = tuple(region for region in true.regions if arguments.region in (None, region))
+    if not regions:
+        raise InputError(f"{truth} does not tell the {arguments.region.display_name}: it is {true.reading}.")
     if prediction is None:
-        return dict.fromkeys(true.regions, WORST), [f"Truth read as {true.reading}"]
-    predicted = read_label_file(prediction, arguments.prediction_labels)
-    regions = tuple(region for region in true.regions if region in predicted.regions)
+        return dict.fromkeys(regions, WORST), [f"Truth read as {true.reading}"]
+    mask_of = None if arguments.prediction_labels else arguments.region
+    predicted = read_label_file(prediction, arguments.prediction_labels, mask_of, any_value=False)
+    if not (regions := tuple(region for region in regions if region in predicted.regions)):
+        raise InputError(f"{prediction} ({predicted.reading}) and {truth} ({true.reading}) have no region in common.")
     notes = [f"Prediction read as {predicted.reading}", f"Truth read as {true.reading}"]
     return score(predicted.tissues, true.tissues, regions), notes
 
 
 def _evaluate_folder(arguments: argparse.Namespace) -> None:
     for name in (_BY_CASE, _SUMMARY, _PLOT) if arguments.output else ():
-        check_output(arguments.output / name)
+        check_output(arguments.output / name, overwrite=arguments.overwrite)
     truths = find_label_files(arguments.truth)
     predictions = find_predictions(arguments.prediction, truths)
     if not predictions:
@@ -107,7 +116,7 @@ def _evaluate_folder(arguments: argparse.Namespace) -> None:
         print(f"No prediction, so the worst scores, for {', '.join(missing)}.", file=sys.stderr)
     summary = summarise(cases)
     if arguments.output:
-        _write(arguments.output, cases, missing, summary)
+        _write(arguments.output, cases, missing, summary, arguments.overwrite)
     if arguments.json:
         print(json.dumps({**_as_json(summary), "missing": missing, "cases": cases}, indent=2))
     else:
@@ -125,13 +134,13 @@ def _as_json(summary: Summary) -> dict[str, object]:
     return fields
 
 
-def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary) -> None:
+def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary, overwrite: bool) -> None:
     rows = [
         {"case": name, "prediction": "missing" if name in missing else "found"}
         | {f"{region}_{key}": round(value, 5) for region in scores for key, value in scores[region].items()}
         for name, scores in cases.items()
     ]
-    write_table(folder / _BY_CASE, rows)
+    write_table(folder / _BY_CASE, rows, overwrite=overwrite)
     averages = []
     for region, key in product(summary["mean"], WORST):
         row: dict[str, object] = {"region": region, "score": key, "cases": len(cases), "missing": len(missing)}
@@ -139,15 +148,17 @@ def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summar
             numbers = (estimates[region][key].value, *(estimates[region][key].interval or ()))
             row |= {average + end: round(one, 5) for end, one in zip(("", "_low", "_high"), numbers, strict=False)}
         averages.append(row)
-    write_table(folder / _SUMMARY, averages)
-    save_score_plot(cases, missing, summary, folder / _PLOT)
+    write_table(folder / _SUMMARY, averages, overwrite=overwrite)
+    with output_file(folder / _PLOT, overwrite=overwrite) as partial:
+        save_score_plot(cases, missing, summary, partial)
 
 
 def _dice_by_case(cases: Mapping[str, Scores], missing: list[str]) -> str:
     width = max(22, *map(len, cases))
-    lines = ["Dice".ljust(width) + "".join(f"{region:>11}" for region in Region)]
+    regions = [region for region in Region if any(region in scores for scores in cases.values())]
+    lines = ["Dice".ljust(width) + "".join(f"{region:>11}" for region in regions)]
     for name, scores in cases.items():
-        cells = "".join(f"{column['dice']:>11.4f}" for column in scores.values())
+        cells = "".join(f"{scores[region]['dice']:>11.4f}" if region in scores else " " * 11 for region in regions)
         lines.append(name.ljust(width) + cells + ("  no prediction" if name in missing else ""))
     return "\n".join(lines)
 

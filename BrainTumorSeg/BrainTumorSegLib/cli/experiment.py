@@ -12,11 +12,12 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..io.datasets import find_labelled_cases
-from ..io.outputs import check_output, written_whole
+from ..io.outputs import check_output, output_file
 from ..io.tables import write_table
 from ..training.experiments import EXPERIMENTS, VOXELS, Finding, Setting, run_experiment
 from ..training.folds import Folds
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
+from .options import add_overwrite_argument
 from .progress_bar import progress_bar
 
 _FEWEST_VOXELS = 100
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=VOXELS,
         help=f"train each classifier of the usman and zhao experiments on up to N voxels ({VOXELS})",
     )
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -49,13 +51,13 @@ def run(arguments: argparse.Namespace) -> None:
         files = [files[round(place)] for place in np.linspace(0, len(files) - 1, arguments.cases)]
     folds = Folds.from_argument(arguments.folds, [case.name for case in files])
     table, plot = (arguments.output / f"{arguments.name}.{ending}" for ending in ("csv", "png"))
-    check_output(table, [Path(arguments.folds)])
-    check_output(plot)
+    check_output(table, [Path(arguments.folds)], overwrite=arguments.overwrite)
+    check_output(plot, overwrite=arguments.overwrite)
     with progress_bar() as progress, open_training_set(files, arguments, progress) as data:
         finding = run_experiment(arguments.name, Setting(data, folds, arguments.seed, progress, arguments.voxels))
     print(_markdown(finding))
-    write_table(table, finding.rows)
-    _save_plot(finding, plot)
+    write_table(table, finding.rows, overwrite=arguments.overwrite)
+    _save_plot(finding, plot, arguments.overwrite)
 
 
 def _markdown(finding: Finding) -> str:
@@ -68,10 +70,10 @@ def _cell(value: str | float) -> str:
     return f"{value:.3f}" if isinstance(value, float) else str(value).replace("|", r"\|")
 
 
-def _save_plot(finding: Finding, path: Path) -> None:
+def _save_plot(finding: Finding, path: Path, overwrite: bool) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((6.4, 4), layout="constrained")
     finding.draw(figure.subplots())
-    with written_whole(path) as partial:
+    with output_file(path, overwrite=overwrite) as partial:
         figure.savefig(partial, dpi=100)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..core.labels import Convention
+from ..core.labels import Convention, Region
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
@@ -21,6 +21,15 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_trust_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust-sequences", action="store_true", help="accept a scan that looks like another sequence")
+
+
+def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace files that were edited, or are not ours")
+
+
+def add_region_argument(parser: argparse.ArgumentParser) -> None:
+    """For `read_label_file`."""
+    parser.add_argument("--region", type=Region, choices=list(Region), help="what a file with one label outlines")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

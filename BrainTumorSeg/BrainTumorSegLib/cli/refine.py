@@ -19,10 +19,10 @@ from ..corrections import CaseMemory, refine
 from ..corrections.strokes import check_strokes
 from ..io.cases import read_study
 from ..io.images import check_image_output
-from ..io.label_files import check_not_edited, read_label_file, read_strokes, save_labels
+from ..io.label_files import is_as_refined, read_label_file, read_strokes, save_labels
 from ..io.provenance import read_provenance
 from ..measure.grids import in_order_of, in_space_of
-from .options import add_case_arguments, given_case
+from .options import add_case_arguments, add_overwrite_argument, given_case
 
 _CONVENTIONS = [convention.value for convention in Convention]
 
@@ -39,13 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--labels", choices=_CONVENTIONS, help="how the strokes and the output are numbered (brats2023)"
     )
     parser.add_argument("--segmentation-labels", choices=_CONVENTIONS, help="that of LABELS, if it is not recognised")
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     case = given_case(arguments)
     given = (*case.scan_files, case.labels, arguments.model, arguments.segmentation, arguments.strokes)
-    check_image_output(arguments.output, filter(None, given))
-    check_not_edited(arguments.output, but_for_refining=True)
+    overwrite = arguments.overwrite or is_as_refined(arguments.output)
+    check_image_output(arguments.output, filter(None, given), overwrite=overwrite)
     labels = read_label_file(arguments.segmentation, arguments.segmentation_labels)
     if labels.convention is Convention.DECATHLON and Region.CORE in labels.regions and not arguments.labels:
         raise InputError(
@@ -62,6 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
     memory = CaseMemory.of(study, arguments.model, trust_sequences=arguments.trust_sequences)
     before = Segmentation(labels.tissues, labels.regions, "corrections")
     after = refine(memory, before, strokes)
-    save_labels(after, arguments.output, convention, provenance and provenance.refined_to(after.tissues))
+    save_labels(
+        after, arguments.output, convention, provenance and provenance.refined_to(after.tissues), overwrite=overwrite
+    )
     for (region, volume), earlier in zip(after.volumes_ml.items(), before.volumes_ml.values(), strict=True):
         print(f"{region.display_name}: {volume:.1f} ml (was {earlier:.1f})")

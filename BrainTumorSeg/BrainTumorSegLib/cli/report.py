@@ -17,7 +17,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.labels import Convention
 from ..io.cases import CaseFiles, find_case, read_study
-from ..io.images import check_image_output, write_volume
+from ..io.images import check_image_output, save_image
 from ..io.label_files import read_label_file
 from ..io.outputs import check_output
 from ..io.provenance import provenance_path, read_provenance
@@ -27,7 +27,7 @@ from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
 from ..report.page import write_page
 from ..report.wording import findings, in_per_cent
-from .options import add_scan_arguments, given_scans
+from .options import add_overwrite_argument, add_scan_arguments, given_scans
 
 _CONVENTIONS = [convention.value for convention in Convention]
 _PREVIOUS = "previous-"
@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--growth-map", metavar="FILE", type=Path, help="write an image: 1 shrunk, 2 kept, 3 grown")
     parser.add_argument("--labels", choices=_CONVENTIONS, help="the convention of LABELS, if it is not recognised")
     parser.add_argument("--previous-labels", choices=_CONVENTIONS, help="that of the earlier label file")
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -63,11 +64,13 @@ def run(arguments: argparse.Namespace) -> None:
         visit, arguments.previous and _read_visit(arguments.previous, arguments.previous_labels, earlier)
     )
     if arguments.output:
-        write_page(report, arguments.output)
+        write_page(report, arguments.output, overwrite=arguments.overwrite)
     if arguments.csv:
-        write_table(arguments.csv, report_rows(report))
+        write_table(arguments.csv, report_rows(report), overwrite=arguments.overwrite)
     if arguments.growth_map and report.follow_up:
-        write_volume(report.growth_map(report.follow_up.change.region), arguments.growth_map)
+        save_image(
+            report.growth_map(report.follow_up.change.region), arguments.growth_map, overwrite=arguments.overwrite
+        )
     print(json.dumps(report_data(report), indent=2) if arguments.json else "\n".join(_summary(report)))
     for warning in visit.provenance.doubts if visit.provenance else ():
         print(f"Check this result. {warning}", file=sys.stderr)
@@ -79,7 +82,9 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
         inputs += [labels, provenance_path(labels)] if labels.is_file() else []
     outputs = [path for path in (arguments.output, arguments.csv, arguments.growth_map) if path]
     for path in outputs:
-        (check_image_output if path is arguments.growth_map else check_output)(path, inputs)
+        (check_image_output if path is arguments.growth_map else check_output)(
+            path, inputs, overwrite=arguments.overwrite
+        )
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Each output needs a file of its own.")
     if arguments.output and arguments.output.suffix.lower() not in (".html", ".htm"):

@@ -19,11 +19,12 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..io.cases import read_study
 from ..io.dicom_seg import check_dicom_output, is_dicom_output, save_dicom_seg
-from ..io.images import check_image_output, write_volume
-from ..io.label_files import check_not_edited, save_labels, save_probabilities
+from ..io.images import check_image_output, save_image
+from ..io.label_files import save_labels, save_probabilities
+from ..io.provenance import provenance_path
 from ..methods.registry import METHODS
 from ..pipeline import load_model, segment
-from .options import add_case_arguments, add_model_arguments, given_case
+from .options import add_case_arguments, add_model_arguments, add_overwrite_argument, given_case
 
 _MASK = "brain_mask"
 
@@ -41,24 +42,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save-prepared", metavar="DIR", type=Path, help="also write the scans as the method saw them, and the mask"
     )
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    case = given_case(arguments)
-    inputs = [path for path in (*case.scan_files, case.labels, arguments.model) if path]
+    case, overwrite = given_case(arguments), arguments.overwrite
+    truth = case.labels if case.labels and not provenance_path(case.labels).exists() else None  # not our last result
+    inputs = [path for path in (*case.scan_files, truth, arguments.model) if path]
     as_dicom = is_dicom_output(arguments.output)
     if as_dicom:
-        check_dicom_output(arguments.output, case)
+        check_dicom_output(arguments.output, case, overwrite=overwrite)
     names = (*case.scans, _MASK) if arguments.save_prepared else ()
     prepared = {name: arguments.save_prepared / f"prepared_{name}.nii.gz" for name in names}
     outputs = [
         path for path in (None if as_dicom else arguments.output, arguments.probabilities, *prepared.values()) if path
     ]
     for output in outputs:
-        check_image_output(output, inputs)
+        check_image_output(output, inputs, overwrite=overwrite)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("The labels, the probabilities and the prepared scans need different files.")
-    check_not_edited(arguments.output)
     model = load_model(arguments.method, arguments.model)
     if arguments.dilate:
         from ..methods.superpixel_svm import with_dilation
@@ -74,15 +76,15 @@ def run(arguments: argparse.Namespace) -> None:
         trust_sequences=arguments.trust_sequences,
     )
     if as_dicom:
-        save_dicom_seg(result, case, arguments.output)
+        save_dicom_seg(result, case, arguments.output, overwrite=overwrite)
     else:
-        save_labels(result, arguments.output, arguments.labels)
+        save_labels(result, arguments.output, arguments.labels, overwrite=overwrite)
     if arguments.probabilities:
-        save_probabilities(result, arguments.probabilities)
+        save_probabilities(result, arguments.probabilities, overwrite=overwrite)
     if result.prepared:
         for name, image in (*result.prepared.scans.items(), (_MASK, result.prepared.brain_mask)):
             assert image is not None
-            write_volume(image, prepared[name])
+            save_image(image, prepared[name], overwrite=overwrite)
     print(*result.preparation, sep="\n")
     for region, volume in result.volumes_ml.items():
         print(f"{region.display_name}: {volume:.1f} ml")

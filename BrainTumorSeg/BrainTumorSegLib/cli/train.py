@@ -25,6 +25,7 @@ from ..training.cross_validation import cross_validate, summary
 from ..training.folds import Folds
 from ..training.training_set import check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, open_training_set
+from .options import add_overwrite_argument
 from .progress_bar import progress_bar
 
 
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="score from just these, as in t1c,flair; may be repeated; 'each' is every set that the method can use",
     )
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -63,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     def keep(position: int, model: Model) -> None:
         if arguments.fold_models:
-            model.save(arguments.fold_models / f"{method.name}-fold{position}.npz")
+            model.save(arguments.fold_models / f"{method.name}-fold{position}.npz", overwrite=arguments.overwrite)
 
     with (
         progress_bar() as progress,
@@ -71,13 +73,15 @@ def run(arguments: argparse.Namespace) -> None:
         open_training_set(files, arguments, progress) as data,
     ):
         if arguments.output:
-            data.train(method, data.cases, seed=arguments.seed, progress=progress).save(arguments.output)
+            data.train(method, data.cases, seed=arguments.seed, progress=progress).save(
+                arguments.output, overwrite=arguments.overwrite
+            )
         if not folds:
             return
         rows = cross_validate(data, method, folds, subsets, seed=arguments.seed, progress=progress, on_model=keep)
     print(summary(rows))
     if arguments.scores:
-        write_table(arguments.scores, rows)
+        write_table(arguments.scores, rows, overwrite=arguments.overwrite)
 
 
 def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> list[Subset]:
@@ -98,8 +102,9 @@ def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles]) -> Non
     inputs = [path for case in files for path in (*case.scan_files, case.labels) if path]
     inputs += [Path(arguments.folds)] if arguments.folds else []
     for output in filter(None, (arguments.output, arguments.scores)):
-        check_output(output, inputs)
+        check_output(output, inputs, overwrite=arguments.overwrite)
     if arguments.fold_models:
-        check_output(arguments.fold_models / "fold.npz")
+        for path in (arguments.fold_models / "fold.npz", *arguments.fold_models.glob(f"{arguments.method}-fold*.npz")):
+            check_output(path, inputs, overwrite=arguments.overwrite)
     if arguments.output and arguments.scores and arguments.output.resolve() == arguments.scores.resolve():
         raise InputError("The model and the scores need different files.")

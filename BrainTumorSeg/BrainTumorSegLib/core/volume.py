@@ -12,6 +12,14 @@ FLIP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
+class NiftiForms:
+    """The qform and the sform of a NIfTI header, as `io.nifti` reads them, and the matrix that they were taken for."""
+
+    fields: np.ndarray
+    ijk_to_ras: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Volume:
     """
     Attributes
@@ -22,11 +30,14 @@ class Volume:
         4 x 4 matrix from ``(i, j, k, 1)`` to millimetres in RAS.
     name
         What messages call it: a file's or a node's name.
+    forms
+        Those of the NIfTI file that the grid comes from. Viewers differ in which they use, so an output carries both.
     """
 
     array: np.ndarray
     ijk_to_ras: np.ndarray
     name: str = "image"
+    forms: NiftiForms | None = None
 
     def __post_init__(self) -> None:
         if self.array.ndim != 3 or self.array.dtype.kind not in "buif":

@@ -15,7 +15,7 @@ from ..core.labels import ALL_REGIONS
 from ..core.progress import Progress, silent
 from ..core.sequences import MriSequence
 from ..core.study import Study
-from ..io.outputs import written_whole
+from ..io.outputs import output_file
 from ..methods.model_file import Model, nested, part
 from ..methods.protocol import Prediction
 from ..preprocess.grid import Grid
@@ -60,11 +60,11 @@ class CaseMemory:
             levels[ALL_REGIONS.index(region)][prediction.box] = np.rint(probability * _LEVELS)
         return cls(brain, grid, levels)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """The file holds the prepared scans, so it is patient data."""
         arrays = {"mask": self.brain.mask, "ijk_to_ras": self.grid.ijk_to_ras, "belief": self.probabilities}
         arrays |= nested("images", {str(sequence): image for sequence, image in self.brain.images.items()})
-        with written_whole(Path(path)) as partial, partial.open("wb") as file:
+        with output_file(Path(path), overwrite=overwrite) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod

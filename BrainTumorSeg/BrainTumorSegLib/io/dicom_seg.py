@@ -10,33 +10,34 @@ from ..core.segmentation import Segmentation
 from ..core.sequences import REFERENCE_ORDER
 from .cases import CaseFiles
 from .dicom.series import Series
-from .outputs import check_output, written_whole
+from .outputs import check_output, output_file
 
 
 def is_dicom_output(path: Path) -> bool:
     return path.suffix.lower() == ".dcm"
 
 
-def check_dicom_output(path: Path, case: CaseFiles) -> None:
+def check_dicom_output(path: Path, case: CaseFiles, *, overwrite: bool = False) -> None:
     """Refuse, before any work, a DICOM Segmentation that could not be written, or that would replace an image."""
     series = _source(case, path)
     if find_spec("highdicom") is None:
         raise InputError(f'Writing {path} takes highdicom: pip install "braintumorseg[dicom-seg]".')
     from .dicom.headers import find_series, read_header
 
-    check_output(path, case.scan_files)
+    check_output(path, case.scan_files, overwrite=True)
     if path.exists() and any(found.fields["Modality"] != "SEG" for found in find_series([path])):
         raise InputError(f"The output {path} is a DICOM image, which would be lost.")
+    check_output(path, overwrite=overwrite)
     header = read_header(series.frames[0].path)
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID", "FrameOfReferenceUID"):
         if not header.get(keyword):
             raise InputError(f"The {series} has no {keyword}, which {path} must refer to. Write .nii.gz instead.")
 
 
-def save_dicom_seg(result: Segmentation, case: CaseFiles, path: str | Path) -> None:
+def save_dicom_seg(result: Segmentation, case: CaseFiles, path: str | Path, *, overwrite: bool = False) -> None:
     """Write a result as a DICOM Segmentation of the series on whose grid it lies, from the case that gave it."""
     path = Path(path)
-    check_dicom_output(path, case)
+    check_dicom_output(path, case, overwrite=overwrite)
     series = _source(case, path)
     if result.tissues.array.shape != (len(series.frames), *series.frames[0].shape) or not np.allclose(
         result.tissues.ijk_to_ras, series.ijk_to_ras(), atol=1e-3
@@ -45,7 +46,7 @@ def save_dicom_seg(result: Segmentation, case: CaseFiles, path: str | Path) -> N
     from .dicom.headers import quietly
     from .dicom.seg_object import segmentation_object
 
-    with quietly(), written_whole(path) as partial:
+    with quietly(), output_file(path, overwrite=overwrite) as partial:
         segmentation_object(result, series).save_as(partial)
 
 

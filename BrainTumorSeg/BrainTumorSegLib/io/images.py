@@ -1,30 +1,32 @@
 """Image files, through SimpleITK, which is kept away from the names and headers that it mishandles."""
 
+import locale
 import math
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.errors import InputError
-from ..core.volume import FLIP_LPS_RAS, Volume, refuse_oversize
+from ..core.errors import InputError, is_out_of_memory
+from ..core.volume import FLIP_LPS_RAS, NiftiForms, Volume, refuse_oversize
 from . import nifti
 from .integrity import DAMAGE, check_metaimage, check_nrrd, nifti_voxel_bytes
 from .names import IMAGE_ENDINGS, image_ending
-from .outputs import check_output, written_whole
+from .outputs import check_output, output_file, written_whole
 
 OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".mha")
 """The formats that are one file, and so can appear whole."""
 
-_ITK_SETTINGS = Lock()  # which headers ITK accepts is a setting of the whole process
 _NIFTI_HEADER_BYTES = 352
 _BEST_COMPRESSION = 1032  # of zlib
+_COPIES_IN_READING = 3  # as stored, as scaled, and the image
 _MOST_FRAMES = 16
 
 
@@ -39,25 +41,30 @@ def read_frames(path: Path) -> tuple[list[Volume], dict[str, str]]:
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     if not image_ending(path):
         raise InputError(f"{path} is not an image file: those end in {', '.join(IMAGE_ENDINGS)}.")
-    check_spelling(path)
-    reader = sitk.ImageFileReader()
     try:
         path.open("rb").close()  # ITK would not say why it cannot
-        with _under_plain_name(path) as plain:
-            reader.SetFileName(str(plain))
-            with _ITK_SETTINGS:
-                try:  # by ITK's own rule for the qform and sform, as in Slicer
-                    reader.ReadImageInformation()
-                except RuntimeError:
-                    with nifti.skewed_axes_allowed():
-                        reader.ReadImageInformation()
-                        return _read_voxels(reader, path, is_skewed=True)
-            return _read_voxels(reader, path)
+        geometry = nifti.read_geometry(path) if _is_nifti(path) else None
+        with _under_plain_name(path) as plain, nifti.skew_allowed(geometry):
+            voxels, ijk_to_ras, header = _read(itk_name(plain), path)
     except (RuntimeError, *DAMAGE) as error:
         cause = "it is truncated, corrupt, or not the kind of image that its name says"
         raise InputError(f"{path} cannot be read: {cause}.") from error
     except OSError as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    forms = None if geometry is None else NiftiForms(geometry, nifti.exact_matrix(geometry, ijk_to_ras))
+    return [Volume(frame, forms.ijk_to_ras if forms else ijk_to_ras, path.name, forms) for frame in voxels], header
+
+
+def with_forms_of(volume: Volume, scan: Path | None) -> Volume:
+    """The volume with the qform and the sform of a scan's file. They are written only if the two share a grid."""
+    with suppress(RuntimeError, OSError, InputError, *DAMAGE):  # the file may have gone since it was loaded
+        if scan and _is_nifti(scan):
+            geometry = nifti.read_geometry(scan)
+            with _under_plain_name(scan) as plain, nifti.skew_allowed(geometry):
+                return replace(volume, forms=NiftiForms(geometry, _ijk_to_ras(_reader(itk_name(plain)))))
+    return volume
 
 
 def only_frame(frames: Sequence[Volume], path: Path) -> Volume:
@@ -66,75 +73,110 @@ def only_frame(frames: Sequence[Volume], path: Path) -> Volume:
     return frames[0]
 
 
-def check_image_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before any work, an image output of an unknown format, unwritable, or that is one of the inputs."""
-    check_output(path, inputs)
+def check_image_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bool = False) -> None:
+    """`check_output`, and that the name is one under which an image can be written."""
+    check_output(path, inputs, overwrite=overwrite or image_ending(path) not in OUTPUT_ENDINGS)
     if image_ending(path) not in OUTPUT_ENDINGS:
         raise InputError(f"The output {path} must end in one of {', '.join(OUTPUT_ENDINGS)}.")
-    check_spelling(path)
+    itk_name(path)
+
+
+def save_image(
+    image: Volume | Sequence[Volume], path: Path, metadata: Mapping[str, str] | None = None, *, overwrite: bool = False
+) -> None:
+    """Write a volume, or frames as `write_frames` does, as an output of the user's choosing: see `check_output`."""
+    check_image_output(path, overwrite=True)
+    with output_file(path, overwrite=overwrite) as partial:
+        _write([image] if isinstance(image, Volume) else image, partial, metadata, path)
 
 
 def write_volume(volume: Volume, path: Path, metadata: Mapping[str, str] | None = None) -> None:
+    """Write over whatever is at `path`."""
     write_frames([volume], path, metadata)
 
 
 def write_frames(frames: Sequence[Volume], path: Path, metadata: Mapping[str, str] | None = None) -> None:
     """Write volumes that share a grid: along NIfTI's fourth axis, or as each voxel's components in other formats."""
-    check_image_output(path)
-    is_nifti, exact = image_ending(path).startswith(".nii"), frames[0].ijk_to_ras
-    ijk_to_ras = nifti.straightened(exact) if is_nifti else exact
-    image, *others = (_to_itk(frame.array, ijk_to_ras) for frame in frames)
-    if others:
-        image = (sitk.JoinSeries if is_nifti else sitk.Compose)([image, *others])
-    for key, value in (metadata or {}).items():
-        image.SetMetaData(key, value)
-    voxels = sitk.GetArrayViewFromImage(image)
+    check_image_output(path, overwrite=True)
     with written_whole(path) as partial:
-        try:
-            sitk.WriteImage(image, str(partial), useCompression=True)
-            if is_nifti:
-                nifti_voxel_bytes(partial, voxels, _NIFTI_HEADER_BYTES, voxels.nbytes)
-            elif partial.suffix == ".nrrd":
-                check_nrrd(partial, voxels)
-        except (RuntimeError, *DAMAGE) as error:
-            raise OSError(f"{path} could not be written. Is the disk full?") from error
-        if ijk_to_ras is not exact:
-            nifti.replace_sform(partial, exact)
+        _write(frames, partial, metadata, path)
 
 
-def check_spelling(path: Path) -> None:
-    """SimpleITK ends the process when it is given a path that is not Unicode."""
+def itk_name(path: Path) -> str:
+    """A path as SimpleITK can take it. It ends the process when it is given one that is not Unicode."""
     try:
         str(path).encode()
     except UnicodeEncodeError as error:
         raise InputError(f"The path {str(path)!a} is not valid Unicode; rename it.") from error
+    if sys.platform == "win32" and not str(path.absolute()).isascii():
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")  # ITK hands UTF-8 to the C library, which reads it by the locale
+    return str(path)
 
 
-def _read_voxels(
-    reader: sitk.ImageFileReader, path: Path, *, is_skewed: bool = False
-) -> tuple[list[Volume], dict[str, str]]:
+def _write(frames: Sequence[Volume], partial: Path, metadata: Mapping[str, str] | None, path: Path) -> None:
+    ijk_to_ras = nifti.straightened(frames[0].ijk_to_ras) if _is_nifti(path) else frames[0].ijk_to_ras
+    image, *others = (_to_itk(frame.array, ijk_to_ras) for frame in frames)
+    if others:
+        image = (sitk.JoinSeries if _is_nifti(path) else sitk.Compose)([image, *others])
+    for key, value in (metadata or {}).items():
+        image.SetMetaData(key, value)
+    voxels = sitk.GetArrayViewFromImage(image)
+    try:
+        sitk.WriteImage(image, itk_name(partial), useCompression=True)
+        if _is_nifti(path):
+            nifti_voxel_bytes(partial, voxels, _NIFTI_HEADER_BYTES, voxels.nbytes)
+            nifti.restore_forms(partial, frames[0])
+        elif partial.suffix == ".nrrd":
+            check_nrrd(partial, voxels)
+    except (RuntimeError, *DAMAGE) as error:
+        if is_out_of_memory(error, voxels.nbytes):
+            raise MemoryError from error
+        raise OSError(f"{path} could not be written. Is the disk full?") from error
+
+
+def _read(name: str, path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
+    """The voxels, indexed ``[frame, k, j, i]``, the matrix to RAS and the header. ITK knows `path` as `name`."""
+    reader = _reader(name)
     size, components, ending = reader.GetSize(), reader.GetNumberOfComponents(), image_ending(path)
     header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
     _check_kind(path, reader, header)
-    # Taken now: reading the voxels reads the header again, under whatever another thread has allowed meanwhile.
-    ijk_to_lps = np.eye(4)
-    ijk_to_lps[:3, :3] = (np.reshape(reader.GetDirection(), (len(size), -1)) * reader.GetSpacing())[:3, :3]
-    ijk_to_lps[:3, 3] = reader.GetOrigin()[:3]
-    ijk_to_ras = nifti.stored_sform(header) if is_skewed else FLIP_LPS_RAS @ ijk_to_lps
-
+    length = math.prod(size) * components * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
     # ITK would first take all the memory that the header asks for.
     if ending not in (".mhd", ".nhdr") and math.prod(size) > _BEST_COMPRESSION * path.stat().st_size:
         raise EOFError
     if ending in (".mha", ".mhd"):
-        value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-        check_metaimage(path, math.prod(size) * components * value_bytes)
-    voxels = np.asarray(_Buffer(reader.Execute()))
-    if ending.startswith(".nii"):
+        check_metaimage(path, length)
+    try:
+        voxels = np.asarray(_Buffer(reader.Execute()))
+    except RuntimeError as error:
+        if is_out_of_memory(error, _COPIES_IN_READING * length):
+            raise MemoryError from error
+        raise
+    if _is_nifti(path):
         voxels = nifti.with_missing_values(path, voxels, header)
     if ending == ".nrrd":
         check_nrrd(path, voxels)
     frames = np.moveaxis(voxels, -1, 0) if components > 1 else voxels
-    return [Volume(frame, ijk_to_ras, path.name) for frame in frames.reshape(-1, *size[2::-1])], header
+    return frames.reshape(-1, *size[2::-1]), _ijk_to_ras(reader), header
+
+
+def _reader(name: str) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(name)
+    reader.ReadImageInformation()
+    return reader
+
+
+def _ijk_to_ras(reader: sitk.ImageFileReader) -> np.ndarray:
+    """By ITK's own rule for the qform and the sform, as in Slicer."""
+    ijk_to_lps = np.eye(4)
+    ijk_to_lps[:3, :3] = (np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing())[:3, :3]
+    ijk_to_lps[:3, 3] = reader.GetOrigin()[:3]
+    return FLIP_LPS_RAS @ ijk_to_lps
+
+
+def _is_nifti(path: Path) -> bool:
+    return image_ending(path).startswith(".nii")
 
 
 def _check_kind(path: Path, reader: sitk.ImageFileReader, header: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
-from .outputs import written_whole
+from .outputs import output_file
 
 CASE_COLUMN = "case"
 
@@ -34,12 +34,12 @@ def read_case_table(path: Path) -> dict[str, dict[str, str]]:
     return table
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+def write_table(path: Path, rows: Sequence[Mapping[str, object]], *, overwrite: bool = False) -> None:
     """Write CSV with every column that any row has. Text that a spreadsheet would run gets a leading apostrophe."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     # The byte-order mark is how Excel knows that the file is UTF-8.
-    with written_whole(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream)
+    with output_file(path, overwrite=overwrite) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
         writer.writerow(map(_marked, columns))
         writer.writerows([_marked(row.get(column)) for column in columns] for row in rows)
 

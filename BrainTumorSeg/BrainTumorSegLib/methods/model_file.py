@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from ..io.outputs import written_whole
+from ..io.outputs import output_file
 
 FORMAT_VERSION = 1
 SHIPPED_MODELS = Path(__file__).resolve().parents[1] / "models"
@@ -62,12 +62,12 @@ class Model:
         favouring = math.exp(offset) * probability**slope
         return favouring / (favouring + (1 - probability) ** slope)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
         header = {"format": FORMAT_VERSION, "features": self.fitted.features, "settings": self.fitted.settings}
         header |= {name: getattr(self, name) for name in ("method", "sequences", "training", "traits", "calibration")}
         arrays = nested("locator", self.locator) | nested("method", self.fitted.arrays)
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        with written_whole(path) as partial, partial.open("wb") as file:
+        with output_file(path, overwrite=overwrite) as partial, partial.open("wb") as file:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core.labels import Region
 from ..core.sequences import ALL_SEQUENCES
 from ..core.version import VERSION
-from ..io.outputs import check_output, written_whole
+from ..io.outputs import check_output, output_file
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION
 from ..measure.measurements import Lesion, Measurements
@@ -50,12 +50,12 @@ dd { margin: 0; }
 """)
 
 
-def write_page(report: Report, path: str | Path) -> None:
+def write_page(report: Report, path: str | Path, *, overwrite: bool = False) -> None:
     """Write the page, whole or not at all. ``write_page(Report.of(Visit(tissues, study=study)), "report.html")``."""
-    check_output(Path(path))
+    check_output(Path(path), overwrite=overwrite)
     name = report.visit.tissues.name
     page = tag("html", tag("head", _HEAD, tag("title", f"Tumour measurements: {name}")), _body(report), lang="en")
-    with written_whole(Path(path)) as partial:
+    with output_file(Path(path), overwrite=overwrite) as partial:
         partial.write_text(f"<!DOCTYPE html>\n{page}", encoding="utf-8", errors="backslashreplace")
 
 

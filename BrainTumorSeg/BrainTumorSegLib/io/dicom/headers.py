@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +66,14 @@ def quietly() -> Iterator[None]:
 
 def read_header(path: Path) -> Dataset:
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)
+
+
+def fields_of(path: Path) -> dict[str, str]:
+    """The `DICOM_FIELDS` of a file, for `recognise`, wherever an enhanced one keeps them. Empty if it is unreadable."""
+    with suppress(InputError):
+        for series in find_series([path]):
+            return series.fields
+    return {}
 
 
 def rescaling(value: Lookup) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from pydicom.uid import ImplicitVRLittleEndian
 
 from ...core.errors import InputError
 from ...core.volume import Volume
-from ..images import check_spelling
+from ..images import itk_name
 from .headers import frame_lookups, quietly, rescaling
 from .series import Series
 
@@ -47,7 +47,6 @@ def _stored_values(path: Path) -> np.ndarray:
         file.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     if not file.file_meta.TransferSyntaxUID.is_compressed:
         return file.pixel_array
-    check_spelling(path)
-    values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+    values = sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))
     slope, intercept = rescaling(frame_lookups(file)[0])  # ITK has applied the first frame's to all
     return values if (slope, intercept) == (1, 0) else ((values - intercept) / slope).astype(np.float32)
