@@ -20,6 +20,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/refine.py
   BrainTumorSegLib/cli/report.py
   BrainTumorSegLib/cli/segment.py
+  BrainTumorSegLib/cli/signals.py
   BrainTumorSegLib/cli/template.py
   BrainTumorSegLib/cli/train.py
   BrainTumorSegLib/core/__init__.py

@@ -1,5 +1,6 @@
 """The batch's bookkeeping, in one process, on tiny cases that a threshold segments."""
 
+import errno
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from BrainTumorSegLib import load_study, save_labels
 from BrainTumorSegLib.batch import batch as batch_work
 from BrainTumorSegLib.batch.output_folder import OutputFolder
 from BrainTumorSegLib.cli import batch, main
@@ -18,6 +20,7 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.methods.model_file import Fitted, Model
 from support.cohorts import contents, summary
+from support.dicom_writer import write_series
 
 
 def cube(side, value=100):
@@ -126,8 +129,9 @@ def test_files_that_no_batch_made_are_kept(site, name, outcome):
     assert (site.out / name).read_bytes() == b"mine"
 
 
-def test_a_bad_case_is_listed_and_leaves_no_outdated_labels(site, capsys):
+def test_a_bad_case_is_listed_and_keeps_its_earlier_labels(site, capsys):
     site.run()
+    earlier = (site.out / "a.nii.gz").read_bytes()
     (site.cases / "a" / "a_flair.nii").write_bytes(b"cut off")
     site.set_scan("c", cube(3))
     assert site.run() == (1, "c")
@@ -135,7 +139,75 @@ def test_a_bad_case_is_listed_and_leaves_no_outdated_labels(site, capsys):
     assert [row["status"] for row in rows.values()] == ["failed", "done", "done"]
     assert "a_flair.nii" in rows["a"]["cause"]
     assert f"a: {rows['a']['cause']}" in capsys.readouterr().err
-    assert not list(site.out.rglob("a.*"))
+    assert "a.nii.gz is kept" in rows["a"]["cause"]
+    assert (rows["a"]["whole_ml"], (site.out / "a.nii.gz").read_bytes()) == ("", earlier)
+
+
+@pytest.mark.parametrize("failing", ["save_labels", "picture_of"])
+def test_a_disk_that_fills_during_a_rerun_costs_no_result(site, monkeypatch, failing):
+    def fill_up(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    site.run()
+    before = {path: held for path, held in contents(site.out).items() if ".nii.gz" in path.name}
+    with monkeypatch.context() as patch:
+        patch.setattr(batch_work, failing, fill_up)
+        assert site.run("--labels", "decathlon") == (1, "ab")
+    assert len(before) == 6
+    assert before.items() <= contents(site.out).items()
+    assert site.run() == (0, "")
+
+
+def test_an_update_renews_the_results_and_keeps_the_edits(site, monkeypatch, capsys):
+    site.run()
+    write_volume(cube(10, 2), site.out / "a.nii.gz")
+    monkeypatch.setattr(batch_work, "VERSION", "next")
+    assert site.run() == (0, "b")
+    assert [summary(site.out)["a"][column] for column in ("status", "whole_ml")] == ["edited", "8.0"]
+    assert "1 made anew" in capsys.readouterr().out
+    site.set_scan("a", cube(6))
+    assert site.run() == (1, "")
+
+
+def test_a_summary_with_the_users_notes_is_replaced_only_on_request(site):
+    site.run()
+    write_volume(cube(10, 2), site.out / "a.nii.gz")
+    with (site.out / "summary.csv").open("a") as file:
+        file.write("my note\n")
+    before = contents(site.out)
+    assert site.run() == (2, "")
+    assert contents(site.out) == before
+    assert site.run("--overwrite") == (0, "")
+    assert {case: row["status"] for case, row in summary(site.out).items()} == {"a": "edited", "b": "done"}
+    assert site.run("--overwrite", "--trust-sequences") == (0, "ab")
+
+
+def test_scores_follow_the_truth_without_segmenting_again(site):
+    site.run()
+    assert summary(site.out)["a"]["whole_dice"] == ""
+    write_volume(cube(10, 1), site.cases / "a" / "a_seg.nii")
+    (site.cases / "b" / "b_seg.nii").write_bytes(b"cut off")
+    assert site.run() == (0, "")
+    a, b = summary(site.out).values()
+    assert float(a["whole_dice"]) == pytest.approx(2 * 5**3 / (5**3 + 10**3), abs=1e-4)
+    assert (a["core_dice"], b["whole_dice"], b["status"]) == ("", "", "done")
+    assert b["truth"].startswith("Not scored")
+    assert site.run("--region", "enhancing") == (0, "")
+    assert summary(site.out)["a"]["whole_dice"] == ""
+
+
+def test_an_earlier_result_of_ours_is_no_truth(site):
+    save_labels(site.segment(load_study(site.cases / "a")), site.cases / "a" / "a_seg.nii.gz")
+    site.run()
+    assert summary(site.out)["a"]["truth"] == ""
+
+
+def test_dicom_gives_its_date_and_nothing_else_of_the_patient(site):
+    scan = replace(cube(5), ijk_to_ras=np.diag([8.0, 8, 8, 1]))
+    write_series(scan, site.cases / "c", "flair", StudyDate="20240131", PatientName="Roe^Jo", PatientID="ID4711")
+    site.run()
+    assert [row["study_date"] for row in summary(site.out).values()] == ["", "", "2024-01-31"]
+    assert not re.search("Roe|ID4711", (site.out / "summary.csv").read_text("utf-8"))
 
 
 def test_a_fault_of_the_program_fails_only_its_case(site):
@@ -206,6 +278,7 @@ def test_every_state_that_a_kill_can_leave_resumes_to_the_same_files(site, monke
     expected = contents(site.out)
     assert len(states) > 8
     for state in states:
+        assert Path("a.nii.gz") in state or not is_redoing
         shutil.rmtree(site.out)
         for path, content in sorted(state.items()):
             (site.out / path).mkdir(parents=True) if content is False else (site.out / path).write_bytes(content)

@@ -50,6 +50,18 @@ LAYOUTS = {
     ),
     "one folder": ("a_t1.nii a_t2.nii b_t1.nii b_t2.nii", {"a": "t1 t2", "b": "t1 t2"}),
     "one scan each": ("a_flair.nii b_flair.nii", {"a": "flair", "b": "flair"}),
+    "a folder a scan": (
+        "flair_a/flair_a.nii b_T2w/b_T2w.nii c/c_t1.nii",
+        {"flair_a": "flair", "b_T2w": "t2", "c": "t1"},
+    ),
+    "a folder a scan, and no other": ("a_t1/a_t1.nii b_t2/b_t2.nii", {"a_t1": "t1", "b_t2": "t2"}),
+    "a folder a scan, of one sequence": ("a_t1/a_t1.nii b_t1/b_t1.nii", {"a": "t1", "b": "t1"}),
+    "a folder a scan, in a group": (
+        "HGG/a_t1/a_t1.nii HGG/a_t2/a_t2.nii HGG/b_flair/b_flair.nii HGG/c/t1.nii",
+        {"a": "t1 t2", "b_flair": "flair", "c": "t1"},
+    ),
+    "a folder a series": ("p/3_T1/3_T1.nii p/5_T2/5_T2.nii q/t1.nii", {"p": "t1 t2", "q": "t1"}),
+    "one folder, other sequences": ("a_t1.nii a_t2.nii b_flair.nii c_t1.nii", {"a": "t1 t2", "b": "flair", "c": "t1"}),
     "visits": ("p/before/t1.nii q/before/t2.nii q/after/t2.nii", {"p_before": "t1", "q_before": "t2", "after": "t2"}),
     "masks and results": ("a/t1.nii masks/a.nii out/.batch/lock out/x_t1.nii.gz", {"a": "t1"}),
 }
@@ -62,6 +74,20 @@ def test_layouts(tmp_path, layout):
     if "imagesTr" in files:
         (tmp_path / "dataset.json").write_text(json.dumps({"channel_names": {"0": "FLAIR", "1": "T1ce"}}))
     assert found(tmp_path) == expected
+
+
+def test_one_cases_own_folder_stays_one_case(tmp_path):
+    touch(tmp_path, "p/AX_T1_POST.nii", "p/COR_FLAIR.nii", "p/t2.nii", "q/T1/T1.nii", "q/SAG_T2/SAG_T2.nii")
+    assert found(tmp_path / "p") | found(tmp_path / "q") == {"p": "flair t1c t2", "q": "t1 t2"}
+    assert not find_cohort(tmp_path / "q").passed_over
+
+
+def test_a_truth_is_found_where_it_lies_apart(tmp_path):
+    touch(tmp_path, "a/t1.nii", "b/t1.nii", "c/t1.nii", "labelsTr/a.nii", "experts/b_seg.nii", "masks/c.nii")
+    truths = {entry.name: entry.truth for entry in find_cohort(tmp_path).entries}
+    assert truths == {"a": tmp_path / "labelsTr/a.nii", "b": tmp_path / "experts/b_seg.nii", "c": None}
+    (tmp_path / "list.csv").write_text("case,truth\na,masks/c.nii\nb,\n")
+    assert [entry.truth for entry in find_cohort(tmp_path / "list.csv").entries] == [tmp_path / "masks/c.nii", None]
 
 
 def test_a_folder_that_cannot_be_a_case_never_goes_missing_unseen(tmp_path):

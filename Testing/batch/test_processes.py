@@ -5,9 +5,12 @@ import signal
 import stat
 from contextlib import suppress
 
+import numpy as np
 import psutil
+import pytest
 
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.processes.cluster import in_order
 from BrainTumorSegLib.processes.pool import WorkerLost, in_processes
 from support.cohorts import contents, start_batch, summary, wait_until
@@ -19,6 +22,16 @@ def test_batch_writes_what_segment_does(phantom_cases, unbroken, tmp_path):
     assert len(alone) == 2
     assert alone.items() <= contents(unbroken).items()
     assert float(summary(unbroken)["a"]["enhancing_ml"]) > 1
+
+
+def test_the_summary_has_the_tissues_the_location_and_the_scores(phantom_cases, unbroken):
+    row = summary(unbroken)["a"]
+    found, truth = (read_volume(path).array for path in (unbroken / "a.nii.gz", phantom_cases / "a" / "a_seg.nii"))
+    for value, tissue in enumerate(("necrosis", "edema", "enhancing"), 1):
+        assert float(row[f"{tissue}_ml"]) == pytest.approx((found == value).sum() * 0.008, abs=0.001)
+    overlap = 2 * np.count_nonzero(found * truth) / (np.count_nonzero(found) + np.count_nonzero(truth))
+    assert float(row["whole_dice"]) == pytest.approx(overlap, abs=1e-4)
+    assert row["location"].startswith(f"{row['side']} ")
 
 
 def test_a_worker_has_one_thread_and_may_print():

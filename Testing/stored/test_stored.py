@@ -68,14 +68,27 @@ def test_a_result_is_replaced_unless_it_was_edited(stored, case, is_edited):
 def test_a_batch_resumes_and_keeps_the_edit(stored):
     shutil.copytree(stored / "cases" / "b", stored / "cases" / "c")
     output, before = stored / "batch", STORED / "batch"
+    (output / "summary.csv").write_text("case,my note\n")
     assert run("batch", stored / "cases", "-o", output, "--workers", 1) == 0
     rows = summary(output)
     assert {case: row["status"] for case, row in rows.items()} == {"a": "done", "b": "edited", "c": "done"}
     assert (output / "b.nii.gz").read_bytes() == (before / "b.nii.gz").read_bytes()
     assert float(rows["b"]["whole_ml"]) == pytest.approx(np.count_nonzero(voxels(before / "b.nii.gz")) * 0.008)
     assert dice(voxels(output / "a.nii.gz") > 0, voxels(before / "a.nii.gz") > 0) > 0.85
-    # One cohort, one method.
+    assert (output / "summary-earlier.csv").read_text() == "case,my note\n"
+    # One cohort, one method, whatever the default has become.
     assert len({read_provenance(output / f"{case}.nii.gz").method for case in "ac"}) == 1
+
+
+@pytest.mark.parametrize("change", ["numbering", "scan"])
+def test_an_edit_in_a_batch_is_not_measured_against_what_it_does_not_fit(stored, change):
+    shutil.rmtree(stored / "cases" / "a")
+    if change == "scan":
+        scan = nibabel.load(STORED / "cases" / "b" / "flair.nii.gz")
+        nibabel.save(scan.slicer[1:], stored / "cases" / "b" / "flair.nii.gz")
+    options = ["--labels", "decathlon"] if change == "numbering" else []
+    assert run("batch", stored / "cases", "-o", stored / "batch", *options) == 1
+    assert "was edited" in summary(stored / "batch")["b"]["cause"]
 
 
 def test_a_training_set_is_read_with_its_labels(stored):

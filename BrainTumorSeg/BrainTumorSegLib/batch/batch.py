@@ -7,24 +7,31 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.labels import Convention
+import numpy as np
+
+from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
+from ..core.labels import Convention, Region
+from ..core.study import Study
 from ..core.version import VERSION
+from ..core.volume import Volume
 from ..io.cases import CaseFiles, read_study
 from ..io.images import check_image_output
 from ..io.label_files import read_label_file, regions_after_editing, save_labels
 from ..io.names import image_ending
+from ..io.outputs import why_kept
 from ..io.provenance import provenance_path
+from ..measure.grids import in_order_of
 from ..methods.model_file import Model
 from ..pipeline import segment
 from ..processes.pool import Pool
 from .discovery import Entry
 from .output_folder import CaseRecord, OutputFolder, Row, case_folded, file_digest, printable, record_path
-from .summary import COLUMNS, measurements_of, picture_of
+from .summary import COLUMNS, measurements_of, picture_of, scores_of
 
 
 @dataclass(frozen=True)
@@ -33,83 +40,132 @@ class Outcome:
     Attributes
     ----------
     staged
-        The folder with the case's new files. None if it failed, or if those in place still hold.
-    outdated
-        The digest of the labels in place, if the batch wrote them from other inputs and nobody has changed them.
+        The folder with the case's new files. None if those in place still hold.
+    found
+        The digest of the labels that were in place when the work began.
     """
 
     staged: Path | None = None
-    outdated: str | None = None
+    found: str | None = None
+    is_segmented: bool = False
     failure: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class CaseWork:
-    """What a worker does with one case."""
+    """
+    What a worker does with one case.
+
+    Attributes
+    ----------
+    chosen
+        The user's choice of method, or the digest of their own model. None leaves the choice to the program.
+    truth_region
+        What a truth with one label outlines.
+    """
 
     output: OutputFolder
     model: Model
+    chosen: str | None
     convention: Convention
     trust_sequences: bool
+    truth_region: Region | None = None
 
     def __call__(self, entry: Entry) -> Outcome:
-        outdated = None
         try:
-            case, labels = entry.find(), self.output.labels_of(entry.name)
-            inputs, record, present = self._input_digest(case), CaseRecord.of(labels), file_digest(labels)
-            is_as_written = record is not None and record.written == present
-            if record and present and record.recipe == inputs:
-                if present != record.described:
-                    return Outcome(self._describe_again(case, labels, replace(record, described=present)))
-                if not is_as_written or provenance_path(labels).exists():
-                    return Outcome()
-            if os.path.lexists(labels) and not is_as_written:
-                raise _refusal_to_overwrite(labels, was_ours=record is not None)
-            check_image_output(labels, case.scan_files)
-            outdated = present
-            return Outcome(self._segment(case, labels, inputs), outdated)
+            return self._update(entry)
         except Exception as error:  # one case must not end the batch
-            return Outcome(outdated=outdated, failure=_cause_of(error))
+            return Outcome(failure=_cause_of(error))
 
-    def _segment(self, case: CaseFiles, labels: Path, inputs: str) -> Path:
+    def _update(self, entry: Entry) -> Outcome:
+        case, labels = entry.find(), self.output.labels_of(entry.name)
+        truth = _truth_of(entry, case)
+        request, recipe = self._digests(case)
+        description = _digest(VERSION, COLUMNS, truth and [truth.name, file_digest(truth)], self.truth_region)
+        record, found = CaseRecord.of(labels), file_digest(labels)
+        is_unedited = record and found in (record.written, record.predecessor)
+        if record and found:
+            if is_unedited:
+                made = (record.recipe, record.written, record.provenance)
+                stands = made == (recipe, found, file_digest(provenance_path(labels)))
+            else:  # an edit outlasts updates of the program and of its default model
+                stands = (
+                    recipe == record.recipe or request == record.request or self._fits_old_edit(record, case, labels)
+                )
+            if stands and (record.described, record.description) == (found, description):
+                return Outcome(None, found)
+            if stands:
+                # The convention and the regions are those that it was written with: an editor may drop the header.
+                tissues = read_label_file(labels, self.convention).tissues
+                record = replace(record, described=found, description=description, request=request)
+                regions = regions_after_editing(record.regions, tissues.array)
+                record = self._described(record, tissues, regions, read_study(case), truth)
+                return Outcome(self._staged(record, labels), found)
+        if os.path.lexists(labels) and not (found and is_unedited) and not self.output.overwrite:
+            why = "was edited, and its scans, model or options have changed since" if record else "is not a batch's"
+            raise InputError(f"{labels.name} {why}. To have the case segmented, move it away or give --overwrite.")
+        check_image_output(labels, [*case.scan_files, *filter(None, [truth])], overwrite=True)
+        # Not whatever --overwrite replaces: a copy that the user puts back must count as theirs again.
+        predecessor = found if is_unedited else None
+        record = CaseRecord(recipe, "", "", [], {}, {}, "", request, description, predecessor=predecessor)
+        return Outcome(self._segment(record, case, labels, truth), found, is_segmented=True)
+
+    def _segment(self, record: CaseRecord, case: CaseFiles, labels: Path, truth: Path | None) -> Path:
         study = read_study(case)
         result = segment(study, model=self.model, trust_sequences=self.trust_sequences)
-        staged = Path(tempfile.mkdtemp(dir=self.output.staging))
-        save_labels(result, staged / labels.name, self.convention)
-        digest = file_digest(staged / labels.name)
-        assert digest
+        staged = Path(tempfile.mkdtemp(dir=self.output.staging), labels.name)
+        save_labels(result, staged, self.convention)
+        written, provenance = file_digest(staged), file_digest(provenance_path(staged))
+        assert written
         cells: Row = {
             "confidence": None if result.confidence is None else round(float(result.confidence), 3),
             "doubts": " ".join(result.doubts),
             "notes": " ".join(result.notes),
             "sequences": " ".join(result.inputs),
             "scans": "; ".join(case.choice),
+            "method": result.method,
         }
-        shown = (result.tissues, result.regions, study)
-        record = CaseRecord(
-            inputs, digest, digest, [*result.regions], cells, measurements_of(*shown), picture_of(*shown)
+        record = replace(
+            record, written=written, described=written, provenance=provenance, regions=[*result.regions], making=cells
         )
-        record.save(staged / record_path(labels).name)
-        return staged
+        return self._staged(
+            self._described(record, result.tissues, result.regions, study, truth), labels, staged.parent
+        )
 
-    def _describe_again(self, case: CaseFiles, labels: Path, record: CaseRecord) -> Path:
-        # The convention and the regions are those that it was written with: an editor may have dropped the header.
-        tissues = read_label_file(labels, self.convention).tissues
-        shown = (tissues, regions_after_editing(record.regions, tissues.array), read_study(case))
-        record = replace(record, measurements=measurements_of(*shown), picture=picture_of(*shown))
-        staged = Path(tempfile.mkdtemp(dir=self.output.staging))
-        record.save(staged / record_path(labels).name)
-        return staged
+    def _described(
+        self, record: CaseRecord, tissues: Volume, regions: tuple[Region, ...], study: Study, truth: Path | None
+    ) -> CaseRecord:
+        scores = scores_of(tissues, regions, truth, self.truth_region) if truth else {}
+        cells = measurements_of(tissues, regions, study) | scores
+        return replace(record, measurements=cells, picture=picture_of(tissues, regions, study))
 
-    def _input_digest(self, case: CaseFiles) -> str:
-        """By content, so that a data set may be copied or moved."""
-        model, contents = self.model, [file_digest(path) for path in _files_of(case)]
-        options = [VERSION, self.convention, self.trust_sequences, model.method, model.fitted.settings, model.training]
-        digest = hashlib.sha256(json.dumps([options, case.choice, contents]).encode())
-        for arrays in (model.locator, model.fitted.arrays):
-            for name in sorted(arrays):
-                digest.update(arrays[name].tobytes())
-        return digest.hexdigest()
+    def _staged(self, record: CaseRecord, labels: Path, folder: Path | None = None) -> Path:
+        folder = folder or Path(tempfile.mkdtemp(dir=self.output.staging))
+        record.save(folder / record_path(labels).name)
+        return folder
+
+    def _digests(self, case: CaseFiles) -> tuple[str, str]:
+        """`CaseRecord`'s request and recipe. They go by content, so that a data set may be copied or moved."""
+        contents = [file_digest(path) for path in _files_of(case)]
+        given = [contents, sorted(case.scans), sorted(case.frames.items()), self.convention, self.trust_sequences]
+        return _digest(given, self.chosen), _digest(given, case.choice, VERSION, self._model_digest)
+
+    @cached_property
+    def _model_digest(self) -> str:
+        return model_digest(self.model)
+
+    def _fits_old_edit(self, record: CaseRecord, case: CaseFiles, labels: Path) -> bool:
+        """Release 0.1.0's digest cannot be made without its models. The grid and the numbering can still be checked."""
+        if record.request:
+            return False
+        try:
+            tissues = read_label_file(labels, self.convention).tissues
+            in_order_of(tissues, read_study(case).reference)
+        except InputError:
+            return False
+        with suppress(InputError):  # the file does not show its numbering
+            return np.array_equal(read_label_file(labels).tissues.array, tissues.array)
+        return True
 
 
 @dataclass(frozen=True)
@@ -119,6 +175,7 @@ class Finished:
     position: int
     row: Row
     was_done_before: bool = False
+    was_replaced: bool = False
 
 
 def segment_cases(entries: Sequence[Entry], work: CaseWork, pool: Pool) -> Generator[Finished, None, None]:
@@ -136,18 +193,27 @@ def segment_cases(entries: Sequence[Entry], work: CaseWork, pool: Pool) -> Gener
             entry = entries[positions[number]]
             outcome = Outcome(failure=_cause_of(returned)) if isinstance(returned, Exception) else returned
             cells = _put_in_place(output, output.labels_of(entry.name), outcome)
-            yield Finished(positions[number], _row(entry, cells), outcome == Outcome())
+            had_labels = bool(outcome.found) and cells["status"] == "done"
+            flags = had_labels and not outcome.is_segmented, had_labels and outcome.is_segmented
+            yield Finished(positions[number], _row(entry, cells), *flags)
+
+
+def model_digest(model: Model) -> str:
+    digest = hashlib.sha256(json.dumps([model.method, model.fitted.settings, model.training]).encode())
+    for arrays in (model.locator, model.fitted.arrays):
+        for name in sorted(arrays):
+            digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def _put_in_place(output: OutputFolder, labels: Path, outcome: Outcome) -> Row:
     """Put a worker's files in place, and give the case's cells."""
-    # Looked at again, since the user may have saved an edit while the worker was busy.
-    if outcome.outdated and outcome.outdated == file_digest(labels):
-        output.discard(labels)
     if outcome.failure:
-        return {"status": "failed", "cause": outcome.failure}
+        # os.path's, since the failure may be a name that is too long.
+        kept = f" {labels.name} is kept as it was." if os.path.lexists(labels) else ""
+        return {"status": "failed", "cause": outcome.failure + kept}
     if outcome.staged:
-        if (outcome.staged / labels.name).exists() and os.path.lexists(labels):
+        if file_digest(labels) != outcome.found:  # the user saved an edit while the worker was busy
             return {"status": "failed", "cause": f"{labels.name} was changed while the batch ran. It is kept."}
         output.accept(outcome.staged, labels)
     record = CaseRecord.of(labels)
@@ -161,7 +227,18 @@ def _row(entry: Entry, cells: Row) -> Row:
     return {column: printable(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
 
 
+def _truth_of(entry: Entry, case: CaseFiles) -> Path | None:
+    """Not an unedited result of ours that was saved under a name like seg.nii.gz."""
+    return next((path for path in (entry.truth, case.labels) if path and (not path.exists() or why_kept(path))), None)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
 def _cause_of(error: Exception) -> str:
+    if is_out_of_memory(error):
+        return f"{OUT_OF_MEMORY} Fewer --workers need less."
     return str(error) if isinstance(error, InputError | OSError) else f"Unexpected {type(error).__name__}: {error}"
 
 
@@ -171,8 +248,3 @@ def _files_of(case: CaseFiles) -> Iterator[Path]:
             raise InputError(f"{path} does not exist.")
         is_header = image_ending(path) in (".nhdr", ".mhd")  # whose voxels lie in a file beside it
         yield from sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")) if is_header else [path]
-
-
-def _refusal_to_overwrite(labels: Path, *, was_ours: bool) -> InputError:
-    why = "was edited, and its scans, model or options have changed since" if was_ours else "was not made by a batch"
-    return InputError(f"{labels.name} {why}. It is kept; move it away to have the case segmented.")

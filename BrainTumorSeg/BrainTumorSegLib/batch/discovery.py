@@ -1,7 +1,7 @@
 """Finding the cases of a cohort: in folders of images or DICOM, or in a table. docs/cohorts.md lists the layouts."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +22,11 @@ from .output_folder import RECORDS
 _BIDS_EXTRAS = ("derivatives", "sourcedata")
 _FOLDER_COLUMNS = ("folder", "path", "directory")
 _MASK_COLUMNS = ("brain_mask", "brain mask", "brain-mask")
+_TRUTH_COLUMN = "truth"
+_PROTOCOL_WORDS = re.compile(
+    r"(?<![^\W_])(?:ax|axial|tra|cor|coronal|sag|sagittal|[23]d|[tf]?se|tirm|space|cube|mprage|mpr|f?spgr|bravo|fs"
+    r"|pre|post|contrast|gd|gad)(?![^\W_])|[\W_]"
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Entry:
     name: str
     source: Path
     find: Callable[[], CaseFiles]
+    truth: Path | None = None
+    """Labels that do not lie with the scans."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,17 @@ def find_cohort(source: Path) -> Cohort:
     if source.is_file():
         return Cohort(_listed_cases(source))
     images = dict(image_folders(source))
-    entries = [entry for folder in images if _is_wanted(folder, source) for entry in _image_cases(folder, images)]
-    entries = _one_scan_each(images[source]) if _is_of_one_sequence(source, images, entries) else entries
+    wanted = {folder: own for folder, own in images.items() if _is_wanted(folder, source)}
+    above_scans = {
+        folder.parent
+        for folder, own in wanted.items()
+        if any(one.sequence and one.path.parent == folder for one in own)
+    }
+    entries = [
+        entry
+        for folder, own in wanted.items()
+        for entry in _image_cases(folder, own, is_root=folder == source, holds_cases=folder in above_scans)
+    ]
     if not entries and _is_one_study(source):
         return Cohort([_whole_folder(source)])
     more = _other_cases(source, images, entries)
@@ -56,7 +72,8 @@ def find_cohort(source: Path) -> Cohort:
         return Cohort([_whole_folder(source)])
     if not entries:
         raise refuse_scanless(source)
-    return Cohort(sorted(_told_apart(entries, source), key=lambda entry: entry.name), more.passed_over)
+    entries = sorted(_told_apart(entries, source), key=lambda entry: entry.name)
+    return Cohort(_with_truth(entries, images), more.passed_over)
 
 
 def _is_wanted(folder: Path, root: Path) -> bool:
@@ -66,8 +83,7 @@ def _is_wanted(folder: Path, root: Path) -> bool:
     return not any(place.name in _BIDS_EXTRAS or (place / RECORDS).is_dir() for place in above)
 
 
-def _image_cases(folder: Path, images: dict[Path, list[ImageName]]) -> Iterator[Entry]:
-    own = images[folder]
+def _image_cases(folder: Path, own: list[ImageName], *, is_root: bool, holds_cases: bool) -> Iterator[Entry]:
     described = folder.name.startswith(("images", "labels")) and description_of(own[0].path)
     if described and folder.name.startswith("labels"):
         return
@@ -75,25 +91,50 @@ def _image_cases(folder: Path, images: dict[Path, list[ImageName]]) -> Iterator[
         for image in own:
             yield Entry(image_stem(image.path), image.path, partial(four_dimensional_case, image.path))
         return
-    for name, files in cases_among(folder, own).items():
-        if any(image.sequence for image in files):
-            yield Entry(name, folder, partial(choose_files, name, files))
+    cases, scans = cases_among(folder, own), [image for image in own if image.sequence]
+    # A case's own folder may name its files in any way. Among cases, only the names show which scans belong together.
+    lie_among_cases = holds_cases and all(image.path.parent != folder for image in scans)
+    if len(cases) == 1 and scans and (lie_among_cases or (is_root and len({*map(_patient, scans)} - {""}) > 1)):
+        keeps_prefix = not holds_cases and len({image.sequence for image in scans}) == 1
+        yield from _by_patient(folder, own, keeps_prefix=keeps_prefix)
+    else:
+        for name, files in cases.items():
+            if any(image.sequence for image in files):
+                yield Entry(name, folder, partial(choose_files, name, files))
 
 
-def _is_of_one_sequence(root: Path, images: dict[Path, list[ImageName]], entries: Sequence[Entry]) -> bool:
-    """As in a_flair.nii.gz and b_flair.nii.gz, which anywhere else would be two candidates for one case."""
-    scans = [image for image in images.get(root, []) if image.sequence]
-    is_one_each = len({image.case for image in scans if image.case}) == len(scans) > 1
-    return is_one_each and len({image.sequence for image in scans}) == 1 and len(entries) == 1
+def _patient(image: ImageName) -> str:
+    """What is left of a file's name without the words for the sequence and the protocol."""
+    return _PROTOCOL_WORDS.sub("_", image.case.casefold()).strip("_")
 
 
-def _one_scan_each(images: Sequence[ImageName]) -> list[Entry]:
-    return [Entry(one.case, one.path, partial(choose_files, one.case, [one])) for one in images if one.sequence]
+def _by_patient(folder: Path, images: Sequence[ImageName], *, keeps_prefix: bool) -> Iterator[Entry]:
+    """A scan in a folder of its own is named after that, unless `keeps_prefix`: then b_flair/b_flair.nii is b."""
+    for patient, group in groupby(sorted(images, key=_patient), _patient):
+        files = list(group)
+        if scans := [image for image in files if image.sequence]:
+            name = min((image.case for image in scans), key=len) if patient else case_name(folder)
+            source = scans[0].path if len(scans) == 1 else folder
+            if source.parent not in (folder, folder.parent) and patient and not keeps_prefix:
+                source, name = source.parent, source.parent.name
+            yield Entry(name, source, partial(choose_files, name, files))
+
+
+def _with_truth(entries: Sequence[Entry], images: dict[Path, list[ImageName]]) -> list[Entry]:
+    """From folders without scans: labelsTr/CASE.nii.gz, or CASE_seg.nii.gz in any."""
+    apart = defaultdict(list)
+    for folder, own in images.items():
+        if folder.name.startswith("labels") or not any(image.sequence for image in own):
+            for image in own:
+                if image.is_labels or folder.name.startswith("labels"):
+                    apart[image.case if image.is_labels else image_stem(image.path)].append(image.path)
+    return [replace(one, truth=apart[one.name][0]) if len(apart[one.name]) == 1 else one for one in entries]
 
 
 def _other_cases(root: Path, images: dict[Path, list[ImageName]], found: Sequence[Entry]) -> Cohort:
     """The folders beside those of the cases: DICOM, and cases that will fail but must not go missing unseen."""
     taken = {place for entry in found for place in (entry.source, *entry.source.parents)}
+    taken |= {image.path.parent for folder, own in images.items() for image in own if image.path.parent != folder}
     homes = {entry.source.parent if entry.source.name == "anat" else entry.source for entry in found}
     parents = {root} | {home.parent for home in homes if home != root}
     parents |= {parent.parent for parent in parents if parent.name.startswith("sub-") and parent != root}
@@ -216,4 +257,6 @@ def _listed_case(
     scans = {sequence.value: scan(row[column]) for sequence, column in columns.items() if row[column]}
     source = folder or next((path.parent for path in scans.values() if isinstance(path, Path)), table)
     mask = next((scan(row[column]) for column in _MASK_COLUMNS if row.get(column)), None)
-    return Entry(name, source, partial(find_case, folder, **scans, brain_mask=None if mask == LEFT_OUT else mask))
+    find = partial(find_case, folder, **scans, brain_mask=None if mask == LEFT_OUT else mask)
+    truth = scan(row[_TRUTH_COLUMN]) if row.get(_TRUTH_COLUMN) else None
+    return Entry(name, source, find, truth if isinstance(truth, Path) else None)

@@ -5,19 +5,21 @@ there into place, in an order that leaves a state to resume from wherever it is 
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
 from ..core.labels import Region
-from ..io.outputs import check_output
+from ..io.outputs import check_output, record_output
 from ..io.provenance import provenance_path
 
 SUMMARY, CONTACT_SHEET = "summary.csv", "contact-sheet.html"
@@ -45,6 +47,12 @@ class CaseRecord:
         The case's cells in the summary.
     picture
         A JPEG in Base64.
+    request
+        A digest of the part of `recipe` that the user chose, which an update leaves alone. Release 0.1.0 kept none.
+    description
+        A digest of all else that decides `measurements`, such as the truth.
+    provenance, predecessor
+        Digests of the provenance file, and of the label file that this result was to replace.
     """
 
     recipe: str
@@ -54,6 +62,10 @@ class CaseRecord:
     making: Row
     measurements: Row
     picture: str
+    request: str | None = None
+    description: str | None = None
+    provenance: str | None = None
+    predecessor: str | None = None
 
     @classmethod
     def of(cls, labels: Path) -> "CaseRecord | None":
@@ -69,23 +81,29 @@ class CaseRecord:
 
 @dataclass(frozen=True)
 class OutputFolder:
+    """With `overwrite`, files that are edited or not ours do not stand in the way of a new result."""
+
     path: Path
+    overwrite: bool = False
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path, inputs: list[Path]) -> Iterator["OutputFolder"]:
+    def open(cls, path: Path, inputs: list[Path], *, overwrite: bool = False) -> Iterator["OutputFolder"]:
         """For one batch at a time. What an interrupted one left half-made is removed."""
+        version = path / RECORDS / "version-2"
+        is_unchecked = (path / RECORDS).is_dir() and not version.exists()
         for name in (SUMMARY, CONTACT_SHEET):
-            check_output(path / name, inputs)
-            if (path / name).exists() and not (path / RECORDS).is_dir():
-                raise InputError(f"{path / name} exists, and no batch wrote it. Move it, or choose another folder.")
-        folder = cls(path.absolute())
+            check_output(path / name, inputs, overwrite=overwrite or is_unchecked)
+        folder = cls(path.absolute(), overwrite)
         (path / RECORDS).mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(path / RECORDS / "lock").acquire(timeout=0)
         except Timeout as error:
             raise InputError(f"Another batch is writing to {path}. Wait for it, or choose another folder.") from error
         with lock:
+            if is_unchecked:
+                folder._set_overviews_aside()
+            version.touch()
             shutil.rmtree(folder.staging, ignore_errors=True)
             folder.staging.mkdir(exist_ok=True)
             try:
@@ -101,20 +119,25 @@ class OutputFolder:
         return self.path / f"{_UNFIT.sub('_', printable(case))}.nii.gz"
 
     def accept(self, staged: Path, labels: Path) -> None:
-        """The labels come last, and go first: whenever they exist, the record and the provenance are theirs."""
-        for target in (provenance_path(labels), record_path(labels), labels):
+        """The earlier labels stay until the last rename. The record comes first, and knows them as its predecessor."""
+        for target in (record_path(labels), provenance_path(labels), labels):
             if (staged / target.name).exists():
                 (staged / target.name).replace(target)
         staged.rmdir()
 
-    def discard(self, labels: Path) -> None:
-        for path in (labels, provenance_path(labels), record_path(labels)):
-            path.unlink(missing_ok=True)
-
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         yield self.staging / name
+        check_output(self.path / name, overwrite=self.overwrite)  # it may have been edited while the batch ran
+        record_output(self.path / name, self.staging / name)
         (self.staging / name).replace(self.path / name)
+
+    def _set_overviews_aside(self) -> None:
+        """Release 0.1.0 kept no checksums, so nothing shows whether the user has written in them."""
+        for path in (self.path / SUMMARY, self.path / CONTACT_SHEET):
+            names = (path.with_stem(f"{path.stem}-earlier{number or ''}") for number in count())
+            if path.exists():
+                path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def case_folded(labels: Path) -> str:

@@ -9,20 +9,30 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.volume import Volume
+from ..io.label_files import read_label_file
 from ..io.tables import write_table
 from ..measure.measurements import measure
 from ..measure.overlay import overlay_picture
+from ..measure.scores import score
 from .output_folder import CONTACT_SHEET, SUMMARY, CaseRecord, OutputFolder, Row
 
-COLUMNS = (
+_SCORES = ("dice", "hd95")
+_FIRST_COLUMNS = (
     *("case", "status", "cause", "labels"),
     *(f"{region}_ml" for region in Region),
     *("side", "whole_longest_mm", "whole_perpendicular_mm", "enhancing_lesions", "enhancing_sum_of_products_mm2"),
     *("confidence", "doubts", "notes", "sequences", "source", "scans"),
+)
+"""Programs may read these by their position, so new ones follow them."""
+COLUMNS = (
+    *_FIRST_COLUMNS,
+    *("method", "truth"),
+    *(f"{region}_{name}" for name in _SCORES for region in Region),
 )
 
 _HEAD = """<!DOCTYPE html>
@@ -58,6 +68,17 @@ def measurements_of(tissues: Volume, regions: tuple[Region, ...], study: Study) 
         row["enhancing_lesions"] = len(sizes.lesions)
         row["enhancing_sum_of_products_mm2"] = round(sizes.sum_of_products_mm2(Region.ENHANCING), 1)
     return row
+
+
+def scores_of(tissues: Volume, regions: tuple[Region, ...], truth: Path, region: Region | None) -> Row:
+    """Of the regions that both tell. `region` is what a truth with one label outlines. A bad truth fails no case."""
+    try:
+        true = read_label_file(truth, region=region)
+        scores = score(tissues, true.tissues, tuple(each for each in true.regions if each in regions))
+    except InputError as error:
+        return {"truth": f"Not scored: {error}"}
+    cells = {f"{each}_{name}": round(scores[each][name], 4) for each in scores for name in _SCORES}
+    return {"truth": f"{truth.name}, read as {true.reading}", **cells}
 
 
 def picture_of(tissues: Volume, regions: tuple[Region, ...], study: Study) -> str:

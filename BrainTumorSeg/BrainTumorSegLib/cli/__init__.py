@@ -8,6 +8,7 @@ import sys
 
 from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from ..core.version import VERSION
+from .signals import Terminated, termination_as_exception
 
 COMMANDS = {
     "segment": "outline the tumour in one case",
@@ -31,8 +32,9 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe a code page, which lacks most scripts
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = _parser(argv[0] if argv else None).parse_args(argv)
-        arguments.run(arguments)
+        with termination_as_exception():
+            arguments = _parser(argv[0] if argv else None).parse_args(argv)
+            arguments.run(arguments)
     except Exception as error:
         if is_out_of_memory(error):
             print(f"braintumorseg: {OUT_OF_MEMORY}", file=sys.stderr)
@@ -41,7 +43,7 @@ def main(argv: list[str] | None = None) -> int:
             raise
         print(f"braintumorseg: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated):
         print("braintumorseg: interrupted", file=sys.stderr)
         return 1
     return 0

@@ -8,7 +8,7 @@ It reads BraTS, BIDS, nnU-Net, Decathlon and DICOM layouts. A list has the colum
 t1, t1c, t2 and flair.
 
 OUT_DIR gets CASE.nii.gz, summary.csv and contact-sheet.html. Run the same command again to resume: it does only the
-cases that are new, failed or changed, and never overwrites labels that you have edited. If a case fails, the others are
+cases that are new, failed or changed, and keeps labels that you have edited. If a case fails, the others are
 still done, and the exit status is 1.
 """
 
@@ -19,7 +19,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
 
-from ..batch.batch import CaseWork, Finished, segment_cases
+from ..batch.batch import CaseWork, Finished, model_digest, segment_cases
 from ..batch.discovery import find_cohort
 from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder
 from ..batch.summary import write_overviews
@@ -29,7 +29,7 @@ from ..core.progress import Progress
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
-from .options import add_model_arguments, add_trust_argument
+from .options import add_model_arguments, add_overwrite_argument, add_region_argument, add_trust_argument
 from .progress_bar import progress_bar
 
 
@@ -40,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT_DIR", type=Path, required=True, help="a folder for the results")
     add_model_arguments(parser)
     add_trust_argument(parser)
+    add_region_argument(parser)
+    add_overwrite_argument(parser)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", metavar="N", type=_positive, help="how many cases to work on at once (one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
@@ -56,9 +58,12 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         progress_bar() as progress,
         _pool(arguments, progress) as pool,
-        OutputFolder.open(arguments.output, [arguments.cases]) as output,
+        OutputFolder.open(arguments.output, [arguments.cases], overwrite=arguments.overwrite) as output,
     ):
-        work = CaseWork(output, model, Convention(arguments.labels), arguments.trust_sequences)
+        chosen = model_digest(model) if arguments.model else arguments.method
+        work = CaseWork(
+            output, model, chosen, Convention(arguments.labels), arguments.trust_sequences, arguments.region
+        )
         progress("Segmenting", 0)
         with closing(segment_cases(cohort.entries, work, pool)) as cases:
             for case in cases:
@@ -82,6 +87,7 @@ def _conclude(finished: Sequence[Finished], output: Path) -> None:
     failed = [case.row for case in finished if case.row["status"] == "failed"]
     counts = {
         "done before": sum(case.was_done_before for case in finished),
+        "made anew for other scans, options or a new version": sum(case.was_replaced for case in finished),
         "edited and kept": sum(case.row["status"] == "edited" for case in finished),
         "with a doubt": sum(bool(case.row["doubts"]) for case in finished),
     }

@@ -32,7 +32,7 @@ _function: list[Callable[[Any], Any]] = []
 
 class WorkerLost(OSError):
     def __init__(self) -> None:
-        super().__init__("The worker was killed each time it tried this case. It may have run out of memory.")
+        super().__init__("The worker was killed each time it tried this case. It may have run out of memory or disk.")
 
 
 def core_count() -> int:

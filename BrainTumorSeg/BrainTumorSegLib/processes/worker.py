@@ -21,7 +21,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..core import boxes
-from ..core.errors import InputError
+from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from ..core.progress import Progress, silent
 
 _GRACE_S = 0.3
@@ -44,19 +44,16 @@ class TaskDirectory:
         return directory
 
     def put(self, name: str, value: object) -> None:
-        partial = self.path / f"{name}.partial"
-        with partial.open("wb") as file:
+        with (self.path / name).open("wb") as file:
             _CroppingPickler(file, protocol=5).dump(value)
-        partial.replace(self.path / name)
+        (self.path / f"{name}.whole").mkdir()  # Windows may refuse to open a file while it is being renamed
 
     def has(self, name: str) -> bool:
-        return (self.path / name).exists()
+        return (self.path / f"{name}.whole").exists()
 
-    def take(self, name: str) -> Any:
+    def get(self, name: str) -> Any:
         with (self.path / name).open("rb") as file:
-            value = pickle.load(file)
-        (self.path / name).unlink()
-        return value
+            return pickle.load(file)
 
     def report(self, stage: str, fraction: float) -> None:
         with (self.path / "progress").open("a", encoding="utf-8") as file:
@@ -64,7 +61,8 @@ class TaskDirectory:
 
     def reports(self, start: int) -> list[tuple[str, float]]:
         """From the one with this number on, and without one that is still being written."""
-        lines = (self.path / "progress").read_text(encoding="utf-8").split("\n") if self.has("progress") else []
+        path = self.path / "progress"
+        lines = path.read_text(encoding="utf-8").split("\n") if path.exists() else []
         return [tuple(json.loads(line)) for line in lines[start:-1]]
 
     def remove(self) -> None:
@@ -147,7 +145,7 @@ class Worker:
         directory, self._directory = self._directory, None
         assert directory
         try:
-            answer = directory.take("answer") if directory.has("answer") else self._death()
+            answer = directory.get("answer") if directory.has("answer") else self._death()
         finally:
             directory.remove()
         if isinstance(answer, Exception):
@@ -160,7 +158,7 @@ class Worker:
         # PythonSlicer is only a launcher. Its child ends when the pipe closes, but not within a long call to C.
         if directory and self.is_alive and directory.has("pid"):
             with suppress(OSError):
-                os.kill(directory.take("pid"), signal.SIGTERM)
+                os.kill(directory.get("pid"), signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):  # Windows cannot remove files that are still open
                 self._process.wait(_GRACE_S)
         self._end()
@@ -214,11 +212,11 @@ def _receive(pipe: int, tasks: SimpleQueue[TaskDirectory]) -> None:
 
 def _answer(directory: TaskDirectory) -> object:
     try:
-        task, arguments = directory.take("task")
+        task, arguments = directory.get("task")
         return task(*arguments, progress=directory.report)
     except (InputError, ModuleNotFoundError) as error:
         return error
     except Exception as error:  # not every exception can be pickled
-        fault = WorkerError(f"{type(error).__name__}: {error}")
+        fault = WorkerError(OUT_OF_MEMORY if is_out_of_memory(error) else f"{type(error).__name__}: {error}")
         fault.add_note(traceback.format_exc())
         return fault

@@ -117,7 +117,7 @@ def test_volumes_arrive_equal_and_only_what_is_occupied_is_written(kind, occupie
     array[occupied] = np.random.default_rng(0).integers(1, 99, array[occupied].shape)
     directory.put("task", {"volume": array[:, ::-1]})
     assert (directory.path / "task").stat().st_size < array[occupied].nbytes + 1000
-    arrived = directory.take("task")["volume"]
+    arrived = directory.get("task")["volume"]
     directory.remove()
     assert arrived.dtype == kind
     assert np.array_equal(arrived, array[:, ::-1])
