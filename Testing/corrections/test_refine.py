@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib import InputError, Region, Segmentation, Volume
+from BrainTumorSegLib import InputError, Region, Segmentation, Volume, pipeline, segment
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
@@ -170,3 +170,27 @@ def test_a_saved_memory_gives_the_same_result(phantom, memory, tmp_path):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match="memory of a case"):
         CaseMemory.load(path)
+
+
+def test_a_results_own_probabilities_serve_in_place_of_segmenting_again(phantom, memory, monkeypatch):
+    result = segment(phantom.study, probabilities=True, prepared=True)
+    strokes = stroke_in(bite(phantom.tissues), phantom.tissues, Tissue.EDEMA)
+    flawed = replace(result, tissues=relabelled(result.tissues, bite(phantom.tissues), 0))
+    expected = refine(memory, flawed, strokes).tissues.array
+    monkeypatch.delattr(pipeline, "predict_prepared")
+    from_study = refine(phantom.study, flawed, strokes)
+    monkeypatch.delattr(pipeline, "prepare_for")
+    for found in (from_study, refine(CaseMemory.from_result(result), flawed, strokes)):
+        assert dice(found.tissues.array != flawed.tissues.array, expected != flawed.tissues.array) > 0.9
+    with pytest.raises(InputError, match="prepared=True"):
+        CaseMemory.from_result(replace(result, prepared=None))
+
+
+@pytest.mark.parametrize("wanted", [Tissue.ENHANCING, Tissue.HEALTHY])
+def test_a_result_of_enhancing_tumour_alone_gains_no_other_tissue(phantom, memory, wanted):
+    truth = relabelled(phantom.tissues, phantom.tissues.array != 3, 0)
+    mistake = truth.array == 3 if wanted else mirrored_ball(phantom.tissues, 10)
+    flawed = relabelled(truth, mistake, Tissue.ENHANCING - wanted)
+    result = refine(memory, Segmentation(flawed, (Region.ENHANCING,), "cascade"), stroke_in(mistake, truth, wanted))
+    assert np.unique(result.tissues.array).tolist() == [0, 3]
+    assert (result.tissues.array[mistake] == wanted).mean() > 0.6

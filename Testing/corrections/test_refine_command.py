@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import BrainTumorSegLib
-from BrainTumorSegLib import MriSequence, Segmentation, save_labels
+from BrainTumorSegLib import MriSequence, Segmentation, pipeline, save_labels
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Tissue
-from BrainTumorSegLib.io.images import read_volume, write_volume
+from BrainTumorSegLib.io.images import read_frames, read_volume, write_frames, write_volume
 from BrainTumorSegLib.io.provenance import read_provenance
 from support.clinical import rigid
 from support.mistakes import mirrored_ball, relabelled, stroke_in
@@ -25,7 +25,7 @@ sys.exit(main(sys.argv[1:]))
 
 @pytest.fixture(scope="module")
 def folder(phantom, tmp_path_factory):
-    """Two scans, labels with a false lesion, and a dab on that."""
+    """Two scans, labels with a false lesion, and a stroke on that."""
     folder, truth = tmp_path_factory.mktemp("refine"), phantom.tissues
     (folder / "case").mkdir()
     for sequence in (MriSequence.T1C, MriSequence.FLAIR):
@@ -111,3 +111,20 @@ def test_labels_on_the_flair_are_corrected_there_though_the_head_moved_before_th
 def test_the_users_brain_mask_is_used(folder, tmp_path, capsys):
     assert main([*command(folder, tmp_path / "out.nii"), "--brain-mask", str(folder / "labels.nii.gz")]) == 2
     assert "not the size of a brain" in capsys.readouterr().err
+
+
+def test_a_file_of_probabilities_spares_segmenting_again(phantom, folder, tmp_path, monkeypatch, capsys):
+    file, output = tmp_path / "probabilities.nii", tmp_path / "out.nii"
+    assert main(["segment", str(folder / "case"), "-o", str(tmp_path / "own.nii"), "--probabilities", str(file)]) == 0
+    monkeypatch.delattr(pipeline, "predict_prepared")
+    frames = read_frames(file)[0]
+    for spoiled, message in (
+        (frames[:1], "one frame"),
+        ([replace(frame, array=frame.array * 100) for frame in frames], "from 0 to 1"),
+        ([replace(frame, array=frame.array[1:]) for frame in frames], "same grid"),
+    ):
+        write_frames(spoiled, tmp_path / "spoiled.nii")
+        assert main([*command(folder, output), "--probabilities", str(tmp_path / "spoiled.nii")]) == 2
+        assert message in capsys.readouterr().err
+    assert main([*command(folder, output), "--probabilities", str(file)]) == 0
+    assert np.array_equal(read_volume(output).array, phantom.tissues.array)

@@ -6,20 +6,21 @@ Correct a segmentation with a few strokes.
 The strokes are a label image on the segmentation's grid: 0 for untouched, the output labels (by default 1 for necrotic
 or non-enhancing core, 2 for edema and 3 for enhancing tumour), and 255 for "not tumour"; or a .seg.nrrd whose
 segments have such names. Each is obeyed, and carried through the connected mistake that it lies in. The result lies on
-the segmentation's grid.
+the segmentation's grid. With --probabilities, as 'segment' wrote them, the scans are not segmented again.
 """
 
 import argparse
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.labels import Convention, Region
+from ..core.labels import ALL_REGIONS, Convention, Region
 from ..core.segmentation import Segmentation
+from ..core.volume import Volume
 from ..corrections import CaseMemory, refine
 from ..corrections.strokes import check_strokes
 from ..io.cases import read_study
-from ..io.images import check_image_output
-from ..io.label_files import is_as_refined, read_label_file, read_strokes, save_labels
+from ..io.images import check_image_output, read_frames
+from ..io.label_files import LabelFile, is_as_refined, read_label_file, read_strokes, save_labels
 from ..io.provenance import read_provenance
 from ..measure.grids import in_order_of, in_space_of
 from .options import add_case_arguments, add_overwrite_argument, given_case
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd or .mha"
     )
+    parser.add_argument("--probabilities", metavar="FILE", type=Path, help="from 'segment --probabilities'")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
     parser.add_argument(
         "--labels", choices=_CONVENTIONS, help="how the strokes and the output are numbered (brats2023)"
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     case = given_case(arguments)
     given = (*case.scan_files, case.labels, arguments.model, arguments.segmentation, arguments.strokes)
     overwrite = arguments.overwrite or is_as_refined(arguments.output)
-    check_image_output(arguments.output, filter(None, given), overwrite=overwrite)
+    check_image_output(arguments.output, filter(None, (*given, arguments.probabilities)), overwrite=overwrite)
     labels = read_label_file(arguments.segmentation, arguments.segmentation_labels)
     if labels.convention is Convention.DECATHLON and Region.CORE in labels.regions and not arguments.labels:
         raise InputError(
@@ -57,10 +59,13 @@ def run(arguments: argparse.Namespace) -> None:
     strokes = read_strokes(arguments.strokes, arguments.labels and convention)
     check_strokes(strokes, labels.regions)
     in_order_of(strokes, labels.tissues)
+    probabilities = _read_probabilities(arguments.probabilities, labels) if arguments.probabilities else None
     provenance = read_provenance(arguments.segmentation)  # handed on, so that a report shows the result as edited
     print(*case.choice, sep="\n", flush=True)
     study = in_space_of(labels.tissues, read_study(case))
-    memory = CaseMemory.of(study, arguments.model, trust_sequences=arguments.trust_sequences)
+    memory = CaseMemory.of(
+        study, arguments.model, trust_sequences=arguments.trust_sequences, probabilities=probabilities
+    )
     before = Segmentation(labels.tissues, labels.regions, "corrections")
     after = refine(memory, before, strokes)
     save_labels(
@@ -68,3 +73,13 @@ def run(arguments: argparse.Namespace) -> None:
     )
     for (region, volume), earlier in zip(after.volumes_ml.items(), before.volumes_ml.values(), strict=True):
         print(f"{region.display_name}: {volume:.1f} ml (was {earlier:.1f})")
+
+
+def _read_probabilities(path: Path, labels: LabelFile) -> dict[Region, Volume]:
+    frames = read_frames(path)[0]
+    regions = ALL_REGIONS if len(frames) == len(ALL_REGIONS) else labels.regions
+    if len(frames) != len(regions):
+        names = ", ".join(region.display_name for region in regions)
+        raise InputError(f"{path} must hold one frame of probabilities for each of the labels' regions: {names}.")
+    in_order_of(frames[0], labels.tissues)
+    return dict(zip(regions, frames, strict=True))

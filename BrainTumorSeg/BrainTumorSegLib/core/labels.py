@@ -57,8 +57,8 @@ TISSUE_COLOURS = {
 
 def tissue_names(regions: tuple[Region, ...]) -> dict[Tissue, str]:
     """What each output label means in a result that can tell these regions."""
-    if Region.CORE not in regions:
-        return {Tissue.EDEMA: Region.WHOLE.display_name}
+    if len(regions) == 1:
+        return {OUTERMOST_TISSUE[regions[0]]: regions[0].display_name}
     if Region.ENHANCING not in regions:
         return {Tissue.NECROSIS: Region.CORE.display_name, Tissue.EDEMA: "edema"}
     return {

@@ -1,5 +1,6 @@
 """What corrections need to know of a case, worked out once for all its updates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,17 @@ from .. import pipeline
 from ..core import boxes, separable
 from ..core.brain import Brain
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS
+from ..core.labels import ALL_REGIONS, Region
 from ..core.progress import Progress, silent
+from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Study
+from ..core.volume import Volume
 from ..io.outputs import output_file
 from ..methods.model_file import Model, nested, part
 from ..methods.protocol import Prediction
 from ..preprocess.grid import Grid
+from ..preprocess.restore import restore_values
 
 _LEVELS = 255
 
@@ -46,12 +50,39 @@ class CaseMemory:
         progress: Progress = silent,
         *,
         trust_sequences: bool = False,
+        probabilities: Mapping[Region, Volume] | None = None,
     ) -> "CaseMemory":
-        """The arguments are those of `segment`, and it takes as long."""
+        """
+        Prepare the scans, and segment them unless a result's `probabilities` are given.
+
+        The other arguments are those of `segment`.
+        """
         model = pipeline.load_model(None, model)
         progress("Preparing the scans", 0)
         ready = pipeline.prepare_for(model, study, trust_sequences=trust_sequences)
+        if probabilities:
+            return cls._resampled(ready.brain, ready.grid, probabilities)
         return cls.from_prediction(ready.brain, ready.grid, pipeline.predict_prepared(ready, model, progress))
+
+    @classmethod
+    def from_result(cls, result: Segmentation) -> "CaseMemory":
+        """From ``segment(study, probabilities=True, prepared=True)``, with no further preparing or segmenting."""
+        if not (result.prepared and result.prepared.brain_mask and result.probabilities):
+            raise InputError("The result must come from segment(..., probabilities=True, prepared=True).")
+        mask, images = result.prepared.brain_mask, {name: scan.array for name, scan in result.prepared.scans.items()}
+        return cls._resampled(Brain(images, mask.array), Grid.of(mask), result.probabilities)
+
+    @classmethod
+    def _resampled(cls, brain: Brain, grid: Grid, probabilities: Mapping[Region, Volume]) -> "CaseMemory":
+        levels, working = np.zeros((len(ALL_REGIONS), *brain.shape), np.uint8), Volume(brain.mask, grid.ijk_to_ras)
+        for region, volume in probabilities.items():
+            if not 0 <= volume.array.min() <= volume.array.max() <= 1 + 0.5 / _LEVELS:
+                raise InputError(f"{volume.name} holds no probabilities: its values do not all lie from 0 to 1.")
+            if box := boxes.around(volume.array > 0.5 / _LEVELS):
+                box = boxes.grown(box, 2, volume.array.shape)
+                values = restore_values(volume.array[box], Grid.of(volume).cropped(box), working).array
+                levels[ALL_REGIONS.index(region)] = np.rint(values.clip(0, 1) * _LEVELS)
+        return cls(brain, grid, levels)
 
     @classmethod
     def from_prediction(cls, brain: Brain, grid: Grid, prediction: Prediction) -> "CaseMemory":

@@ -39,9 +39,10 @@ def refine(
     Parameters
     ----------
     case
-        The scans. For more than one update give `CaseMemory.of(study)`, which spares segmenting them each time.
+        The scans. For more than one update give `CaseMemory.of(study)`, which spares preparing them each time.
     segmentation
         A result of `segment`, or a volume of its default labels from any source. The same kind is returned.
+        If it carries probabilities, the scans are not segmented again.
     strokes
         On the segmentation's grid: 0 for untouched, the default labels, and 255 for "not tumour". A stroke that the
         segmentation already agrees with changes nothing, but holds other strokes back.
@@ -55,6 +56,9 @@ def refine(
     """
     if isinstance(segmentation, Segmentation):
         check_strokes(strokes, segmentation.regions)
+        if isinstance(case, Study) and segmentation.probabilities:
+            in_order_of(strokes, segmentation.tissues)
+            case = CaseMemory.of(in_space_of(segmentation.tissues, case), probabilities=segmentation.probabilities)
         tissues = _refined(case, segmentation.tissues, strokes, segmentation.regions, corrector)
         # What the method said of its own result no longer holds.
         return replace(segmentation, tissues=tissues, notes=(), doubts=(), confidence=None, probabilities={})
@@ -81,6 +85,8 @@ def _refined(
     after = (corrector or Corrector.load()).corrected(
         memory, before, Strokes.of(painted, tissues, memory.grid), regions
     )
+    if Region.WHOLE not in regions:  # what leaves the outermost region that the result tells is not labelled at all
+        after *= regions[0].mask(after)
     _carry_back(before, after, memory.grid, tissues)
     at = painted_voxels(painted)
     tissues.array[at] = as_tissues(painted[at])
