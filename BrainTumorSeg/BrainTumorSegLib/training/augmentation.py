@@ -1,6 +1,7 @@
 """Plausible variations of a labelled brain, since labelled cases are few."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..core.sequences import MriSequence
 from ..methods.registry import Subset
 from ..preprocess.normalisation import centre_and_spread, interior_points, normalised
 from .examples import Example, LabelledCase
+
+_T1, _T1C = MriSequence.T1, MriSequence.T1C
 
 DrawSequences = Callable[[Subset, np.random.Generator], Subset]
 """Draws the sequences to keep from those that a case has."""
@@ -26,16 +29,21 @@ def augmented(
     case: LabelledCase, donor: LabelledCase, voxel_mm: int, rng: np.random.Generator, keep: DrawSequences = often_all
 ) -> Example:
     """The case under a random choice of the changes below, and perhaps with some sequences left out."""
-    example = case.example(voxel_mm)
-    change = rng.random()
-    if change < 0.04:
+    example, change = case.example(voxel_mm), rng.random()
+    has_tumour = bool(example.truth[0].any())
+    if has_tumour and change < 0.03:
         example = healed(example)
-    elif change < 0.09 and {MriSequence.T1, MriSequence.T1C} <= set(case.sequences):
+    elif has_tumour and change < 0.08 and example.unknown is None and {_T1, _T1C} <= set(case.sequences):
         example = unenhanced(example)
     kept = keep(case.sequences, rng)
-    example = Example(example.brain.only(kept), example.truth)
-    if change > 0.75 and set(kept) <= set(donor.sequences):
-        example = grafted(healed(example), donor.example(voxel_mm), rng)
+    example = replace(example, brain=example.brain.only(kept))
+    if change > (0.72 if has_tumour else 0.55) and set(kept) <= set(donor.sequences):
+        graft = donor.example(voxel_mm)
+        if _T1C in kept and graft.unknown is None and graft.truth[2].any() and rng.random() < 0.3:
+            graft = as_enhancing_mass(graft, evenly=rng.random() < 0.6)
+        is_second = has_tumour and change > 0.95
+        host = healed(example) if has_tumour and not is_second else example
+        example = grafted(host, graft, rng, small=is_second or rng.random() < 0.3)
     return rescanned(example, rng) if rng.random() < 0.85 else example
 
 
@@ -47,13 +55,13 @@ def rescanned(example: Example, rng: np.random.Generator) -> Example:
     visibility = rng.lognormal(-0.1, 0.25)
     _, core, enhancing = example.truth[:, *box]
     # Dead tissue holds fluid, protein or blood, and can have any brightness: only its enhancing rim gives it away.
-    has_necrosis = enhancing.sum() > 0.25 * core.sum() and rng.random() < 0.4
+    has_necrosis = example.unknown is None and enhancing.sum() > 0.25 * core.sum() and rng.random() < 0.4
     necrosis = separable.blur(core - enhancing, 1 / brain.voxel_mm) * has_necrosis
     images = {}
     for sequence, original in brain.images.items():
         image = original.copy()
         image[box] *= 1 + np.float32(visibility * rng.lognormal(0, 0.2) - 1) * tumour
-        image[box] += necrosis * np.float32(rng.normal(-1, 1 if sequence is MriSequence.T1C else 2.5))
+        image[box] += necrosis * np.float32(rng.normal(-1, 1 if sequence is _T1C else 2.5))
         if rng.random() < 0.2:
             image = _thick_sliced(image, rng.choice(3, p=(0.6, 0.2, 0.2)), rng.uniform(3, 7) / brain.voxel_mm)
         _bend_contrast(image, rng)
@@ -66,7 +74,7 @@ def rescanned(example: Example, rng: np.random.Generator) -> Example:
             _cut_off_slab(image, rng)
         centre, spread = centre_and_spread(image.take(interior))
         images[sequence] = normalised(image, brain.mask, centre + rng.normal(0, 0.1), spread * rng.lognormal(0, 0.15))
-    return Example(Brain(images, brain.mask, brain.voxel_mm), example.truth)
+    return replace(example, brain=Brain(images, brain.mask, brain.voxel_mm))
 
 
 def healed(example: Example) -> Example:
@@ -82,24 +90,35 @@ def healed(example: Example) -> Example:
         return result
 
     images = {sequence: blended(image) for sequence, image in brain.images.items()}
-    return Example(Brain(images, brain.mask, brain.voxel_mm), blended(example.truth))
+    unknown = None if example.unknown is None else blended(example.unknown)
+    return Example(Brain(images, brain.mask, brain.voxel_mm), blended(example.truth), unknown)
 
 
 def unenhanced(example: Example) -> Example:
     """The tumour without its uptake of contrast, since few cases have none. It needs both T1 scans."""
     brain = example.brain
     box, weight = _soft_outline(example, 1.5, widen=2.0)
-    contrast = brain.images[MriSequence.T1C].copy()
-    contrast[box] += weight * (np.minimum(brain.images[MriSequence.T1][box], contrast[box]) - contrast[box])
+    contrast = brain.images[_T1C].copy()
+    contrast[box] += weight * (np.minimum(brain.images[_T1][box], contrast[box]) - contrast[box])
     truth = example.truth * np.array([1, 1, 0], np.float32)[:, None, None, None]
-    return Example(Brain({**brain.images, MriSequence.T1C: contrast}, brain.mask, brain.voxel_mm), truth)
+    return Example(Brain({**brain.images, _T1C: contrast}, brain.mask, brain.voxel_mm), truth)
 
 
-def grafted(host: Example, donor: Example, rng: np.random.Generator) -> Example:
+def as_enhancing_mass(example: Example, *, evenly: bool) -> Example:
+    """The core without its edema, for a graft: a nodule or a meningioma. `evenly`, all of it enhances."""
+    brain, (_, core, enhancing) = example.brain, example.truth
+    contrast = brain.images[_T1C]
+    if evenly:
+        contrast = contrast + 0.9 * (core - enhancing) * ((contrast * enhancing).sum() / enhancing.sum() - contrast)
+    truth = np.array([core, core, core if evenly else enhancing])
+    return Example(Brain({**brain.images, _T1C: contrast}, brain.mask, brain.voxel_mm), truth)
+
+
+def grafted(host: Example, donor: Example, rng: np.random.Generator, *, small: bool = False) -> Example:
     """The donor's tumour, shrunk and mirrored at random, set into the host near the place where it grew."""
     brain = host.brain
     box, outline = _soft_outline(donor, 2.0, widen=2.5)
-    zoom = rng.uniform(0.45, 1.05)
+    zoom, scatter = (rng.uniform(0.25, 0.5), 0.1) if small else (rng.uniform(0.45, 1.05), 0.05)
     shrink, target = [], []
     for axis, (part, donor_length, length) in enumerate(zip(box, donor.brain.shape, brain.shape, strict=True)):
         size = part.stop - part.start
@@ -107,8 +126,8 @@ def grafted(host: Example, donor: Example, rng: np.random.Generator) -> Example:
         positions, place = np.linspace(0, size - 1, new_size), (part.start + size / 2) / donor_length
         if axis == 2 and rng.random() < 0.5:
             positions, place = positions[::-1], 1 - place
-        start = int(np.clip((place + rng.normal(0, 0.05)) * length - new_size / 2, 0, length - new_size))
-        shrink.append(separable.interpolation_matrix(positions, size))
+        start = int(np.clip((place + rng.normal(0, scatter)) * length - new_size / 2, 0, length - new_size))
+        shrink.append(separable.interpolation_matrix(positions, size, max(0.7 / zoom, 1)))
         target.append(slice(start, start + new_size))
     weight = separable.apply(outline * donor.brain.mask[box], shrink) * brain.mask[*target]
 
@@ -119,7 +138,11 @@ def grafted(host: Example, donor: Example, rng: np.random.Generator) -> Example:
 
     images = {sequence: blended(image, donor.brain.images[sequence]) for sequence, image in brain.images.items()}
     truth = np.array([blended(*pair) for pair in zip(host.truth, donor.truth, strict=True)])
-    return Example(Brain(images, brain.mask, brain.voxel_mm), truth)
+    unknown = None
+    if host.unknown is not None or donor.unknown is not None:
+        both = (np.zeros_like(each.truth) if each.unknown is None else each.unknown for each in (host, donor))
+        unknown = np.array([blended(*pair) for pair in zip(*both, strict=True)])
+    return Example(Brain(images, brain.mask, brain.voxel_mm), truth, unknown)
 
 
 def _soft_outline(example: Example, sigma_mm: float, widen: float = 1.0) -> tuple[boxes.Box, np.ndarray]:

@@ -26,10 +26,21 @@ class Samples:
 
 
 def fit_perceptron(
-    parts: Sequence[Samples], *, hidden: tuple[int, ...], epochs: float, decay: float, rng: np.random.Generator
+    parts: Sequence[Samples],
+    *,
+    hidden: tuple[int, ...],
+    epochs: float,
+    decay: float,
+    rng: np.random.Generator,
+    start: Perceptron | None = None,
 ) -> Perceptron:
-    """Minimise weighted cross-entropy by Adam with decoupled weight decay. A feature that a part lacks is 0 there."""
-    inputs = tuple(dict.fromkeys(name for part in parts for name in part.names))
+    """
+    Minimise weighted cross-entropy by Adam with decoupled weight decay. A feature that a part lacks is 0 there.
+
+    A `start` is fine-tuned at a low rate. It keeps its layers, and the weights of features that do not vary here.
+    """
+    known = start.inputs if start else ()
+    inputs = tuple(dict.fromkeys((*known, *(name for part in parts for name in part.names))))
     targets = np.ascontiguousarray(np.concatenate([part.targets for part in parts]), np.float32)
     importance = np.ascontiguousarray(np.concatenate([part.importance for part in parts]))
     samples, row = np.zeros((len(targets), len(inputs)), np.float32), 0
@@ -42,11 +53,19 @@ def fit_perceptron(
     samples -= mean
     samples *= scale
     importance = (importance / (importance.mean() * _BATCH)).astype(np.float32)
-    sizes = (len(inputs), *hidden, targets.shape[1])
+    sizes = (len(inputs), *(map(len, start.biases) if start else (*hidden, targets.shape[1])))
     parameters, weights, biases = _layers(sizes)
     gradient, *into = _layers(sizes)
-    for layer in weights:
-        layer[:] = rng.normal(0, len(layer) ** -0.5, layer.shape)
+    if start:
+        for layer, given in zip((*weights, *biases), (*start.weights, *start.biases), strict=True):
+            layer[: len(given)] = given
+        biases[0] += mean @ weights[0]
+        weights[0] /= scale[:, None]
+    else:
+        for layer in weights:
+            layer[:] = rng.normal(0, len(layer) ** -0.5, layer.shape)
+    rate, constant = _RATE / 4 if start else _RATE, ~some.std(axis=0).astype(bool)
+    initial = weights[0][constant]
     momentum, energy = np.zeros_like(parameters), np.zeros_like(parameters)
     steps = max(int(epochs * len(samples) / _BATCH), 200)
     jitter = rng.normal(0, _INPUT_NOISE, (16 * _BATCH, len(inputs))).astype(np.float32)
@@ -58,8 +77,10 @@ def fit_perceptron(
         gradient += np.float32(1e-12)  # a dead unit's averages would otherwise decay into slow subnormal numbers
         momentum += 0.1 * (gradient - momentum)
         energy += 0.01 * (gradient * gradient - energy)
-        pace = _RATE * min((step + 1) / 100, 1 - step / steps)
+        pace = rate * min((step + 1) / 100, 1 - step / steps)
         parameters -= pace * (momentum / (np.sqrt(energy) + 1e-7) + decay * parameters)
+    if start:
+        weights[0][constant] = initial
     weights[0] *= scale[:, None]
     biases[0] -= mean @ weights[0]
     return Perceptron(inputs, tuple(weights), tuple(biases))

@@ -7,20 +7,24 @@ import numpy as np
 
 from ..core.brain import Brain
 from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS
 from ..core.progress import Progress
 from ..core.separable import blur
+from ..core.sequences import MriSequence
 from ..core.threads import across_cases, in_threads
 from ..methods.classifiers.perceptron import Perceptron
 from ..methods.features.points import feature_matrix
 from ..methods.locator import LOCATOR_STAGES, Locator, empty_prior
-from ..methods.stages import Stage, StageConfig, StageOutput, group_of, run
+from ..methods.model_file import Arrays
+from ..methods.stages import Stage, StageConfig, StageOutput, from_arrays, group_of, run
 from .augmentation import DrawSequences, augmented, often_all
 from .examples import LabelledCase
 from .perceptron import Samples, fit_perceptron
 from .sampling import by_interest
 
 _FULL_SIZE = 100  # cases; more of them share the views and samples that these would get
-_SMALLEST_ML = np.array([30, 10, 5])  # regions below these sizes weigh no more than at them
+_SMALLEST_ML = np.array([15, 7, 4])  # regions below these sizes weigh no more than at them
+_WITHOUT_CONTRAST = np.array([1, 0.3, 0.1])  # each region's weight where only the whole tumour will be outlined
 
 
 def fit_locator(
@@ -37,48 +41,68 @@ def fit_stages(
     seed: int,
     progress: Progress,
     keep: DrawSequences = often_all,
+    tune: Arrays | None = None,
 ) -> tuple[Stage, ...]:
-    """`start` takes a training case's brain and name to the output that the first stage builds on."""
+    """
+    `start` takes a training case's brain and name to the output that the first stage builds on.
+
+    `tune` holds these stages as another model has them, to fine-tune those and not to start anew.
+    """
     stages: list[Stage] = []
+    with_tumour = [case for case in cases if case.tissues().any()]
+    complete = [case for case in with_tumour if case.regions == ALL_REGIONS]
+    # In a mix, a complete label teaches the most: such cases come up twice as often, and give the grafts.
+    turns = [*cases, *(complete if len(complete) < len(with_tumour) else ())]
 
     def draw(config: StageConfig, samples: int, view: int) -> tuple[int, Samples] | None:
         rng = np.random.default_rng([seed, view, *config.name.encode()])
-        case = cases[view % len(cases)]
+        case = turns[view % len(turns)]
         group = group_of(case.name)
-        donors = [other for other in cases if group_of(other.name) == group]
+        donors = [other for other in complete or with_tumour if group_of(other.name) == group] or [case]
         example = augmented(case, donors[rng.integers(len(donors))], min(config.voxel_mm, 2), rng, keep)
         brain = example.brain
         given = config.make_input(brain, run(stages, brain, start(brain, case.name), case.name))
         if given is None:
             return None
-        points, truth, names = given.points, example.at(config.voxel_mm).truth, tuple(given.features)
+        example = example.at(config.voxel_mm)
+        points, truth, names = given.points, example.truth, tuple(given.features)
         targets = np.array([points.pick(region[points.box]) for region in truth])
-        errors = np.abs(targets - [points.pick(region) for region in given.prior]).sum(axis=0)
+        known = np.ones_like(targets)
+        if example.unknown is not None:
+            known -= [points.pick(region[points.box]) for region in example.unknown]
+            targets = np.minimum(targets / np.maximum(known, 1e-3), 1)
+        errors = (known * np.abs(targets - [points.pick(region) for region in given.prior])).sum(axis=0)
         near_tumour = np.minimum(3 * points.pick(blur(truth[0], 1.5, points.box)), 1)
-        chosen, stands_for = by_interest(0.1 + 0.4 * near_tumour + np.sqrt(errors), samples, rng)
+        chosen, stands_for = by_interest(0.1 + 0.4 * near_tumour + np.sqrt(errors.clip(0)), samples, rng)
         # Dice counts a voxel for more in a small region; the root of that keeps small tumours from taking over.
         sizes_ml = truth.sum(axis=(1, 2, 3)) * config.voxel_mm**3 / 1000
-        importance = stands_for[:, None] * np.maximum(sizes_ml, _SMALLEST_ML) ** -0.5
+        weights = np.maximum(sizes_ml, _SMALLEST_ML) ** -0.5 * (
+            1 if MriSequence.T1C in brain.images else _WITHOUT_CONTRAST
+        )
+        importance = stands_for[:, None] * known[:, chosen].T.clip(0) * weights
         return group, Samples(names, feature_matrix(given.features, names, chosen), targets[:, chosen].T, importance)
 
     for config in configs:
         budget = config.views * min(len(cases), _FULL_SIZE)
-        count, views, members = max(budget, len(cases)), [], []
+        count, views, members = max(budget, len(turns)), [], []
         drawn = across_cases(partial(draw, config, max(config.samples * budget // count, 1)), range(count))
         for done, view in enumerate(drawn, 1):
             progress(f"Sampling for the {config.name} stage", done / count)
             views += [view] if view else []
         if not any(samples.targets.any() for _, samples in views):
             raise InputError("Nothing like a tumour could be learned from these cases: check their labels.")
-        for member in in_threads(partial(_fit_member, config, views, seed), range(config.members)):
+        for member in in_threads(partial(_fit_member, config, views, seed, tune), range(config.members)):
             members.append(member)
             progress(f"Fitting the {config.name} stage", len(members) / config.members)
         stages.append(Stage(config, tuple(members)))
     return tuple(stages)
 
 
-def _fit_member(config: StageConfig, views: list[tuple[int, Samples]], seed: int, member: int) -> Perceptron:
+def _fit_member(
+    config: StageConfig, views: list[tuple[int, Samples]], seed: int, tune: Arrays | None, member: int
+) -> Perceptron:
     own = [samples for group, samples in views if config.members == 1 or group != member]
     rng = np.random.default_rng([seed, member])
     own = own or [samples for _, samples in views]
-    return fit_perceptron(own, hidden=config.hidden, epochs=config.epochs, decay=config.decay, rng=rng)
+    start = from_arrays([config], tune)[0].members[member] if tune else None
+    return fit_perceptron(own, hidden=config.hidden, epochs=config.epochs, decay=config.decay, rng=rng, start=start)
