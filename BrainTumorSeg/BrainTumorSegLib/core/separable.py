@@ -16,7 +16,10 @@ from .boxes import Box
 
 def apply(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     """Multiply each axis of a 3-D array by its matrix, of shape (output length, input length). Gives float32."""
-    reach = tuple(columns_used(matrix) for matrix in matrices)
+    return _apply(array, matrices, tuple(columns_used(matrix) for matrix in matrices))
+
+
+def _apply(array: np.ndarray, matrices: Sequence[np.ndarray], reach: Box) -> np.ndarray:
     values = np.ascontiguousarray(array[reach], np.float32)
     shrinks = len(matrices[0]) <= len(values)
     for axis in (0, 1, 2) if shrinks else (2, 1, 0):  # the first axis is the cheapest, so it gets the larger array
@@ -35,7 +38,8 @@ def along(array: np.ndarray, matrix: np.ndarray, axis: int) -> np.ndarray:
 def blur(array: np.ndarray, sigma: float, box: Box | None = None) -> np.ndarray:
     """A Gaussian of `sigma` voxels, within a box."""
     rows = box or boxes.whole(array.shape)
-    return apply(array, [gaussian_matrix(n, sigma)[part] for n, part in zip(array.shape, rows, strict=True)])
+    matrices = [gaussian_matrix(n, sigma)[part] for n, part in zip(array.shape, rows, strict=True)]
+    return _apply(array, matrices, boxes.grown(rows, gaussian_radius(sigma), array.shape))
 
 
 def cube_mean(array: np.ndarray, size: int, box: Box | None = None) -> np.ndarray:

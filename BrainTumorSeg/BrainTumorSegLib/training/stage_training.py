@@ -22,7 +22,8 @@ from .examples import LabelledCase
 from .perceptron import Samples, fit_perceptron
 from .sampling import by_interest
 
-_FULL_SIZE = 100  # cases; more of them share the views and samples that these would get
+# More cases than these share the views that these would get, which cost time, and the samples, which cost memory.
+_MOST_CASES_FOR_VIEWS, _MOST_CASES_FOR_SAMPLES = 50, 100
 _SMALLEST_ML = np.array([15, 7, 4])  # regions below these sizes weigh no more than at them
 _WITHOUT_CONTRAST = np.array([1, 0.3, 0.1])  # each region's weight where only the whole tumour will be outlined
 
@@ -53,6 +54,7 @@ def fit_stages(
     complete = [case for case in with_tumour if case.regions == ALL_REGIONS]
     # In a mix, a complete label teaches the most: such cases come up twice as often, and give the grafts.
     turns = [*cases, *(complete if len(complete) < len(with_tumour) else ())]
+    turns = [turns[n] for n in np.random.default_rng(seed).permutation(len(turns))]  # the last round is not a full one
 
     def draw(config: StageConfig, samples: int, view: int) -> tuple[int, Samples] | None:
         rng = np.random.default_rng([seed, view, *config.name.encode()])
@@ -83,9 +85,9 @@ def fit_stages(
         return group, Samples(names, feature_matrix(given.features, names, chosen), targets[:, chosen].T, importance)
 
     for config in configs:
-        budget = config.views * min(len(cases), _FULL_SIZE)
-        count, views, members = max(budget, len(turns)), [], []
-        drawn = across_cases(partial(draw, config, max(config.samples * budget // count, 1)), range(count))
+        count, views, members = max(config.views * min(len(cases), _MOST_CASES_FOR_VIEWS), len(turns)), [], []
+        voxels = config.samples * config.views * min(len(cases), _MOST_CASES_FOR_SAMPLES)
+        drawn = across_cases(partial(draw, config, max(voxels // count, 1)), range(count))
         for done, view in enumerate(drawn, 1):
             progress(f"Sampling for the {config.name} stage", done / count)
             views += [view] if view else []
