@@ -48,7 +48,9 @@ def donors_among(cases: Iterable[Labelled]) -> list[Labelled]:
         core, enhancing = Region.CORE.mask(tissues), Region.ENHANCING.mask(tissues).sum()
         if enhancing > max(3000, core.sum() / 2) and np.bincount(ndimage.label(core)[0][core]).max() > 0.9 * core.sum():
             box = boxes.grown(boxes.around(tissues > 0), 6, tissues.shape)
-            donors.append((Brain({s: image[box].copy() for s, image in brain.images.items()}, brain.mask[box]), tissues[box]))
+            donors.append(
+                (Brain({s: image[box].copy() for s, image in brain.images.items()}, brain.mask[box]), tissues[box])
+            )
     return donors
 
 

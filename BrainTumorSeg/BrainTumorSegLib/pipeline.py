@@ -8,15 +8,16 @@ import numpy as np
 from .core.brain import Brain
 from .core.errors import InputError
 from .core.labels import Region
+from .core.places import Place
 from .core.progress import Progress, silent
 from .core.segmentation import Segmentation
-from .core.sequences import MriSequence, in_words
+from .core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
-from .methods.partial_coverage import parts_with_fewer_scans, patched
-from .methods.protocol import Prediction
+from .methods.places import side_of
+from .methods.protocol import LeftOut, Prediction
 from .methods.registry import DEFAULT_METHOD, MethodInfo, method_named
 from .preprocess.grid import Grid
 from .preprocess.preparation import prepare
@@ -25,7 +26,8 @@ from .preprocess.restore import restore_numbers, restore_tissues, restore_values
 from .preprocess.sequence_check import check_sequences_match
 
 NO_TUMOUR = "No tumour found."
-NO_CONTRAST = "There is no enhancing segment: enhancement shows only on a contrast T1, and none was used."
+LEFT_OUT = "Suspicious, but not outlined:"
+NO_CONTRAST = "Only the whole tumour is outlined: telling its core and enhancement takes a contrast T1."
 NO_FLUID_CONTRAST = "Without a T2 or a FLAIR the edema is a guess, and a tumour that does not enhance is easily missed."
 
 
@@ -48,7 +50,7 @@ def segment(
     study
         The scans, from `load_study`.
     method
-        A name from `methods.registry.METHODS`. By default the model's method, or else ``cascade``.
+        A name from `methods.registry.METHODS`. By default the model's method, or else ``ensemble``.
     model
         A model file from ``braintumorseg train``, or a loaded one. By default the method's shipped model.
     probabilities, superpixels, prepared
@@ -69,13 +71,16 @@ def segment(
     progress("Preparing the scans", 0)
     ready = prepare_for(model, study, trust_sequences=trust_sequences)
     brain, grid, sequences = ready.brain, ready.grid, ready.brain.sequences
-    regions = info.regions(sequences)
+    regions = model.regions_from(sequences)
     prediction = predict_prepared(ready, model, progress)
     source, reference = grid.cropped(prediction.box), study.reference
-    notes = [NO_TUMOUR] if not prediction.tissues.any() else []
-    if Region.CORE in regions and Region.ENHANCING not in regions:
+    places = tuple(_place(left_out, grid) for left_out in prediction.places)
+    notes = [f"{LEFT_OUT} {place.description}." for place in places]
+    if not places and not prediction.tissues.any():
+        notes.append(NO_TUMOUR)
+    if MriSequence.T1C not in sequences and len(model.regions_from(ALL_SEQUENCES)) > 1:
         notes.append(NO_CONTRAST)
-    if not {MriSequence.T2, MriSequence.FLAIR} & set(sequences):
+    if Region.WHOLE in regions and not {MriSequence.T2, MriSequence.FLAIR} & set(sequences):
         notes.append(NO_FLUID_CONTRAST)
     notes += [_gap_note(each, ready, study.reference_sequence) for each in ready.gaps]
     asked = prediction.probabilities if probabilities else {}
@@ -92,6 +97,7 @@ def segment(
         model=model.training,
         inputs={each: study.scans[each].name for each in sequences},
         preparation=ready.steps,
+        places=places,
     )
     if prepared:
         scans = {each: Volume(brain.images[each], grid.ijk_to_ras, f"prepared {each}") for each in sequences}
@@ -111,16 +117,10 @@ def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) ->
 
 
 def predict_prepared(ready: Prepared, model: Model, progress: Progress = silent) -> Prediction:
-    """The result on the working grid. Where some scans do not reach it comes from the others, if those suffice."""
+    """The result on the working grid."""
     progress("Segmenting", 0)
-    brain, info = ready.brain, method_named(model.method)
-    method = info.load()
-    prediction = method.predict(brain, model, ready.gaps) if info.reads_gaps else method.predict(brain, model)
-    warnings = prediction.warnings + unlike_training(brain, prediction, model.traits)
-    for sequences, part in () if info.reads_gaps else parts_with_fewer_scans(brain.sequences, ready.gaps):
-        if info.can_use(sequences):
-            prediction = patched(prediction, method.predict(brain.only(info.sequences_to_use(sequences)), model), part)
-    return replace(prediction, warnings=warnings)
+    prediction = method_named(model.method).load().predict(ready.brain, model, ready.gaps)
+    return replace(prediction, warnings=prediction.warnings + unlike_training(ready.brain, prediction, model.traits))
 
 
 def predict(brain: Brain, model: Model) -> Prediction:
@@ -131,7 +131,10 @@ def predict(brain: Brain, model: Model) -> Prediction:
 def load_model(method: str | None, model: str | Path | Model | None) -> Model:
     """The model that `segment` would use for these two arguments."""
     if model is None:
-        return Model.load(SHIPPED_MODELS / f"{method_named(method or DEFAULT_METHOD).name}.npz")
+        info = method_named(method or DEFAULT_METHOD)
+        if info.name == "ensemble":
+            return info.load().joined(load_model("cascade", None), load_model("unet", None))
+        return Model.load(SHIPPED_MODELS / f"{info.name}.npz")
     loaded = model if isinstance(model, Model) else Model.load(Path(model))
     if method is not None and method_named(method).name != loaded.method:
         raise InputError(f"The model was trained for {loaded.method}, not for {method}.")
@@ -143,7 +146,14 @@ def _sequences_to_use(study: Study, info: MethodInfo, model: Model) -> tuple[Mri
     known = tuple(sequence for sequence in study.sequences if sequence in model.sequences)
     if not info.can_use(known):
         raise InputError(f"The model was trained on {in_words(model.sequences)}, not on {in_words(study.sequences)}.")
+    if not model.regions_from(known):
+        raise InputError(f"The model outlines only the {model.regions[0].display_name}, which takes a contrast T1.")
     return info.sequences_to_use(known)
+
+
+def _place(left_out: LeftOut, grid: Grid) -> Place:
+    side = side_of(left_out.box, left_out.tissues > 0, grid.shape)
+    return Place.of(Volume(left_out.tissues, grid.cropped(left_out.box).ijk_to_ras), side)
 
 
 def _gap_note(sequence: MriSequence, ready: Prepared, reference: MriSequence) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .labels import Convention, Region, Tissue, tissue_names
+from .places import Place
 from .sequences import MriSequence
 from .study import Study
 from .volume import Volume
@@ -25,6 +26,8 @@ class Segmentation:
         Sentences for the user: what could not be told and why, or that no tumour was found.
     doubts
         Sentences that say why this result may be poor. Empty if nothing suggests that.
+    places
+        What looks suspicious but was not outlined, most suspicious first.
     confidence
         The method's own estimate of its mean Dice on this case, if it makes one.
     probabilities
@@ -51,6 +54,7 @@ class Segmentation:
     inputs: Mapping[MriSequence, str] = field(default_factory=dict)
     preparation: tuple[str, ...] = ()
     prepared: Study | None = None
+    places: tuple[Place, ...] = ()
 
     def labels(self, convention: Convention | str = Convention.BRATS_2023) -> Volume:
         """The result as a label image; by default 1 is necrotic or non-enhancing core, 2 edema and 3 enhancing."""

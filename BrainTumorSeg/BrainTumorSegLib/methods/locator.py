@@ -14,8 +14,7 @@ from .features.appearance import appearance, extremes, standing_out
 from .features.context import context_features, opposite
 from .features.points import Points
 from .model_file import Arrays, Fitted, Model
-from .protocol import Prediction
-from .registry import method_named
+from .protocol import Gaps, Prediction
 from .stages import Stage, StageConfig, StageInput, StageOutput, from_arrays, run, to_arrays
 
 VOXEL_MM = 4
@@ -96,13 +95,13 @@ class Locator:
         return cls(from_arrays(LOCATOR_STAGES, arrays))
 
 
-def after_locator(segment: Callable[[Brain, Located, Fitted], Prediction]) -> Callable[[Brain, Model], Prediction]:
+def after_locator(segment: Callable[[Brain, Located, Fitted], Prediction]) -> Callable[..., Prediction]:
     """A method's `predict`, from a function that segments what the model's locator found, if it found anything."""
 
-    def predict(brain: Brain, model: Model) -> Prediction:
+    def predict(brain: Brain, model: Model, _gaps: Gaps | None = None) -> Prediction:
         located = Locator.from_arrays(model.locator).locate(brain)
         if located.box is None:
-            return Prediction.empty(method_named(model.method).regions(brain.sequences))
+            return Prediction.empty(model.regions_from(brain.sequences))
         return segment(brain, located, model.fitted)
 
     return predict

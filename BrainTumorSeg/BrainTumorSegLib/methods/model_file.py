@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, NoReturn
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Region
 from ..core.sequences import MriSequence
 from ..io.outputs import output_file
+from .registry import METHODS, method_named
 
 FORMAT_VERSION = 1
 SHIPPED_MODELS = Path(__file__).resolve().parents[1] / "models"
@@ -44,8 +46,8 @@ class Model:
         The number of cases, a digest of their files, the seed and the program's version.
     traits
         The lowest and highest value of each of `novelty.traits` among the training cases.
-    calibration
-        The slope and offset that correct the log odds of the probabilities that users get.
+    regions
+        Those that its training labels told.
     """
 
     method: str
@@ -54,21 +56,31 @@ class Model:
     fitted: Fitted
     training: Mapping[str, Any]
     traits: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    calibration: Sequence[float] = (1, 0)
+    regions: tuple[Region, ...] = ALL_REGIONS
+
+    def regions_from(self, sequences: Sequence[MriSequence]) -> tuple[Region, ...]:
+        """What it can tell from these scans. Without a contrast T1 the core would be a guess."""
+        has_parts = MriSequence.T1C in sequences and not method_named(self.method).whole_only
+        return tuple(region for region in self.regions if has_parts or region is Region.WHOLE)
 
     def calibrated(self, probability: np.ndarray) -> np.ndarray:
-        """The probability for users: of the voxels that get a value, that share lies in the region."""
-        (slope, offset), probability = self.calibration, probability.clip(0, 1)
+        """For users: of the voxels that get a value, that share lies in the region, if training could fit this."""
+        (slope, offset), probability = self.fitted.settings.get("calibration", (1, 0)), probability.clip(0, 1)
         favouring = math.exp(offset) * probability**slope
         return favouring / (favouring + (1 - probability) ** slope)
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         header = {"format": FORMAT_VERSION, "features": self.fitted.features, "settings": self.fitted.settings}
-        header |= {name: getattr(self, name) for name in ("method", "sequences", "training", "traits", "calibration")}
+        header |= {name: getattr(self, name) for name in ("method", "sequences", "training", "traits", "regions")}
         arrays = nested("locator", self.locator) | nested("method", self.fitted.arrays)
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        with output_file(path, overwrite=overwrite) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+        with output_file(path, overwrite=overwrite) as partial, ZipFile(partial, "w") as archive:
+            for name, array in arrays.items():
+                entry = ZipInfo(f"{name}.npy")
+                # Weights of 16 bits hardly shrink, and inflating them would slow every run.
+                entry.compress_type = ZIP_STORED if array.dtype == np.float16 else ZIP_DEFLATED
+                with archive.open(entry, "w") as file:
+                    np.lib.format.write_array(file, array, allow_pickle=False)
 
     @classmethod
     def load(cls, path: Path) -> "Model":
@@ -76,15 +88,23 @@ class Model:
             raise InputError(f"The model file {path} does not exist.")
         try:
             with np.lib.npyio.NpzFile(BytesIO(path.read_bytes()), allow_pickle=False) as archive:
-                header = json.loads(archive["header"].tobytes())
+                header = json.loads(archive["header"].tobytes(), object_hook=_Entries)
                 if header["format"] > FORMAT_VERSION:
                     raise InputError(f"The model file {path} was made by a newer BrainTumorSeg; update this one.")
                 arrays = dict(archive)
+            if header["method"] not in METHODS:
+                raise InputError(
+                    f"The model file {path} is for {header['method']!r}, a method that this version lacks."
+                )
+            if broken := next((name for name, array in arrays.items() if not _is_sound(name, array)), None):
+                raise InputError(f"The model file {path} is damaged: {broken} holds values that are not finite.")
             fitted = Fitted(part(arrays, "method"), tuple(header["features"]), header["settings"])
             sequences = tuple(map(MriSequence, header["sequences"]))
             if (header["method"], header["training"].get("data")) == ("cascade", "aaa6711acdf13ce0ea562d2e"):
-                header.setdefault("calibration", (1.25, 0.45))  # the first shipped file does not hold its own yet
-            recorded = header["training"], header["traits"], header.get("calibration", cls.calibration)
+                header["settings"].setdefault(
+                    "calibration", (1.25, 0.45)
+                )  # the first shipped file does not hold its own yet
+            recorded = header["training"], header["traits"], tuple(map(Region, header.get("regions", ALL_REGIONS)))
             return cls(header["method"], sequences, part(arrays, "locator"), fitted, *recorded)
         except InputError:
             raise
@@ -99,4 +119,20 @@ def nested(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 
 def part(arrays: Arrays, prefix: str) -> dict[str, np.ndarray]:
     """The inverse of `nested`."""
-    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+    start = f"{prefix}/"
+    return _Entries((name.removeprefix(start), array) for name, array in arrays.items() if name.startswith(start))
+
+
+class _Entries(dict):
+    """Only a method knows which entries it needs, so one that a file lacks is refused when it is asked for."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise InputError(f"The model is damaged, or is not a BrainTumorSeg model: it lacks the entry {name!r}.")
+
+
+def _is_sound(name: str, array: np.ndarray) -> bool:
+    if array.dtype == np.float16:  # by the exponent's bits, as numpy computes slowly in this type
+        return (array.view(np.uint16) & 0x7C00).max(initial=0) < 0x7C00
+    if array.dtype.kind != "f":
+        return True
+    return not np.isnan(array).any() if name.endswith("threshold") else np.isfinite(array).all()  # a leaf's is infinite

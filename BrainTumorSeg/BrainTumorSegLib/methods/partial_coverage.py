@@ -1,19 +1,30 @@
-"""One prediction from several, for a brain of which some scans show only a part."""
+"""Probabilities for a brain of which some scans show only a part, from a model that needs its scans whole."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..core import boxes
+from ..core.brain import Brain
 from ..core.sequences import MriSequence
-from .protocol import Prediction
+from .protocol import BoxedProbabilities, Gaps, on_common_box
 
 _SMALLEST_PART_MM3 = 30_000
 
 
+def patched(
+    probabilities: Callable[[Brain], BoxedProbabilities | None], brain: Brain, gaps: Gaps
+) -> BoxedProbabilities | None:
+    """Those from all the scans, but in each part that some miss, those from the others."""
+    found = probabilities(brain)
+    for sequences, part in parts_with_fewer_scans(brain.sequences, gaps):
+        if sequences and (both := on_common_box([found, probabilities(brain.only(sequences))])):
+            box, (own, patch) = both
+            found = box, np.where(part[box], patch, own)
+    return found
+
+
 def parts_with_fewer_scans(
-    sequences: Sequence[MriSequence], gaps: Mapping[MriSequence, np.ndarray]
+    sequences: Sequence[MriSequence], gaps: Gaps
 ) -> list[tuple[tuple[MriSequence, ...], np.ndarray]]:
     """Each sizeable part of the brain that only some of the sequences show: those, and the part."""
     partial = [sequence for sequence in sequences if sequence in gaps]
@@ -26,18 +37,3 @@ def parts_with_fewer_scans(
             absent = {sequence for bit, sequence in enumerate(partial) if code >> bit & 1}
             parts.append((tuple(sequence for sequence in sequences if sequence not in absent), part))
     return parts
-
-
-def patched(prediction: Prediction, patch: Prediction, part: np.ndarray) -> Prediction:
-    """The prediction, with another's in one part of the grid."""
-    box = boxes.union(prediction.box, patch.box)
-    own, other, chosen = prediction.widened(box), patch.widened(box), part[box]
-    return replace(
-        own,
-        tissues=np.where(chosen, other.tissues, own.tissues),
-        probabilities={
-            region: np.where(chosen, other.probabilities.get(region, 0), values)
-            for region, values in own.probabilities.items()
-        },
-        extras={name: np.where(chosen, 0, values) for name, values in own.extras.items()},
-    )

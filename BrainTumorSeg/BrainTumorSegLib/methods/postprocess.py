@@ -1,6 +1,6 @@
 """From probabilities to labels, the same way for every method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -10,9 +10,11 @@ from ..core import boxes, separable
 from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.components import label_components
-from ..core.labels import OUTERMOST_TISSUE, Region
+from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
 from ..preprocess.foreground import with_holes_filled
-from .protocol import Prediction
+from .model_file import Model
+from .places import places_left_out
+from .protocol import BoxedProbabilities, Prediction, on_common_box
 
 SMALLEST_TUMOUR_MM3 = 500
 """With less than this that is more likely tumour than not, a brain is healthy."""
@@ -34,37 +36,43 @@ class _RegionOutline:
     largest_left_out_mm3: int
 
 
+def decide_from(found: Sequence[BoxedProbabilities | None], brain: Brain, model: Model) -> Prediction:
+    """`decide` for the mean of one or two models' probabilities, each None if it suspects nothing."""
+    regions = model.regions_from(brain.sequences)
+    if not (common := on_common_box(found)):
+        return Prediction.empty(regions)
+    box, stacked = common
+    members = {region: stacked[:, ALL_REGIONS.index(region)] for region in regions}
+    return decide(box, {region: values.mean(axis=0) for region, values in members.items()}, brain, members=members)
+
+
 def decide(
-    box: Box, probabilities: Mapping[Region, np.ndarray], brain: Brain, *, smoothing_mm: float = 0
+    box: Box,
+    probabilities: Mapping[Region, np.ndarray],
+    brain: Brain,
+    *,
+    smoothing_mm: float = 0,
+    members: Mapping[Region, np.ndarray] | None = None,
+    outline: bool = True,
 ) -> Prediction:
-    """Smooth, then outline each region within the one before. The arrays cover `box`."""
     mask = brain.mask[box]
     smoothed = {
         region: (separable.blur(probability, smoothing_mm) if smoothing_mm else probability) * mask
         for region, probability in probabilities.items()
     }
-    tissues = np.zeros(mask.shape, np.uint8)
-    likely = boxes.around(smoothed[Region.WHOLE] > 0.15)
-    if likely is None:
-        return Prediction(box, tissues, smoothed)
-    outlines = _nested_outlines({region: values[likely] for region, values in smoothed.items()}, mask[likely])
-    for region, outline in outlines.items():
-        tissues[likely][outline.mask] = OUTERMOST_TISSUE[region]
-    warnings, expected = [*left_out_warning(outlines[Region.WHOLE].largest_left_out_mm3)], []
-    for region, outline in outlines.items() if tissues.any() else ():
-        expected.append(dice := outline.expected_dice if outline.mask.any() else 1 - outline.expected_dice)
+    tissues, outlines = np.zeros(mask.shape, np.uint8), {}
+    if outline and (likely := boxes.around(next(iter(smoothed.values())) > 0.15)):
+        outlines = _nested_outlines({region: values[likely] for region, values in smoothed.items()}, mask[likely])
+        for region, found in outlines.items():
+            tissues[likely][found.mask] = OUTERMOST_TISSUE[region]
+    suspicion = {region: values.max(axis=0) * mask for region, values in members.items()} if members else smoothed
+    places = places_left_out(box, suspicion, tissues)
+    warnings, expected = [], []
+    for region, found in outlines.items() if tissues.any() else ():
+        expected.append(dice := found.expected_dice if found.mask.any() else 1 - found.expected_dice)
         if dice < _WARN_BELOW_DICE[region]:
-            warnings.append(
-                f"The outline of the {region.display_name} is uncertain: expect a Dice score of about {dice:.1f}."
-                if outline.mask.any()
-                else f"No {region.display_name} is outlined, but there may be some."
-            )
-    return Prediction(box, tissues, smoothed, tuple(warnings), fmean(expected) if expected else None)
-
-
-def left_out_warning(cubic_mm: int) -> tuple[str, ...]:
-    warning = f"A suspicious place of {cubic_mm / 1000:.0f} ml was left out; the probabilities show it."
-    return (warning,) if cubic_mm >= _WARN_FROM_LEFT_OUT_MM3 else ()
+            warnings.append(f"The outline of the {region.display_name} is uncertain.")
+    return Prediction(box, tissues, smoothed, tuple(warnings), fmean(expected) if expected else None, places=places)
 
 
 def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndarray) -> dict[Region, _RegionOutline]:

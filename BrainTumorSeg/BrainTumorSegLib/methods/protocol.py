@@ -1,5 +1,5 @@
 """
-What a method is: a folder whose `predict(brain, model)` gives a `Prediction`.
+What a method is: a folder whose `predict(brain, model, gaps)` gives a `Prediction`.
 
 Its module `training`, which segmenting never imports, has `fit(cases, locator, *, seed, progress) -> Fitted`. That
 learns repeatably and in bounded memory.
@@ -7,11 +7,26 @@ learns repeatably and in bounded memory.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
-from ..core.boxes import Box, shape_of, whole, within
+from ..core.boxes import Box, shape_of, union, whole, within
 from ..core.labels import Region
+from ..core.sequences import MriSequence
+
+Gaps = Mapping[MriSequence, np.ndarray]
+"""For each scan that misses a part of the brain, that part."""
+BoxedProbabilities = tuple[Box, np.ndarray]
+"""A box of the working grid, and float32 (3, *box) of whole, core and enhancing. Outside the box they are 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """A suspicious place that was not outlined: a box of the working grid, and the tissues that it would get."""
+
+    box: Box
+    tissues: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +38,8 @@ class Prediction:
     ----------
     probabilities
         For each region that the method could tell, outermost first.
-    warnings, confidence, extras
-        As `doubts`, `confidence` and `extras` of a `Segmentation`.
+    warnings, confidence, extras, places
+        As in a `Segmentation`, which calls the warnings `doubts`.
     """
 
     box: Box
@@ -33,6 +48,7 @@ class Prediction:
     warnings: tuple[str, ...] = ()
     confidence: float | None = None
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
+    places: tuple[LeftOut, ...] = ()
 
     def widened(self, box: Box) -> "Prediction":
         """The same, in a box that holds its own."""
@@ -50,3 +66,15 @@ class Prediction:
     def empty(cls, regions: Sequence[Region]) -> "Prediction":
         shape = (1, 1, 1)
         return cls(whole(shape), np.zeros(shape, np.uint8), {region: np.zeros(shape, np.float32) for region in regions})
+
+
+def on_common_box(found: Sequence[BoxedProbabilities | None]) -> tuple[Box, np.ndarray] | None:
+    """The box that holds them all, and (len(found), 3, *box). None stands for zeros."""
+    if not any(found):
+        return None
+    box = reduce(union, (each[0] for each in found if each))
+    stacked = np.zeros((len(found), 3, *shape_of(box)), np.float32)
+    for values, each in zip(stacked, found, strict=True):
+        if each:
+            values[:, *within(each[0], box)] = each[1]
+    return box, stacked

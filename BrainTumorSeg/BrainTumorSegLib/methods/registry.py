@@ -6,7 +6,6 @@ from itertools import combinations
 from types import ModuleType
 
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, Region
 from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 
 Subset = tuple[MriSequence, ...]
@@ -26,8 +25,8 @@ class MethodInfo:
         What it needs to segment, and further to train, that Slicer does not bundle, as {import name: name for pip}.
     whole_only
         Whether it outlines only the whole tumour, and not its parts.
-    uses_locator, reads_gaps
-        Whether it builds on the locator; whether its `predict` takes, third, the parts that each scan does not cover.
+    uses_locator, any_labels
+        Whether it builds on the locator; whether it can learn from labels that tell only some of its regions.
     """
 
     name: str
@@ -37,7 +36,7 @@ class MethodInfo:
     training_packages: dict[str, str] = field(default_factory=dict)
     whole_only: bool = False
     uses_locator: bool = True
-    reads_gaps: bool = False
+    any_labels: bool = False
 
     def load(self) -> ModuleType:
         """The method's folder, as `protocol` describes it."""
@@ -45,10 +44,6 @@ class MethodInfo:
 
     def load_training(self) -> ModuleType:
         return importlib.import_module(f"{self.load().__name__}.training")
-
-    def regions(self, sequences: Subset) -> tuple[Region, ...]:
-        """What it can tell from these sequences."""
-        return ALL_REGIONS[: 1 if self.whole_only else 3 if MriSequence.T1C in sequences else 2]
 
     def can_use(self, available: Subset) -> bool:
         return any(set(needed) <= set(available) for needed in self.needs)
@@ -65,11 +60,32 @@ class MethodInfo:
 
 
 _SKLEARN = {"sklearn": "scikit-learn"}
+_TORCH = {"torch": "torch"}
 
 METHODS = {
     method.name: method
     for method in (
-        MethodInfo("cascade", "Any scans. Small neural networks, which a site can train in minutes.", EVERY_SUBSET),
+        MethodInfo(
+            "ensemble",
+            "Any scans. The U-Net and the cascade together: the most accurate.",
+            EVERY_SUBSET,
+            training_packages=_TORCH,
+            any_labels=True,
+        ),
+        MethodInfo(
+            "unet",
+            "Any scans. A small 3-D U-Net.",
+            EVERY_SUBSET,
+            training_packages=_TORCH,
+            uses_locator=False,
+            any_labels=True,
+        ),
+        MethodInfo(
+            "cascade",
+            "Any scans. Small neural networks, which a site can train in minutes.",
+            EVERY_SUBSET,
+            any_labels=True,
+        ),
         MethodInfo(
             "wavelet-forest",
             "All four scans. A random forest on wavelet texture (Usman and Rajpoot, 2017).",
@@ -93,7 +109,8 @@ METHODS = {
         ),
     )
 }
-DEFAULT_METHOD = "cascade"
+DEFAULT_METHOD = "ensemble"
+DEFAULT_TRAINING_METHOD = "cascade"
 
 
 def method_named(name: str) -> MethodInfo:

@@ -1,29 +1,43 @@
 """A cascade of small perceptrons at 4, 2 and 1 mm, from any of the sequences."""
 
+from functools import partial
+
+import numpy as np
+
 from ...core import boxes
 from ...core.brain import Brain
 from ..locator import Locator
 from ..model_file import Model
-from ..postprocess import decide
-from ..protocol import Prediction
-from ..registry import method_named
+from ..partial_coverage import patched
+from ..postprocess import decide_from
+from ..protocol import BoxedProbabilities, Gaps, Prediction
 from ..stages import from_arrays, run
 from .stage_configs import EDGES, SPECIALISTS, SUSPECTS
 
 _LOCATOR_SHARE = 0.15
 
 
-def predict(brain: Brain, model: Model) -> Prediction:
+def predict(brain: Brain, model: Model, gaps: Gaps) -> Prediction:
+    return decide_from([probabilities(brain, model, gaps)], brain, model)
+
+
+def probabilities(
+    brain: Brain, model: Model, gaps: Gaps | None = None, training_case: str | None = None
+) -> BoxedProbabilities | None:
+    """None if nothing is suspicious. Name the case if the model was fitted to it, and it is treated as unseen."""
+    return patched(partial(_from_whole_scans, model=model, training_case=training_case), brain, gaps or {})
+
+
+def _from_whole_scans(brain: Brain, model: Model, training_case: str | None) -> BoxedProbabilities | None:
     fitted, locator, suspects = model.fitted, Locator.from_arrays(model.locator), SUSPECTS
     for specialist in SPECIALISTS:
         if brain.sequences in specialist.subsets and specialist.name in fitted.settings["specialists"]:
             *locating, suspects = specialist.configs
             locator = Locator(from_arrays(locating, fitted.arrays))
-    located, regions = locator.locate(brain), method_named(model.method).regions(brain.sequences)
+    located = locator.locate(brain, training_case)
     if located.box is None:
-        return Prediction.empty(regions)
-    output = run(from_arrays((suspects, EDGES), fitted.arrays), brain, located.output)
+        return None
+    output = run(from_arrays((suspects, EDGES), fitted.arrays), brain, located.output, training_case)
     box = boxes.scaled(output.input.points.box, output.voxel_mm)
     own = output.probabilities if output.voxel_mm == 1 else output.probability_in(box)
-    pooled = located.pooled_with(own, box, _LOCATOR_SHARE)
-    return decide(box, {region: pooled[region] for region in regions}, brain)
+    return box, own + np.float32(_LOCATOR_SHARE) * (located.probability_in(box) - own)

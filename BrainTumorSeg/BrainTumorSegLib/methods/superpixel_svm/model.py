@@ -15,7 +15,7 @@ from ...core.threads import in_threads
 from ..classifiers.forest import Forest
 from ..locator import Located, Locator
 from ..model_file import Arrays, nested, part
-from ..postprocess import decide, left_out_warning
+from ..postprocess import decide
 from ..protocol import Prediction
 from . import context
 from .features import FEATURE_NAMES, superpixel_features
@@ -183,8 +183,7 @@ class SequenceModel:
 
 def _healthy(located: Located, box: boxes.Box) -> Prediction:
     whole = located.probability_in(box)[0] * located.brain.mask[box]
-    left_out = left_out_warning(int(np.count_nonzero(whole > 0.5)))
-    return Prediction(box, np.zeros(whole.shape, np.uint8), {Region.WHOLE: whole}, left_out)
+    return decide(box, {Region.WHOLE: whole}, located.brain, outline=False)
 
 
 def dilated(prediction: Prediction, pixels: int, brain: np.ndarray) -> Prediction:

@@ -1,0 +1,53 @@
+"""Finding what a model suspects but the result leaves out."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..core import boxes
+from ..core.boxes import Box, Shape
+from ..core.components import label_components
+from ..core.labels import OUTERMOST_TISSUE, Region
+from .protocol import LeftOut
+
+SUSPICIOUS = 0.3
+_SMALLEST_MM3 = 100
+_MOST_PLACES = 5
+_MIDLINE_MM = 3
+
+
+def places_left_out(box: Box, suspicion: Mapping[Region, np.ndarray], tissues: np.ndarray) -> tuple[LeftOut, ...]:
+    """
+    Lesions beside the outline, and enhancement that is not labelled as such; the most suspicious first.
+
+    The arrays cover `box`. `suspicion` is each region's highest probability among the models, outermost first.
+    """
+    outermost, found = next(iter(suspicion)), []
+    taken = np.zeros(tissues.shape, bool)
+    for region in dict.fromkeys((outermost, Region.ENHANCING)):
+        if region in suspicion:
+            for part, voxels in _parts_left_out(suspicion[region], region.mask(tissues) | taken):
+                own = voxels * np.uint8(OUTERMOST_TISSUE[region])
+                for inner in (each for each in suspicion if region is outermost):
+                    own[voxels & (suspicion[inner][part] > SUSPICIOUS)] = OUTERMOST_TISSUE[inner]
+                taken[part] |= voxels
+                found.append((suspicion[region][part][voxels].sum(), LeftOut(boxes.shifted(part, box), own)))
+    return tuple(place for _, place in sorted(found, key=lambda each: -each[0])[:_MOST_PLACES])
+
+
+def _parts_left_out(suspicion: np.ndarray, outlined: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
+    if not (extent := boxes.around(suspicion > SUSPICIOUS)):
+        return
+    labels, count = label_components(suspicion[extent] > SUSPICIOUS)
+    sizes = np.bincount(labels[labels > 0], minlength=count + 1)
+    shown = np.bincount(labels[outlined[extent]], minlength=count + 1)
+    for label in np.flatnonzero((sizes >= _SMALLEST_MM3) & (shown < 0.1 * sizes)):
+        part = boxes.around(labels == label)
+        assert part is not None
+        yield boxes.shifted(part, extent), labels[part] == label
+
+
+def side_of(box: Box, voxels: np.ndarray, shape: Shape) -> str:
+    """The patient's side on which a mask in a box of the working grid has its centre."""
+    to_left = np.nonzero(voxels)[2].mean() + box[2].start - (shape[2] - 1) / 2
+    return "midline" if abs(to_left) < _MIDLINE_MM else "left" if to_left > 0 else "right"
