@@ -9,7 +9,7 @@ from ..core.labels import Convention
 from ..core.progress import Progress
 from ..io.cases import CaseFiles
 from ..io.outputs import check_output
-from ..training.training_set import TrainingSet
+from ..training.training_set import Masks, TrainingSet
 
 FOLDS_HELP = "a number of folds, or a CSV or TSV table with the columns case and fold, and perhaps cohort and grade"
 
@@ -29,12 +29,12 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_training_set(
-    files: Sequence[CaseFiles], arguments: argparse.Namespace, progress: Progress
+    files: Sequence[CaseFiles], arguments: argparse.Namespace, progress: Progress, masks: Masks | None = None
 ) -> AbstractContextManager[TrainingSet]:
     if arguments.cache:
         check_output(arguments.cache / "locator.npz")
     convention = arguments.labels and Convention(arguments.labels)
-    return TrainingSet.open(files, convention=convention, cache=arguments.cache, progress=progress)
+    return TrainingSet.open(files, convention=convention, cache=arguments.cache, progress=progress, masks=masks)
 
 
 def natural_number(text: str) -> int:

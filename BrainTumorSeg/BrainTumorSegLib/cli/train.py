@@ -4,6 +4,7 @@ Fit a model to labelled cases, cross-validate a method on them, or both.
   braintumorseg train data_set/ --method cascade -o site.npz
   braintumorseg train data_set/ --method wavelet-forest --folds 5 --scores scores.csv
   braintumorseg train data_set/ --folds folds.tsv --sequences t1c,flair --sequences flair
+  braintumorseg train gliomas/ nodules/ --region whole --region enhancing=nodules/ --no-tumour controls/ -o site.npz
 
 Cross-validation trains everything anew for each fold, and prints a table of the scores.
 """
@@ -13,17 +14,18 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.labels import ALL_REGIONS, Region
 from ..core.sequences import ALL_SEQUENCES, in_words
 from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output
 from ..io.tables import write_table
 from ..methods.model_file import Model
-from ..methods.registry import DEFAULT_METHOD, METHODS, MethodInfo, Subset
+from ..methods.registry import DEFAULT_TRAINING_METHOD, METHODS, MethodInfo, Subset
 from ..processes.cluster import SCHEDULER_HELP, cases_on_cluster
 from ..training.cross_validation import cross_validate, summary
 from ..training.folds import Folds
-from ..training.training_set import check_cases
+from ..training.training_set import Masks, check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, open_training_set
 from .options import add_overwrite_argument
 from .progress_bar import progress_bar
@@ -31,7 +33,24 @@ from .progress_bar import progress_bar
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset_arguments(parser)
-    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=f"default: {DEFAULT_METHOD}")
+    parser.add_argument("more", metavar="DATASET_DIR", nargs="*", type=Path, help="further folders of cases")
+    parser.add_argument(
+        "--region",
+        metavar="REGION[=DIR]",
+        type=_region_in_folder,
+        action="append",
+        default=[],
+        help="what a file with one label outlines: whole, core or enhancing; with =DIR, for the cases in that folder",
+    )
+    parser.add_argument(
+        "--no-tumour",
+        metavar="DIR",
+        type=Path,
+        action="append",
+        default=[],
+        help="a folder whose cases have no tumour, and so need no label file",
+    )
+    parser.add_argument("--method", choices=METHODS, default=DEFAULT_TRAINING_METHOD, help="default: %(default)s")
     parser.add_argument("-o", "--output", metavar="MODEL", type=Path, help="write a model of all the cases here")
     parser.add_argument("--scheduler", metavar="ADDRESS", help=f"{SCHEDULER_HELP}; needs --cache")
     validation = parser.add_argument_group("cross-validation")
@@ -56,8 +75,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.scheduler:
         if not arguments.cache:
             raise InputError("--scheduler needs --cache, with a folder that all the workers see.")
-        arguments.dataset, arguments.cache = arguments.dataset.absolute(), arguments.cache.absolute()
-    method, files = METHODS[arguments.method], find_labelled_cases(arguments.dataset)
+        arguments.cache = arguments.cache.absolute()
+    method, files = METHODS[arguments.method], _find_cases(arguments)
+    masks = _masks(arguments.region, files)
     check_cases(files, method)
     folds = arguments.folds and Folds.from_argument(arguments.folds, [case.name for case in files])
     subsets = _subsets(arguments.sequences, method, files)
@@ -70,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         progress_bar() as progress,
         cases_on_cluster(arguments.scheduler, progress) if arguments.scheduler else nullcontext(),
-        open_training_set(files, arguments, progress) as data,
+        open_training_set(files, arguments, progress, masks) as data,
     ):
         if arguments.output:
             data.train(method, data.cases, seed=arguments.seed, progress=progress).save(
@@ -82,6 +102,38 @@ def run(arguments: argparse.Namespace) -> None:
     print(summary(rows))
     if arguments.scores:
         write_table(arguments.scores, rows, overwrite=arguments.overwrite)
+
+
+def _region_in_folder(text: str) -> tuple[Region, Path | None]:
+    region, _, folder = text.partition("=")
+    if region not in ALL_REGIONS:
+        raise argparse.ArgumentTypeError(f"{region!r} is not one of {', '.join(ALL_REGIONS)}")
+    return Region(region), Path(folder) if folder else None
+
+
+def _find_cases(arguments: argparse.Namespace) -> list[CaseFiles]:
+    """Sorted by name. Their paths are absolute, for a cluster."""
+    free = [folder.absolute() for folder in arguments.no_tumour]
+    folders = {*(folder.absolute() for folder in (arguments.dataset, *arguments.more)), *free}
+    cases: dict[str, CaseFiles] = {}
+    for folder in sorted(folders):
+        for case in () if folders & set(folder.parents) else find_labelled_cases(folder, without_tumour=free):
+            if (other := cases.setdefault(case.name, case)) is not case:
+                raise InputError(
+                    f"Two cases are named {case.name}: those of {other.scan_files[0]} and {case.scan_files[0]}."
+                )
+    return [cases[name] for name in sorted(cases)]
+
+
+def _masks(regions: list[tuple[Region, Path | None]], files: list[CaseFiles]) -> Masks:
+    """The innermost folder that is named decides."""
+    masks: dict[str, Region] = {}
+    for region, folder in sorted(regions, key=lambda each: len(each[1].absolute().parts) if each[1] else 0):
+        names = [case.name for case in files if not folder or case.scan_files[0].is_relative_to(folder.absolute())]
+        if not names:
+            raise InputError(f"--region names {folder}, but none of the cases lies there.")
+        masks |= dict.fromkeys(names, region)
+    return masks
 
 
 def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> list[Subset]:

@@ -25,15 +25,15 @@ Cases = list[tuple[CaseFiles, list[ImageName]]]
 """Each case with the label files that lie among its scans."""
 
 
-def find_labelled_cases(folder: Path) -> list[CaseFiles]:
-    """Every case below a folder, sorted by name. Refuses a case without labels, and two of one name."""
+def find_labelled_cases(folder: Path, without_tumour: Collection[Path] = ()) -> list[CaseFiles]:
+    """Every case below a folder, by name. Refuses two of one name, and one without labels outside `without_tumour`."""
     cases, others = _cases_and_others(folder)
     if not cases:
         cases = list(_dicom_cases(folder, others))
         others = [image for image in others if all(image not in labels for _, labels in cases)]
     if not cases:
         raise refuse_scanless(folder)
-    return _labelled(cases, others)
+    return _labelled(cases, others, without_tumour)
 
 
 def find_label_files(folder: Path) -> dict[str, Path]:
@@ -93,7 +93,7 @@ def _dicom_cases(root: Path, images: Sequence[ImageName]) -> Iterator[tuple[Case
             yield dicom_case(folder, found, {}), labels
 
 
-def _labelled(cases: Cases, others: Sequence[ImageName]) -> list[CaseFiles]:
+def _labelled(cases: Cases, others: Sequence[ImageName], without_tumour: Collection[Path] = ()) -> list[CaseFiles]:
     elsewhere = defaultdict(list)
     for image in others:
         if image.is_labels or image.case == image_stem(image.path):
@@ -105,10 +105,12 @@ def _labelled(cases: Cases, others: Sequence[ImageName]) -> list[CaseFiles]:
             raise InputError(f"Two cases are named {case.name}: those of {first} and {second}.")
         candidates = labels or elsewhere.get(case.name)
         named[case.name] = replace(case, labels=_only_labels(case.name, candidates) if candidates else None)
-    if unlabelled := [name for name, case in named.items() if case.labels is None]:
+    free = {name for name, case in named.items() if any(map(case.scan_files[0].is_relative_to, without_tumour))}
+    if unlabelled := [name for name, case in named.items() if case.labels is None and name not in free]:
         raise InputError(
             f"{len(unlabelled)} of {len(named)} cases have no label file, such as {', '.join(unlabelled[:3])}. "
-            "Add one named like CASE_seg.nii.gz to each, or move them away."
+            "Add one named like CASE_seg.nii.gz to each, or move them away. "
+            "To train on cases that have no tumour, name their folder with --no-tumour."
         )
     if orphans := [image.path for image in others if image.is_labels and image.case not in named]:
         raise InputError(f"No scans were found for the labels {orphans[0]}. Add them, or move the file away.")

@@ -93,17 +93,13 @@ class Model:
                     raise InputError(f"The model file {path} was made by a newer BrainTumorSeg; update this one.")
                 arrays = dict(archive)
             if header["method"] not in METHODS:
-                raise InputError(
-                    f"The model file {path} is for {header['method']!r}, a method that this version lacks."
-                )
+                raise InputError(f"The model file {path} is for {header['method']!r}, which is no known method.")
             if broken := next((name for name, array in arrays.items() if not _is_sound(name, array)), None):
                 raise InputError(f"The model file {path} is damaged: {broken} holds values that are not finite.")
             fitted = Fitted(part(arrays, "method"), tuple(header["features"]), header["settings"])
             sequences = tuple(map(MriSequence, header["sequences"]))
             if (header["method"], header["training"].get("data")) == ("cascade", "aaa6711acdf13ce0ea562d2e"):
-                header["settings"].setdefault(
-                    "calibration", (1.25, 0.45)
-                )  # the first shipped file does not hold its own yet
+                header["settings"].setdefault("calibration", (1.25, 0.45))  # the first shipped file lacks it
             recorded = header["training"], header["traits"], tuple(map(Region, header.get("regions", ALL_REGIONS)))
             return cls(header["method"], sequences, part(arrays, "locator"), fitted, *recorded)
         except InputError:

@@ -1,8 +1,11 @@
 """Scoring every case with a model that never saw it, through the same path that users' cases take."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean, median
+
+import numpy as np
 
 from ..core.labels import ALL_REGIONS
 from ..core.progress import Progress, prefixed
@@ -15,7 +18,7 @@ from ..pipeline import segment
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
 from .folds import GROUP_COLUMNS, Folds
-from .training_set import TrainingSet, read_truth
+from .training_set import TrainingSet, read_labels
 
 ScoreRow = dict[str, str | float]
 
@@ -45,13 +48,14 @@ def cross_validate(
 
 def _scores(data: TrainingSet, model: Model, folds: Folds, subsets: Sequence[Subset], number: int) -> list[ScoreRow]:
     files = data.files[number]
-    study, truth = read_study(files), read_truth(files, data.convention)
+    study, (truth, told) = read_study(files), read_labels(files, data.convention, data.masks.get(files.name))
+    truth = truth or replace(study.reference, array=np.zeros(study.reference.array.shape, np.uint8))
     rows = []
     for subset in subsets or [study.sequences]:
         result = segment(study.only(subset), model=model, trust_sequences=True)
         predicted = restore_tissues(result.tissues.array, Grid.of(result.tissues), truth)
         row: ScoreRow = {"case": files.name, "sequences": "+".join(subset), **folds.rows[number]}
-        for region, scores in score(predicted, truth, result.regions).items():
+        for region, scores in score(predicted, truth, tuple(each for each in result.regions if each in told)).items():
             row |= {f"{region}_{name}": round(value, 5) for name, value in scores.items()}
         rows.append(row | {"doubts": " ".join(result.doubts)})
     return rows

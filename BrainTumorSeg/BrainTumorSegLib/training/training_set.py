@@ -4,16 +4,16 @@ import hashlib
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, Convention
+from ..core.labels import ALL_REGIONS, Convention, Region
 from ..core.progress import Progress
 from ..core.separable import halve
 from ..core.sequences import ALL_SEQUENCES
@@ -26,15 +26,18 @@ from ..io.outputs import written_whole
 from ..methods.locator import Locator
 from ..methods.model_file import Arrays, Model
 from ..methods.novelty import traits
-from ..methods.registry import MethodInfo
+from ..methods.registry import DEFAULT_TRAINING_METHOD, MethodInfo
 from ..preprocess.grid import Grid
 from ..preprocess.preparation import prepare
 from ..preprocess.restore import resample_tissues
 from .examples import StoredCase
 from .stage_training import fit_locator
 
-_LEAST_TUMOUR_IN_BRAIN = 0.8
+_LEAST_TUMOUR_IN_BRAIN = 0.7
 _FEWEST_CASES_FOR_RANGES = 20
+
+Masks = Mapping[str, Region]
+"""By the name of a case, what its label file outlines if that holds only one label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +48,26 @@ class TrainingSet:
     cases: Sequence[StoredCase]
     convention: Convention | None
     cache: Path
+    masks: Masks = field(default_factory=dict)
 
     @classmethod
     @contextmanager
     def open(
-        cls, files: Sequence[CaseFiles], *, convention: Convention | None, cache: Path | None, progress: Progress
+        cls,
+        files: Sequence[CaseFiles],
+        *,
+        convention: Convention | None,
+        cache: Path | None,
+        progress: Progress,
+        masks: Masks | None = None,
     ) -> Iterator["TrainingSet"]:
         """Without a `cache`, the prepared scans go to a temporary folder that is removed at the end."""
         with tempfile.TemporaryDirectory(prefix="braintumorseg-") as temporary:
-            folder = cache or Path(temporary)
-            cases = []
-            for case in across_cases(lambda case: _stored(case, convention, folder), files):
+            folder, masks, cases = cache or Path(temporary), masks or {}, []
+            for case in across_cases(lambda case: _stored(case, convention, masks.get(case.name), folder), files):
                 cases.append(case)
                 progress("Preparing the cases", len(cases) / len(files))
-            yield cls(files, cases, convention, folder)
+            yield cls(files, cases, convention, folder, masks)
 
     def locator(self, cases: Sequence[StoredCase], *, seed: int, progress: Progress) -> Locator:
         """The locator of exactly these cases. Every method starts from the same one."""
@@ -79,15 +88,30 @@ class TrainingSet:
     def train(
         self, method: MethodInfo, cases: Sequence[StoredCase], *, seed: int, progress: Progress, **options: Any
     ) -> Model:
-        """`options` go to the method's `fit`."""
-        locator = self.locator(cases, seed=seed, progress=progress) if method.uses_locator else None
+        """`options` go to the method's `fit`. A model to `start_from` keeps its locator and all that it can tell."""
+        start: Model | None = options.get("start_from")
+        regions = _regions_told(cases, method, start)
+        # The classifiers find the whole tumour first. If no label tells that, what the labels do tell stands for it.
+        outer = ALL_REGIONS[: ALL_REGIONS.index(regions[0])]
+        cases = [
+            replace(case, regions=outer + case.regions) if case.regions[0] is regions[0] else case for case in cases
+        ]
+        locator = None
+        if method.uses_locator:
+            locator = Locator.from_arrays(start.locator) if start else self.locator(cases, seed=seed, progress=progress)
         fitted = method.load_training().fit(cases, locator, seed=seed, progress=progress, **options)
-        sequences = tuple(sequence for sequence in ALL_SEQUENCES if any(sequence in case.sequences for case in cases))
+        known = {sequence for each in (*cases, *filter(None, [start])) for sequence in each.sequences}
         # Case names can be patients' names, and models get passed on: only a digest of the files is recorded.
         training = {"cases": len(cases), "data": _digest(*(case.folder.name for case in cases)), "seed": seed}
-        training["program"] = VERSION
-        located = locator.to_arrays() if locator else {}
-        return Model(method.name, sequences, located, fitted, training, _trait_ranges(cases))
+        return Model(
+            method.name,
+            tuple(sequence for sequence in ALL_SEQUENCES if sequence in known),
+            locator.to_arrays() if locator else {},
+            fitted,
+            training | {"program": VERSION},
+            _trait_ranges(cases),
+            regions,
+        )
 
 
 def check_cases(files: Sequence[CaseFiles], method: MethodInfo) -> None:
@@ -98,11 +122,35 @@ def check_cases(files: Sequence[CaseFiles], method: MethodInfo) -> None:
 
 
 def read_truth(case: CaseFiles, convention: Convention | None) -> Volume:
+    """The tissues of a case that must have a label file."""
     assert case.labels is not None
-    file = read_label_file(case.labels, convention)
-    if file.regions != ALL_REGIONS:
-        raise InputError(f"{case.labels} does not tell edema, core and enhancing tumour apart, as training needs.")
-    return file.tissues
+    return read_label_file(case.labels, convention).tissues
+
+
+def read_labels(
+    case: CaseFiles, convention: Convention | None, mask: Region | None = None
+) -> tuple[Volume | None, tuple[Region, ...]]:
+    """The true tissues, or None for a case without a tumour and without a label file, and the regions they tell."""
+    if case.labels is None:
+        return None, ALL_REGIONS
+    file = read_label_file(case.labels, convention, mask, any_value=False)
+    if "taken for" in file.evidence:
+        raise InputError(f"{case.labels} holds one label. Say what it outlines: --region whole, core or enhancing.")
+    is_tumour_free = Region.WHOLE in file.regions and not file.tissues.array.any()
+    return file.tissues, ALL_REGIONS if is_tumour_free else file.regions
+
+
+def _regions_told(cases: Sequence[StoredCase], method: MethodInfo, start: Model | None) -> tuple[Region, ...]:
+    needed = () if method.any_labels else ALL_REGIONS[:1] if method.whole_only else ALL_REGIONS
+    told = set(start.regions if start else ())
+    for case in cases:
+        if untold := [region for region in needed if region not in case.regions]:
+            raise InputError(
+                f"The labels of case {case.name} do not tell the {untold[0].display_name}, as {method.name} needs. "
+                f"The method {DEFAULT_TRAINING_METHOD} learns from any labels."
+            )
+        told.update(case.regions if case.tissues().any() else ())
+    return tuple(region for region in ALL_REGIONS if region in told) or ALL_REGIONS
 
 
 def _trait_ranges(cases: Sequence[StoredCase]) -> dict[str, tuple[float, float]]:
@@ -116,20 +164,21 @@ def _trait_ranges(cases: Sequence[StoredCase]) -> dict[str, tuple[float, float]]
     return {name: (min(seen), max(seen)) for name, seen in values.items() if len(seen) >= _FEWEST_CASES_FOR_RANGES}
 
 
-def _stored(files: CaseFiles, convention: Convention | None, cache: Path) -> StoredCase:
-    assert files.labels is not None
+def _stored(files: CaseFiles, convention: Convention | None, mask: Region | None, cache: Path) -> StoredCase:
     sequences = tuple(sequence for sequence in ALL_SEQUENCES if sequence in files.scans)
-    contents = [_file_digest(path) for path in (*files.scan_files, files.labels)]
-    case = StoredCase(files.name, sequences, cache / _digest(contents, sequences, files.frames, convention))
-    if not case.is_saved:
-        with _naming_case(files):
+    contents = [_file_digest(path) for path in (*files.scan_files, files.labels) if path]
+    with _naming_case(files):
+        truth, regions = read_labels(files, convention, mask)
+        folder = cache / _digest(contents, sequences, files.frames, convention, regions)
+        case = StoredCase(files.name, sequences, folder, regions)
+        if not case.is_saved:
             prepared = prepare(read_study(files))
-            brain, grid = prepared.brain, prepared.grid
-            truth = read_truth(files, convention)
-            tissues = resample_tissues(truth.array, Grid.of(truth), grid) * brain.mask
-            if np.count_nonzero(tissues) < _LEAST_TUMOUR_IN_BRAIN * np.count_nonzero(truth.array) * truth.voxel_mm3:
-                raise InputError(f"The labels in {truth.name} do not lie within the brain of the scans.")
-        case.save(brain, tissues)
+            tissues = np.zeros(prepared.brain.shape, np.uint8)
+            if truth:
+                tissues = resample_tissues(truth.array, Grid.of(truth), prepared.grid) * prepared.brain.mask
+                if np.count_nonzero(tissues) < _LEAST_TUMOUR_IN_BRAIN * np.count_nonzero(truth.array) * truth.voxel_mm3:
+                    raise InputError(f"The labels in {truth.name} do not lie within the brain of the scans.")
+            case.save(prepared.brain, tissues, prepared.gaps)
     return case
 
 
