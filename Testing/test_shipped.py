@@ -45,7 +45,7 @@ def changed(study, change):
 
 def test_together_they_stay_under_30_megabytes():
     sizes = {path.stem: path.stat().st_size for path in SHIPPED_MODELS.glob("*.npz")}
-    assert set(sizes) > set(METHODS)
+    assert set(sizes) > set(METHODS) - {"ensemble"}
     assert sum(sizes.values()) < 30e6
 
 
@@ -60,10 +60,11 @@ def test_each_outlines_the_tumour_and_nothing_in_the_same_brain_without_it(metho
 
 
 @pytest.mark.parametrize("subset", EVERY_SUBSET[1:], ids="+".join)
-def test_the_default_works_from_any_sequences_and_invents_no_enhancement(subset, phantom):
+def test_the_default_works_from_any_sequences_and_guesses_no_core(subset, phantom):
     found = segment(phantom.study.only(subset))
     assert dice(found.tissues.array > 0, phantom.tissues.array > 0) > 0.6
-    assert Region.ENHANCING.mask(found.tissues.array).any() == ("t1c" in subset)
+    assert found.regions == tuple(Region)[: 3 if "t1c" in subset else 1]
+    assert set(np.unique(found.tissues.array)) == ({0, 1, 2, 3} if "t1c" in subset else {0, 2})
     assert (NO_CONTRAST in found.notes) == ("t1c" not in subset)
 
 

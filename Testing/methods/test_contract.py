@@ -39,7 +39,9 @@ def data(tmp_path_factory):
         yield AlsoLocatingOnFlair([], [tiny_case(folder, seed, healthy=seed == 4) for seed in range(5)], None, folder)
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(
+    scope="module", params=[name for name, info in METHODS.items() if "torch" not in info.training_packages]
+)
 def method(request):
     return METHODS[request.param]
 

@@ -1,14 +1,17 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.methods import model_file as model_file
 from BrainTumorSegLib.methods.model_file import Fitted, Model
-from BrainTumorSegLib.pipeline import load_model
+from BrainTumorSegLib.pipeline import load_model, predict
+from support.tiny_cases import tiny_example
 
 ARRAYS = {"a/b": np.linspace(0, 1, 50, dtype=np.float32), "names": np.array(["x", "ÿ"])}
 MODEL = Model("voxel-forest", (MriSequence.T2,), {"c": np.eye(2)}, Fitted(ARRAYS, ("x",), {"kept": 2}), {"seed": 3})
@@ -88,3 +91,35 @@ def test_a_missing_file_and_another_methods_model_are_refused(path):
         load_model(None, path.with_name("absent.npz"))
     with pytest.raises(InputError, match="trained for voxel-forest, not for cascade"):
         load_model("cascade", path)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_weights_that_are_no_numbers_are_refused(path, kind, value):
+    replace(MODEL, locator={"weights": np.array([1, value], kind)}).save(path)
+    with pytest.raises(InputError, match="locator/weights holds values that are not finite"):
+        Model.load(path)
+
+
+def test_an_unknown_method_is_refused(path):
+    replace(MODEL, method="snake").save(path)
+    with pytest.raises(InputError, match="'snake', which is no known method"):
+        Model.load(path)
+
+
+@pytest.mark.parametrize("entry", ["first 4 mm/0/biases1", "2 mm/2/inputs", "stem.weight", "specialists", "traits"])
+def test_a_model_that_lacks_an_entry_is_refused(path, entry):
+    load_model("ensemble", None).save(path)
+    with np.load(path) as archive:
+        arrays = {name: archive[name] for name in archive.files if not name.endswith(entry)}
+    arrays["header"] = np.frombuffer(arrays["header"].tobytes().replace(f'"{entry}"'.encode(), b'"other"'), np.uint8)
+    np.savez(path.with_suffix(".npz"), **arrays)
+    with pytest.raises(InputError, match=f"lacks the entry '{entry.rpartition('/')[2]}'"):
+        predict(tiny_example(0)[0], Model.load(path.with_suffix(".npz")))
+
+
+def test_only_a_models_own_calibration_is_applied():
+    probability = np.array([0, 0.2, 0.5, 1])
+    np.testing.assert_allclose(MODEL.calibrated(probability), probability)
+    calibrated = replace(MODEL, fitted=Fitted({}, (), {"calibration": [2, 0.5]})).calibrated(probability)
+    np.testing.assert_allclose(calibrated, expit(2 * logit(probability) + 0.5))

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.methods import stages
 from BrainTumorSegLib.methods.classifiers.perceptron import Perceptron
@@ -28,6 +29,10 @@ CONFIG = StageConfig("test", 4, flair_input, views=2, samples=100, hidden=(8,), 
 @dataclass(frozen=True)
 class Named:
     name: str
+    regions = ALL_REGIONS
+
+    def tissues(self):
+        return np.ones(1)
 
 
 def fit(configs, count):
@@ -84,7 +89,8 @@ def test_the_next_stage_gets_only_the_member_that_never_saw_the_case(recorded):
 
 def test_more_cases_share_the_same_number_of_samples(recorded, monkeypatch):
     config, samples = recorded
-    monkeypatch.setattr(stage_training, "_FULL_SIZE", 10)
+    monkeypatch.setattr(stage_training, "_MOST_CASES_FOR_VIEWS", 5)
+    monkeypatch.setattr(stage_training, "_MOST_CASES_FOR_SAMPLES", 10)
     for count in (10, 15, 100):
         fit([replace(config, members=1)], count)
         assert len(samples[-1]["case"]) == pytest.approx(10 * 2 * 100, rel=0.2)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -45,6 +46,20 @@ def test_a_graft_brings_its_labels_along(seed):
     assert separation(result, "t1c", 2) > 0.98
 
 
+def test_a_graft_is_known_in_a_host_whose_own_label_is_not():
+    host = replace(FIRST, unknown=np.ones_like(FIRST.truth) - FIRST.truth)
+    result = augmentation.grafted(host, SECOND, np.random.default_rng(0))
+    grafted = result.truth[0] - FIRST.truth[0] > 0.9
+    assert result.unknown[:, grafted].max() < 0.1
+    assert np.array_equal(result.unknown[:, result.brain.images["t2"] == 0], host.unknown[:, ~FIRST.brain.mask])
+
+
+def test_an_evenly_enhancing_mass_is_its_core_and_bright_throughout():
+    mass = augmentation.as_enhancing_mass(FIRST, evenly=True)
+    assert np.array_equal(mass.truth, FIRST.truth[[1, 1, 1]])
+    assert mass.brain.images["t1c"][FIRST.truth[1] > 0].min() > 3
+
+
 def test_rescanning_changes_the_scans_and_leaves_the_tumour_where_it_was():
     results = [augmentation.rescanned(FIRST, np.random.default_rng(seed)) for seed in range(8)]
     assert all(np.array_equal(result.truth, FIRST.truth) for result in results)
@@ -56,7 +71,7 @@ def test_every_variation_is_a_valid_example_and_spares_its_sources():
     case, donor = (SimpleNamespace(sequences=ALL_SEQUENCES, example=lambda _, e=e: e) for e in (FIRST, SECOND))
     subsets = set()
     for seed in range(60):
-        result = augmentation.varied(case, donor, 1, np.random.default_rng(seed))
+        result = augmentation.augmented(case, donor, 1, np.random.default_rng(seed))
         subsets.add(result.brain.sequences)
         assert np.all(np.diff([np.ones_like(result.truth[0]), *result.truth, 0 * result.truth[0]], axis=0) < 1e-5)
         assert not result.truth[:, ~result.brain.mask].any()
