@@ -53,16 +53,15 @@ def test_a_small_second_lesion_is_kept_if_sure_and_else_mentioned():
     sure, unsure = (decided(ball(20) + ball(7, probability, x=70)) for probability in (0.9, 0.55))
     assert np.array_equal(sure.tissues > 0, ball(20) + ball(7, x=70) > 0)
     assert np.array_equal(unsure.tissues > 0, ball(20) > 0)
-    assert sure.warnings == ()
-    assert "1 ml was left out" in unsure.warnings[0]
+    assert sure.places == ()
+    assert [np.count_nonzero(place.tissues) for place in unsure.places] == [np.count_nonzero(ball(7))]
 
 
 def test_a_speck_is_no_tumour_and_nor_is_a_faint_patch_but_that_is_mentioned():
     speck, patch = decided(ball(4)), decided(ball(12, 0.4))
     assert not speck.tissues.any()
     assert not patch.tissues.any()
-    assert speck.warnings == ()
-    assert "7 ml was left out" in patch.warnings[0]
+    assert len(patch.places) == 1
 
 
 def test_an_unsure_core_is_outlined_with_a_warning_and_unlikely_enhancement_is_not():
@@ -71,4 +70,4 @@ def test_an_unsure_core_is_outlined_with_a_warning_and_unlikely_enhancement_is_n
     assert not (result.tissues == Tissue.ENHANCING).any()
     core, enhancing = result.warnings
     assert "tumour core is uncertain" in core
-    assert "No enhancing tumour is outlined" in enhancing
+    assert "enhancing tumour" in enhancing

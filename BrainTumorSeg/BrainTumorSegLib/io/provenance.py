@@ -15,6 +15,7 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.labels import Convention
+from ..core.places import Place
 from ..core.segmentation import Segmentation
 from ..core.version import VERSION
 from ..core.volume import Volume
@@ -36,6 +37,7 @@ class Provenance:
     digest: str
     refined_digest: str | None = None
     """Of the labels as `braintumorseg refine` last wrote them."""
+    places: tuple[Place, ...] = ()
 
     @classmethod
     def of(cls, result: Segmentation) -> "Provenance":
@@ -50,6 +52,7 @@ class Provenance:
             list(result.doubts),
             result.confidence,
             _digest(result.tissues),
+            places=result.places,
         )
 
     @classmethod
@@ -63,7 +66,7 @@ class Provenance:
             and isinstance(record.confidence, float | int | None)
         ):
             raise TypeError("A field is of the wrong kind.")
-        return record
+        return replace(record, places=tuple(map(Place.from_dict, record.places)))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)

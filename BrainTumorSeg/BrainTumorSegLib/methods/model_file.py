@@ -88,7 +88,7 @@ class Model:
             raise InputError(f"The model file {path} does not exist.")
         try:
             with np.lib.npyio.NpzFile(BytesIO(path.read_bytes()), allow_pickle=False) as archive:
-                header = json.loads(archive["header"].tobytes(), object_hook=_Entries)
+                header = json.loads(archive["header"].tobytes(), object_hook=ModelEntries)
                 if header["format"] > FORMAT_VERSION:
                     raise InputError(f"The model file {path} was made by a newer BrainTumorSeg; update this one.")
                 arrays = dict(archive)
@@ -116,10 +116,10 @@ def nested(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 def part(arrays: Arrays, prefix: str) -> dict[str, np.ndarray]:
     """The inverse of `nested`."""
     start = f"{prefix}/"
-    return _Entries((name.removeprefix(start), array) for name, array in arrays.items() if name.startswith(start))
+    return ModelEntries((name.removeprefix(start), array) for name, array in arrays.items() if name.startswith(start))
 
 
-class _Entries(dict):
+class ModelEntries(dict):
     """Only a method knows which entries it needs, so one that a file lacks is refused when it is asked for."""
 
     def __missing__(self, name: str) -> NoReturn:

@@ -67,7 +67,10 @@ def decide(
             tissues[likely][found.mask] = OUTERMOST_TISSUE[region]
     suspicion = {region: values.max(axis=0) * mask for region, values in members.items()} if members else smoothed
     places = places_left_out(box, suspicion, tissues)
-    warnings, expected = [], []
+    warnings, expected = (
+        ["Nothing is outlined, but a place looks suspicious."] if places and not tissues.any() else [],
+        [],
+    )
     for region, found in outlines.items() if tissues.any() else ():
         expected.append(dice := found.expected_dice if found.mask.any() else 1 - found.expected_dice)
         if dice < _WARN_BELOW_DICE[region]:

@@ -3,8 +3,8 @@
 from ...core.brain import Brain
 from ..model_file import Model
 from ..postprocess import decide_from
-from ..protocol import Prediction
-from .network import Gaps, probabilities
+from ..protocol import Gaps, Prediction
+from .network import probabilities
 
 
 def predict(brain: Brain, model: Model, gaps: Gaps) -> Prediction:

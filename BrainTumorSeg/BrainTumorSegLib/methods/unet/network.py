@@ -19,7 +19,8 @@ from ...core.logistic import sigmoid
 from ...core.separable import halve
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...core.threads import for_each
-from ..model_file import Arrays
+from ..model_file import Arrays, ModelEntries
+from ..protocol import Gaps
 from .convolution import Tiles, convolve, relu
 
 CHANNELS = 40
@@ -27,8 +28,6 @@ CHANNELS = 40
 INPUT_SCALE = 0.25
 CANDIDATE_LOG_ODDS = -3.2
 """Where the coarse part gives the whole tumour less, the brain is healthy."""
-
-Gaps = Mapping[MriSequence, np.ndarray]
 
 
 def probabilities(brain: Brain, weights: Arrays, gaps: Gaps) -> tuple[Box, np.ndarray] | None:
@@ -116,7 +115,7 @@ class _Network:
     def __init__(self, weights: Arrays, scans: _Input) -> None:
         self.input = scans
         # Those of size 3 are converted as they are used, since all together would not fit the cache.
-        self._weights = {name: w if len(w) == 3 else w.astype(np.float32) for name, w in weights.items()}
+        self._weights = ModelEntries((name, w if len(w) == 3 else w.astype(np.float32)) for name, w in weights.items())
 
     def coarse(self) -> tuple[np.ndarray, np.ndarray]:
         """At 4 mm: the features that the fine part builds on, and the three log odds. Both hold only in the brain."""
