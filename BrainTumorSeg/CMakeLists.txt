@@ -30,6 +30,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/errors.py
   BrainTumorSegLib/core/labels.py
   BrainTumorSegLib/core/logistic.py
+  BrainTumorSegLib/core/places.py
   BrainTumorSegLib/core/progress.py
   BrainTumorSegLib/core/segment_kinds.py
   BrainTumorSegLib/core/segmentation.py
@@ -89,6 +90,8 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/classifiers/__init__.py
   BrainTumorSegLib/methods/classifiers/forest.py
   BrainTumorSegLib/methods/classifiers/perceptron.py
+  BrainTumorSegLib/methods/ensemble/__init__.py
+  BrainTumorSegLib/methods/ensemble/training.py
   BrainTumorSegLib/methods/features/__init__.py
   BrainTumorSegLib/methods/features/appearance.py
   BrainTumorSegLib/methods/features/context.py
@@ -98,6 +101,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/model_file.py
   BrainTumorSegLib/methods/novelty.py
   BrainTumorSegLib/methods/partial_coverage.py
+  BrainTumorSegLib/methods/places.py
   BrainTumorSegLib/methods/postprocess.py
   BrainTumorSegLib/methods/protocol.py
   BrainTumorSegLib/methods/registry.py
@@ -111,6 +115,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/superpixel_svm/superpixels.py
   BrainTumorSegLib/methods/superpixel_svm/svm.py
   BrainTumorSegLib/methods/superpixel_svm/training.py
+  BrainTumorSegLib/methods/unet/__init__.py
+  BrainTumorSegLib/methods/unet/convolution.py
+  BrainTumorSegLib/methods/unet/network.py
   BrainTumorSegLib/methods/voxel_forest/__init__.py
   BrainTumorSegLib/methods/voxel_forest/experiments.py
   BrainTumorSegLib/methods/voxel_forest/features.py
@@ -207,6 +214,7 @@ set(MODULE_PYTHON_RESOURCES
   BrainTumorSegLib/models/sequence-check.npz
   BrainTumorSegLib/models/superpixel-svm.npz
   BrainTumorSegLib/models/template.npz
+  BrainTumorSegLib/models/unet.npz
   BrainTumorSegLib/models/voxel-forest.npz
   BrainTumorSegLib/models/wavelet-forest.npz
   Resources/Icons/BrainTumorSeg.png

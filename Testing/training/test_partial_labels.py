@@ -10,6 +10,7 @@ from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.measure.overlap import dice
+from BrainTumorSegLib.methods.cascade import training
 from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import METHODS
 from BrainTumorSegLib.training.examples import Example, StoredCase
@@ -22,7 +23,8 @@ MASK_OF = {"whole": (0, 1, 1, 1, 1), "enhancing": (0, 0, 0, 255, 0), "all": (0, 
 
 @pytest.fixture(scope="module", autouse=True)
 def small_scale():
-    with brief_training(), taken_as_prepared():
+    with brief_training(), taken_as_prepared(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "SPECIALISTS", training.SPECIALISTS[-1:])
         yield
 
 

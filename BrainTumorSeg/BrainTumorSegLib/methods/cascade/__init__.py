@@ -31,7 +31,7 @@ def probabilities(
 def _from_whole_scans(brain: Brain, model: Model, training_case: str | None) -> BoxedProbabilities | None:
     fitted, locator, suspects = model.fitted, Locator.from_arrays(model.locator), SUSPECTS
     for specialist in SPECIALISTS:
-        if brain.sequences in specialist.subsets and specialist.name in fitted.settings["specialists"]:
+        if specialist.name in fitted.settings["specialists"] and brain.sequences in specialist.subsets:
             *locating, suspects = specialist.configs
             locator = Locator(from_arrays(locating, fitted.arrays))
     located = locator.locate(brain, training_case)
