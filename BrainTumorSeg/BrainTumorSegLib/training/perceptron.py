@@ -12,7 +12,6 @@ from ..methods.classifiers.perceptron import Perceptron, activations
 _Layers = list[np.ndarray]
 _BATCH = 512
 _RATE = 6e-3
-_INPUT_NOISE = 0.1  # in standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +32,13 @@ def fit_perceptron(
     decay: float,
     rng: np.random.Generator,
     start: Perceptron | None = None,
+    noise: float = 0.1,
 ) -> Perceptron:
     """
     Minimise weighted cross-entropy by Adam with decoupled weight decay. A feature that a part lacks is 0 there.
 
     A `start` is fine-tuned at a low rate. It keeps its layers, and the weights of features that do not vary here.
+    `noise` is added to the features, in their standard deviations.
     """
     known = start.inputs if start else ()
     inputs = tuple(dict.fromkeys((*known, *(name for part in parts for name in part.names))))
@@ -68,7 +69,7 @@ def fit_perceptron(
     initial = weights[0][constant]
     momentum, energy = np.zeros_like(parameters), np.zeros_like(parameters)
     steps = max(int(epochs * len(samples) / _BATCH), 200)
-    jitter = rng.normal(0, _INPUT_NOISE, (16 * _BATCH, len(inputs))).astype(np.float32)
+    jitter = rng.normal(0, noise, (16 * _BATCH, len(inputs))).astype(np.float32)
     for step in range(steps):
         batch = rng.integers(len(samples), size=_BATCH)
         picked = [array.take(batch, axis=0) for array in (samples, targets, importance)]
