@@ -11,6 +11,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/batch/summary.py
   BrainTumorSegLib/cli/__init__.py
   BrainTumorSegLib/cli/batch.py
+  BrainTumorSegLib/cli/convert.py
   BrainTumorSegLib/cli/dataset_options.py
   BrainTumorSegLib/cli/demo.py
   BrainTumorSegLib/cli/evaluate.py
@@ -49,6 +50,12 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/corrections/simulation.py
   BrainTumorSegLib/corrections/strokes.py
   BrainTumorSegLib/corrections/training.py
+  BrainTumorSegLib/dicom_export/__init__.py
+  BrainTumorSegLib/dicom_export/content.py
+  BrainTumorSegLib/dicom_export/rtstruct.py
+  BrainTumorSegLib/dicom_export/seg.py
+  BrainTumorSegLib/dicom_export/source.py
+  BrainTumorSegLib/dicom_export/structured_report.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/cases.py
   BrainTumorSegLib/io/datasets.py
@@ -56,10 +63,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
   BrainTumorSegLib/io/dicom/headers.py
-  BrainTumorSegLib/io/dicom/seg_object.py
+  BrainTumorSegLib/io/dicom/label_objects.py
   BrainTumorSegLib/io/dicom/series.py
   BrainTumorSegLib/io/dicom/voxels.py
-  BrainTumorSegLib/io/dicom_seg.py
   BrainTumorSegLib/io/folders.py
   BrainTumorSegLib/io/images.py
   BrainTumorSegLib/io/integrity.py

@@ -21,9 +21,11 @@ _HOMES = {
     "Volume": "core.volume",
     "find_case": "io.cases",
     "load_study": "io.cases",
+    "read_labels": "io.label_files",
     "read_study": "io.cases",
     "refine": "corrections",
-    "save_dicom_seg": "io.dicom_seg",
+    "save_dicom": "dicom_export",
+    "save_dicom_seg": "dicom_export",
     "save_labels": "io.label_files",
     "segment": "pipeline",
 }

@@ -14,6 +14,7 @@ from .core.segmentation import Segmentation
 from .core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
+from .io.provenance import digest
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
 from .methods.places import side_of
@@ -99,6 +100,7 @@ def segment(
         preparation=ready.steps,
         places=places,
     )
+    result = replace(result, original_digest=digest(result.tissues))
     if prepared:
         scans = {each: Volume(brain.images[each], grid.ijk_to_ras, f"prepared {each}") for each in sequences}
         result = replace(result, prepared=Study(scans, Volume(brain.mask, grid.ijk_to_ras, "brain mask")))

@@ -19,18 +19,19 @@ from ..core.labels import Convention, Region
 from ..core.study import Study
 from ..core.version import VERSION
 from ..core.volume import Volume
+from ..dicom_export import FORMATS, check_dicom_output, save_dicom, series_of
 from ..io.cases import CaseFiles, read_study
 from ..io.images import check_image_output
 from ..io.label_files import read_label_file, regions_after_editing, save_labels
 from ..io.names import image_ending
-from ..io.outputs import why_kept
+from ..io.outputs import is_recorded, why_kept
 from ..io.provenance import provenance_path
 from ..measure.grids import in_order_of
 from ..methods.model_file import Model
 from ..pipeline import segment
 from ..processes.pool import Pool
 from .discovery import Entry
-from .output_folder import CaseRecord, OutputFolder, Row, case_folded, file_digest, printable, record_path
+from .output_folder import CaseRecord, OutputFolder, Row, case_folded, dicom_path, file_digest, printable, record_path
 from .summary import COLUMNS, measurements_of, picture_of, scores_of
 
 
@@ -62,6 +63,8 @@ class CaseWork:
         The user's choice of method, or the digest of their own model. None leaves the choice to the program.
     truth_region
         What a truth with one label outlines.
+    formats
+        The DICOM files to write beside the labels. Those that an earlier run wrote are kept up to date too.
     """
 
     output: OutputFolder
@@ -70,6 +73,7 @@ class CaseWork:
     convention: Convention
     trust_sequences: bool
     truth_region: Region | None = None
+    formats: tuple[str, ...] = ()
 
     def __call__(self, entry: Entry) -> Outcome:
         try:
@@ -81,6 +85,7 @@ class CaseWork:
         case, labels = entry.find(), self.output.labels_of(entry.name)
         truth = _truth_of(entry, case)
         request, recipe = self._digests(case)
+        exports = self._exports(case, labels)
         description = _digest(VERSION, COLUMNS, truth and [truth.name, file_digest(truth)], self.truth_region)
         record, found = CaseRecord.of(labels), file_digest(labels)
         is_unedited = record and found in (record.written, record.predecessor)
@@ -92,15 +97,22 @@ class CaseWork:
                 stands = (
                     recipe == record.recipe or request == record.request or self._fits_old_edit(record, case, labels)
                 )
-            if stands and (record.described, record.description) == (found, description):
+            if (
+                stands
+                and (record.described, record.description) == (found, description)
+                and all(path.exists() for path in exports.values())
+            ):
                 return Outcome(None, found)
             if stands:
                 # The convention and the regions are those that it was written with: an editor may drop the header.
-                tissues = read_label_file(labels, self.convention).tissues
+                file = read_label_file(labels, self.convention)
                 record = replace(record, described=found, description=description, request=request)
-                regions = regions_after_editing(record.regions, tissues.array)
-                record = self._described(record, tissues, regions, read_study(case), truth)
-                return Outcome(self._staged(record, labels), found)
+                regions = regions_after_editing(record.regions, file.tissues.array)
+                record = self._described(record, file.tissues, regions, read_study(case), truth)
+                staged = self._staged(record, labels)
+                for format, path in exports.items():
+                    save_dicom(replace(file.result, regions=regions), case, staged / path.name, format)
+                return Outcome(staged, found)
         if os.path.lexists(labels) and not (found and is_unedited) and not self.output.overwrite:
             why = "was edited, and its scans, model or options have changed since" if record else "is not a batch's"
             raise InputError(f"{labels.name} {why}. To have the case segmented, move it away or give --overwrite.")
@@ -108,13 +120,24 @@ class CaseWork:
         # Not whatever --overwrite replaces: a copy that the user puts back must count as theirs again.
         predecessor = found if is_unedited else None
         record = CaseRecord(recipe, "", "", [], {}, {}, "", request, description, predecessor=predecessor)
-        return Outcome(self._segment(record, case, labels, truth), found, is_segmented=True)
+        return Outcome(self._segment(record, case, labels, truth, exports), found, is_segmented=True)
 
-    def _segment(self, record: CaseRecord, case: CaseFiles, labels: Path, truth: Path | None) -> Path:
+    def _exports(self, case: CaseFiles, labels: Path) -> dict[str, Path]:
+        paths = {format: dicom_path(labels, format) for format in FORMATS}
+        exports = {name: path for name, path in paths.items() if name in self.formats or is_recorded(path)}
+        for path in exports.values():
+            check_dicom_output(path, series_of(case, only_reference=True), overwrite=self.output.overwrite)
+        return exports
+
+    def _segment(
+        self, record: CaseRecord, case: CaseFiles, labels: Path, truth: Path | None, exports: dict[str, Path]
+    ) -> Path:
         study = read_study(case)
         result = segment(study, model=self.model, trust_sequences=self.trust_sequences)
         staged = Path(tempfile.mkdtemp(dir=self.output.staging), labels.name)
         save_labels(result, staged, self.convention)
+        for format, path in exports.items():
+            save_dicom(result, case, staged.with_name(path.name), format)
         written, provenance = file_digest(staged), file_digest(provenance_path(staged))
         assert written
         cells: Row = {

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
 from ..core.labels import Region
+from ..dicom_export import FORMATS
 from ..io.outputs import check_output, record_output
 from ..io.provenance import provenance_path
 
@@ -120,10 +121,14 @@ class OutputFolder:
 
     def accept(self, staged: Path, labels: Path) -> None:
         """The earlier labels stay until the last rename. The record comes first, and knows them as its predecessor."""
+        for target in (dicom_path(labels, format) for format in FORMATS):  # before the record, which vouches for them
+            if (staged / target.name).exists():
+                record_output(target, staged / target.name)
+                (staged / target.name).replace(target)
         for target in (record_path(labels), provenance_path(labels), labels):
             if (staged / target.name).exists():
                 (staged / target.name).replace(target)
-        staged.rmdir()
+        shutil.rmtree(staged)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -148,6 +153,10 @@ def case_folded(labels: Path) -> str:
 def printable(text: str) -> str:
     """A file's name may hold bytes that are not Unicode."""
     return text.encode(errors="replace").decode()
+
+
+def dicom_path(labels: Path, format: str) -> Path:
+    return labels.with_name(f"{labels.name.removesuffix('.nii.gz')}.{format}.dcm")
 
 
 def record_path(labels: Path) -> Path:

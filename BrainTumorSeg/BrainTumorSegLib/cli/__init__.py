@@ -14,6 +14,7 @@ COMMANDS = {
     "segment": "outline the tumour in one case",
     "refine": "correct a segmentation with a few strokes",
     "report": "measure a segmentation and its change, as a page, JSON or CSV",
+    "convert": "write labels in another format, such as DICOM-SEG or RTSTRUCT",
     "batch": "segment a whole data set, or a list of cases, on all cores",
     "evaluate": "score a segmentation, or a folder of them, against the truth",
     "train": "fit a model to labelled cases, or cross-validate a method",

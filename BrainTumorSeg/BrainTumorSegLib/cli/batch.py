@@ -26,6 +26,7 @@ from ..batch.summary import write_overviews
 from ..core.errors import InputError
 from ..core.labels import Convention
 from ..core.progress import Progress
+from ..dicom_export import FORMATS
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
@@ -39,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="OUT_DIR", type=Path, required=True, help="a folder for the results")
     add_model_arguments(parser)
+    parser.add_argument(
+        "--format", choices=FORMATS, action="append", default=[], help="also write CASE.FORMAT.dcm; may be repeated"
+    )
     add_trust_argument(parser)
     add_region_argument(parser)
     add_overwrite_argument(parser)
@@ -62,7 +66,13 @@ def run(arguments: argparse.Namespace) -> None:
     ):
         chosen = model_digest(model) if arguments.model else arguments.method
         work = CaseWork(
-            output, model, chosen, Convention(arguments.labels), arguments.trust_sequences, arguments.region
+            output,
+            model,
+            chosen,
+            Convention(arguments.labels),
+            arguments.trust_sequences,
+            arguments.region,
+            tuple(arguments.format),
         )
         progress("Segmenting", 0)
         with closing(segment_cases(cohort.entries, work, pool)) as cases:

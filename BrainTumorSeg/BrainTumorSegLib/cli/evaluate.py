@@ -17,6 +17,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
+from ..io.folders import is_dicom
 from ..io.label_files import read_label_file
 from ..io.outputs import check_output, output_file
 from ..io.tables import write_table
@@ -81,14 +83,19 @@ def score_table(scores: Scores, title: str = "") -> str:
 
 def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace) -> tuple[Scores, list[str]]:
     """The scores, and how each file was read."""
-    true = read_label_file(truth, arguments.truth_labels, arguments.region)
+    # DICOM labels may have no grid of their own, or only part of one, and then take the other file's.
+    grids = []
+    if prediction and is_dicom(truth):
+        with suppress(InputError):
+            grids = [read_label_file(prediction, arguments.prediction_labels, arguments.region).tissues]
+    true = read_label_file(truth, arguments.truth_labels, arguments.region, scans=grids)
     regions = tuple(region for region in true.regions if arguments.region in (None, region))
     if not regions:
         raise InputError(f"{truth} does not tell the {arguments.region.display_name}: it is {true.reading}.")
     if prediction is None:
         return dict.fromkeys(regions, WORST), [f"Truth read as {true.reading}"]
     mask_of = None if arguments.prediction_labels else arguments.region
-    predicted = read_label_file(prediction, arguments.prediction_labels, mask_of, any_value=False)
+    predicted = read_label_file(prediction, arguments.prediction_labels, mask_of, any_value=False, scans=[true.tissues])
     if not (regions := tuple(region for region in regions if region in predicted.regions)):
         raise InputError(f"{prediction} ({predicted.reading}) and {truth} ({true.reading}) have no region in common.")
     notes = [f"Prediction read as {predicted.reading}", f"Truth read as {true.reading}"]

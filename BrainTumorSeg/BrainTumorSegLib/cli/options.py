@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core.labels import Convention, Region
 from ..core.sequences import ALL_SEQUENCES
+from ..dicom_export import FORMATS
 from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
@@ -25,6 +26,10 @@ def add_trust_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace files that were edited, or are not ours")
+
+
+def add_format_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, help="what a .dcm output is (seg); sr holds the measurements")
 
 
 def add_region_argument(parser: argparse.ArgumentParser) -> None:

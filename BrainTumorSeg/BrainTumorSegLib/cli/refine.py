@@ -18,12 +18,12 @@ from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from ..corrections import CaseMemory, refine
 from ..corrections.strokes import check_strokes
+from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import read_study
 from ..io.images import check_image_output, read_frames
-from ..io.label_files import LabelFile, is_as_refined, read_label_file, read_strokes, save_labels
-from ..io.provenance import read_provenance
+from ..io.label_files import LabelFile, is_as_refined, read_labels_of, read_strokes, save_labels
 from ..measure.grids import in_order_of, in_space_of
-from .options import add_case_arguments, add_overwrite_argument, given_case
+from .options import add_case_arguments, add_format_argument, add_overwrite_argument, given_case
 
 _CONVENTIONS = [convention.value for convention in Convention]
 
@@ -33,8 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--segmentation", metavar="LABELS", type=Path, required=True, help="the labels to correct")
     parser.add_argument("--strokes", metavar="STROKES", type=Path, required=True, help="the stroke image")
     parser.add_argument(
-        "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd or .mha"
+        "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .dcm"
     )
+    add_format_argument(parser)
     parser.add_argument("--probabilities", metavar="FILE", type=Path, help="from 'segment --probabilities'")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
     parser.add_argument(
@@ -48,8 +49,12 @@ def run(arguments: argparse.Namespace) -> None:
     case = given_case(arguments)
     given = (*case.scan_files, case.labels, arguments.model, arguments.segmentation, arguments.strokes)
     overwrite = arguments.overwrite or is_as_refined(arguments.output)
-    check_image_output(arguments.output, filter(None, (*given, arguments.probabilities)), overwrite=overwrite)
-    labels = read_label_file(arguments.segmentation, arguments.segmentation_labels)
+    inputs = filter(None, (*given, arguments.probabilities))
+    if as_dicom := dicom_format(arguments.output, arguments.format):
+        check_dicom_output(arguments.output, series_of(case), inputs, overwrite=overwrite)
+    else:
+        check_image_output(arguments.output, inputs, overwrite=overwrite)
+    labels = read_labels_of(arguments.segmentation, case, arguments.segmentation_labels)
     if labels.convention is Convention.DECATHLON and Region.CORE in labels.regions and not arguments.labels:
         raise InputError(
             f"{arguments.segmentation} is {labels.convention} by {labels.evidence}, so a stroke of 1 could be edema or "
@@ -60,17 +65,18 @@ def run(arguments: argparse.Namespace) -> None:
     check_strokes(strokes, labels.regions)
     in_order_of(strokes, labels.tissues)
     probabilities = _read_probabilities(arguments.probabilities, labels) if arguments.probabilities else None
-    provenance = read_provenance(arguments.segmentation)  # handed on, so that a report shows the result as edited
     print(*case.choice, sep="\n", flush=True)
     study = in_space_of(labels.tissues, read_study(case))
     memory = CaseMemory.of(
         study, arguments.model, trust_sequences=arguments.trust_sequences, probabilities=probabilities
     )
-    before = Segmentation(labels.tissues, labels.regions, "corrections")
+    before = Segmentation(labels.tissues, labels.regions, "corrections", user_segments=labels.user_segments)
     after = refine(memory, before, strokes)
-    save_labels(
-        after, arguments.output, convention, provenance and provenance.refined_to(after.tissues), overwrite=overwrite
-    )
+    provenance = labels.provenance and labels.provenance.refined_to(after.tissues)  # so that it shows as edited
+    if as_dicom:
+        save_dicom(after, case, arguments.output, as_dicom, provenance=provenance, overwrite=overwrite)
+    else:
+        save_labels(after, arguments.output, convention, provenance, overwrite=overwrite)
     for (region, volume), earlier in zip(after.volumes_ml.items(), before.volumes_ml.values(), strict=True):
         print(f"{region.display_name}: {volume:.1f} ml (was {earlier:.1f})")
 

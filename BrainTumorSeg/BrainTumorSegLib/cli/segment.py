@@ -17,14 +17,14 @@ import sys
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import read_study
-from ..io.dicom_seg import check_dicom_output, is_dicom_output, save_dicom_seg
 from ..io.images import check_image_output, save_image
 from ..io.label_files import save_labels, save_probabilities
 from ..io.provenance import provenance_path
 from ..methods.registry import METHODS
 from ..pipeline import load_model, segment
-from .options import add_case_arguments, add_model_arguments, add_overwrite_argument, given_case
+from .options import add_case_arguments, add_format_argument, add_model_arguments, add_overwrite_argument, given_case
 
 _MASK = "brain_mask"
 
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .dcm"
     )
+    add_format_argument(parser)
     add_model_arguments(parser)
     parser.add_argument("--dilate", metavar="MM", type=int, help="widen the outline of superpixel-svm by 1 to 3 mm")
     parser.add_argument(
@@ -49,9 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
     case, overwrite = given_case(arguments), arguments.overwrite
     truth = case.labels if case.labels and not provenance_path(case.labels).exists() else None  # not our last result
     inputs = [path for path in (*case.scan_files, truth, arguments.model) if path]
-    as_dicom = is_dicom_output(arguments.output)
+    as_dicom = dicom_format(arguments.output, arguments.format)
     if as_dicom:
-        check_dicom_output(arguments.output, case, overwrite=overwrite)
+        check_dicom_output(arguments.output, series_of(case, only_reference=True), inputs, overwrite=overwrite)
     names = (*case.scans, _MASK) if arguments.save_prepared else ()
     prepared = {name: arguments.save_prepared / f"prepared_{name}.nii.gz" for name in names}
     outputs = [
@@ -76,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         trust_sequences=arguments.trust_sequences,
     )
     if as_dicom:
-        save_dicom_seg(result, case, arguments.output, overwrite=overwrite)
+        save_dicom(result, case, arguments.output, as_dicom, overwrite=overwrite)
     else:
         save_labels(result, arguments.output, arguments.labels, overwrite=overwrite)
     if arguments.probabilities:

@@ -6,11 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from . import boxes
 from .labels import Convention, Region, Tissue, tissue_names
 from .places import Place
 from .sequences import MriSequence
 from .study import Study
 from .volume import Volume
+
+_USER_COLOUR = (0.35, 0.65, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class UserSegment:
+    """A named segment, such as a cavity: the `voxels` in a `box` of the labels' grid. `colour` is RGB to 1."""
+
+    name: str
+    box: boxes.Box
+    voxels: np.ndarray
+    colour: tuple[float, ...] = _USER_COLOUR
+
+    @classmethod
+    def of(cls, name: str, mask: np.ndarray, colour: tuple[float, ...] | None = None) -> "UserSegment":
+        """From a mask of the whole grid, indexed [k, j, i]."""
+        box = boxes.around(mask != 0) or boxes.whole((0, 0, 0))
+        return cls(name, box, mask[box] != 0, tuple(colour or _USER_COLOUR))
+
+    def mask(self, shape: boxes.Shape) -> np.ndarray:
+        mask = np.zeros(shape, bool)
+        mask[self.box] = self.voxels
+        return mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +64,10 @@ class Segmentation:
         Sentences that say what was done to the scans before the method saw them.
     prepared
         The scans as the method saw them and the brain's mask, on one 1 mm grid, if they were asked for.
+    user_segments
+        What the user outlined beside the tumour. They count in no region, and go into every export.
+    original_digest
+        Of the tissues as the method made them, so that a file can say whether they were edited since.
     """
 
     tissues: Volume
@@ -55,6 +83,8 @@ class Segmentation:
     preparation: tuple[str, ...] = ()
     prepared: Study | None = None
     places: tuple[Place, ...] = ()
+    user_segments: tuple[UserSegment, ...] = ()
+    original_digest: str | None = None
 
     def labels(self, convention: Convention | str = Convention.BRATS_2023) -> Volume:
         """The result as a label image; by default 1 is necrotic or non-enhancing core, 2 edema and 3 enhancing."""

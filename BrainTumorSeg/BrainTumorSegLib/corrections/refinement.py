@@ -60,6 +60,9 @@ def refine(
             in_order_of(strokes, segmentation.tissues)
             case = CaseMemory.of(in_space_of(segmentation.tissues, case), probabilities=segmentation.probabilities)
         tissues = _refined(case, segmentation.tissues, strokes, segmentation.regions, corrector)
+        for own in segmentation.user_segments:  # such as a cavity: tumour enters it only where a stroke says so
+            spared = own.voxels & (segmentation.tissues.array[own.box] == 0)
+            tissues.array[own.box][spared & (in_order_of(strokes, tissues)[own.box] == 0)] = Tissue.HEALTHY
         # What the method said of its own result no longer holds.
         return replace(segmentation, tissues=tissues, notes=(), doubts=(), confidence=None, probabilities={})
     check_strokes(strokes, ALL_REGIONS)

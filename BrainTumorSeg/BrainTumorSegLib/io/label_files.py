@@ -1,7 +1,7 @@
 """Label images, in whichever convention."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,18 +11,32 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, NOT_TUMOUR, OUTERMOST_TISSUE, Convention, Region, Tissue
-from ..core.segmentation import Segmentation
+from ..core.segmentation import Segmentation, UserSegment
+from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
+from .cases import CaseFiles, read_study
 from .descriptions import description_of
-from .images import check_image_output, only_frame, read_frames, save_image, write_volume
+from .dicom.series import Series
+from .folders import is_dicom
+from .images import check_image_output, only_frame, read_frames, save_image, write_frames
 from .names import image_ending
 from .outputs import why_kept, written_whole
-from .provenance import Provenance, provenance_path, read_provenance
-from .segments import check_numbered, named_tissues, named_values, segment_fields
+from .provenance import IMPORTED, Provenance, digest, provenance_path, read_provenance
+from .segments import (
+    NUMBERED_NAME,
+    Meanings,
+    meaning_of,
+    named_labels,
+    not_understood,
+    painted,
+    segment_layers,
+    stored_meanings,
+    stored_segments,
+)
 
 _NOTES = "ITK_FileNotes"  # NIfTI's `descrip`, of 79 characters; an ordinary field in the other formats
 _OUR_NOTES = re.compile(rf"BrainTumorSeg labels=({'|'.join(Convention)}) regions=([a-z,]+)")
-_BY_HAND = ("corrections", "checked in Slicer", "imported")  # the methods in the records of labels that a person shaped
+_FIRST_USER_VALUE = 5  # after those of every convention
 _ROUNDING = 0.01  # scaled integers come back from a file slightly off
 _BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)
 _BRATS_2023_NAME = re.compile(r"BraTS-[A-Z]+-\d+-\d+-seg\.", re.IGNORECASE)
@@ -44,12 +58,26 @@ class LabelFile:
         How they were read, and what showed that. Named segments count as BraTS 2023, whatever their numbers.
     regions
         The regions that the file can tell.
+    provenance
+        The record beside the file or within it, if there is one.
+    patient, date
+        Whose scans DICOM labels were drawn on, and the day of that study.
     """
 
     tissues: Volume
     convention: Convention
     evidence: str
     regions: tuple[Region, ...] = ALL_REGIONS
+    user_segments: tuple[UserSegment, ...] = ()
+    provenance: Provenance | None = None
+    patient: str = ""
+    date: str = ""
+
+    @property
+    def result(self) -> Segmentation:
+        """The labels, and as much of their making as is known."""
+        result = Segmentation(self.tissues, self.regions, IMPORTED, user_segments=self.user_segments)
+        return self.provenance.restored_to(result) if self.provenance else result
 
     @property
     def reading(self) -> str:
@@ -60,8 +88,45 @@ class LabelFile:
         return f"{self.convention}, by {self.evidence}" + (f"; it does not tell {untold}" if untold else "")
 
 
+def read_labels(path: str | Path, case: CaseFiles | None = None) -> Segmentation:
+    """
+    Labels from an image file, a DICOM Segmentation or an RT Structure Set, with the user's segments.
+
+    `case`, from `find_case`, holds the scans that they were drawn on. Only another program's structure set needs it.
+    """
+    return read_labels_of(Path(path), case).result
+
+
+def read_labels_of(
+    path: Path, case: CaseFiles | None, convention: Convention | str | None = None, region: Region | None = None
+) -> LabelFile:
+    """`read_label_file` for labels that were drawn on a case's scans. Refuses DICOM labels of another study."""
+    if case is None or not is_dicom(path):
+        return read_label_file(path, convention, region)
+    scans = {} if case.series.keys() == case.scans.keys() else dict(read_study(case).scans)
+    scans |= {sequence: grid_of(series) for sequence, series in case.series.items()}
+    file = read_label_file(path, convention, region, scans=[scans[each] for each in REFERENCE_ORDER if each in scans])
+    for series in case.series.values():
+        if file.patient and series.patient and file.patient != series.patient:
+            raise InputError(f"{path} is of another patient than the {series}.")
+        if file.date and series.date and file.date != re.sub(r"\D", "", series.date):
+            raise InputError(f"{path} belongs to a study of another day than the {series}.")
+    return file
+
+
+def grid_of(series: Series) -> Volume:
+    """A volume of zeros on a series' voxels, without reading them."""
+    ijk_to_ras = series.ijk_to_ras()
+    return Volume(np.broadcast_to(np.uint8(0), (len(series.frames), *series.frames[0].shape)), ijk_to_ras, str(series))
+
+
 def read_label_file(
-    path: Path, convention: Convention | str | None = None, region: Region | None = None, *, any_value: bool = True
+    path: Path,
+    convention: Convention | str | None = None,
+    region: Region | None = None,
+    *,
+    any_value: bool = True,
+    scans: Sequence[Volume] = (),
 ) -> LabelFile:
     """
     Read labels in whichever convention.
@@ -74,19 +139,31 @@ def read_label_file(
         What the file outlines if it is a mask: it holds one value beside 0, or none, and is not one of our results.
     any_value
         If not, a file whose one value is 2, 3 or 4 holds that label, and is no mask.
+    scans
+        The grids on which another program's DICOM labels may lie.
     """
+    if is_dicom(path):
+        return _read_dicom(path, region, scans)
     layers, header = read_frames(path)
-    notes = _OUR_NOTES.match(header.get(_NOTES, ""))
+    record, notes = read_provenance(path), _OUR_NOTES.match(header.get(_NOTES, ""))
     if region and not notes and len(layers) == 1 and (mask := _as_mask(layers[0], Region(region), any_value)):
-        return mask
-    if convention is None and not notes:
-        if named := named_tissues(layers, header):
-            return LabelFile(replace(layers[0], array=named[0]), Convention.BRATS_2023, "its segments' names", named[1])
-        check_numbered(header, str(path))
-    volume = only_frame(layers, path)
+        return replace(mask, provenance=record)
+    segments, meanings = stored_segments(layers, header), stored_meanings(header)
+    if not notes and segments and (convention is None or len(layers) > 1):
+        if meanings:
+            return _by_names(layers[0], segments, meanings, record)
+        _check_numbered(segments, path)
+    if notes and meanings:
+        volume, own = layers[0], tuple(each for each, meaning in zip(segments, meanings, strict=True) if not meaning)
+    else:
+        volume, own = only_frame(layers, path), ()
     box = boxes.around(volume.array != 0) or boxes.whole((1, 1, 1))
-    labels = _whole_numbers(volume.array[box], path)
+    labels = _whole_numbers(volume.array[box], path, 255 if notes or record else _FIRST_USER_VALUE - 1)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist())
+    if added := sorted(value for value in values if value >= _FIRST_USER_VALUE):
+        names = dict(enumerate(record.user_segments if record else (), _FIRST_USER_VALUE))
+        own += tuple(UserSegment.of(names.get(each, f"label {each}"), np.rint(volume.array) == each) for each in added)
+        labels, values = labels * (labels < _FIRST_USER_VALUE), values.difference(added)
     if convention is not None:
         convention, evidence = Convention(convention), "the option"
     elif notes:
@@ -102,9 +179,35 @@ def read_label_file(
     elif notes:
         regions = regions_after_editing(notes[2].split(","), tissues[box])
     else:  # many editors drop the header's notes
-        record = read_provenance(path)
         regions = regions_after_editing(record.regions, tissues[box]) if record else ALL_REGIONS
-    return LabelFile(replace(volume, array=tissues), convention, evidence, regions)
+    return LabelFile(replace(volume, array=tissues), convention, evidence, regions, own, record)
+
+
+def _read_dicom(path: Path, region: Region | None, scans: Sequence[Volume]) -> LabelFile:
+    from .dicom.label_objects import read_label_object  # pydicom is slow to import
+
+    found = read_label_object(path, scans)
+    meanings = found.meanings or (["whole"] if len(found.segments) == 1 else None)
+    if not meanings:
+        raise not_understood([segment.name for segment in found.segments], path)
+    file = _by_names(found.grid, found.segments, meanings, found.provenance)
+    if region and not found.provenance and file.regions == ALL_REGIONS[:1]:
+        file = replace(_as_mask(file.tissues, Region(region), True) or file, user_segments=file.user_segments)
+    return replace(file, patient=found.patient, date=found.date)
+
+
+def _by_names(
+    grid: Volume, segments: Sequence[UserSegment], meanings: Meanings, record: Provenance | None
+) -> LabelFile:
+    tissues, regions, own = named_labels(segments, meanings, grid.array.shape)
+    return LabelFile(replace(grid, array=tissues), Convention.BRATS_2023, "its segments' names", regions, own, record)
+
+
+def _check_numbered(segments: Sequence[UserSegment], path: Path) -> None:
+    """Slicer numbers segments in the order of their making, so the numbers of named ones mean nothing."""
+    names = [segment.name for segment in segments]
+    if len(names) > 1 and not all(map(NUMBERED_NAME.fullmatch, names)):
+        raise not_understood(names, path)
 
 
 def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[Convention, str]:
@@ -141,10 +244,11 @@ def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tupl
 def read_strokes(path: Path, convention: Convention | None = None) -> Volume:
     """Strokes in the default labels: by the names of a .seg.nrrd's segments, or else by their values."""
     layers, header = read_frames(path)
-    if (named := named_values(layers, header)) is not None:
-        return replace(layers[0], array=named)
+    segments = stored_segments(layers, header)
+    if segments and all(meanings := [meaning_of(segment.name) for segment in segments]):
+        return replace(layers[0], array=painted(segments, meanings, layers[0].array.shape))
     if convention is None:
-        check_numbered(header, str(path))
+        _check_numbered(segments, path)
     strokes, convention = only_frame(layers, path), convention or Convention.BRATS_2023
     values = set(np.unique(strokes.array[strokes.array != 0]).tolist())
     if foreign := values - {*convention.values, NOT_TUMOUR}:
@@ -164,20 +268,35 @@ def why_labels_kept(path: Path) -> str | None:
         return f"{provenance_path(path)} exists, and is not a record as this program wrote it"
     if not path.is_file():
         return None
-    if record is None:
-        return f"{path} exists, and is not as this program wrote it"
     with suppress(InputError):  # it was readable as written
-        if record.method not in _BY_HAND and not record.was_edited(read_label_file(path).tissues):
-            return None
-    return f"{path} was edited since it was made"
+        if record or is_dicom(path):
+            record = (file := read_label_file(path)).provenance
+            if record and record.is_of_a_method and not file.user_segments and not record.was_edited(file.tissues):
+                return None
+    return f"{path} was edited since it was made" if record else f"{path} exists, and is not as this program wrote it"
+
+
+def holds(path: Path, result: Segmentation) -> bool:
+    """Whether a file is one of ours with just these labels, so that writing them again loses nothing."""
+    with suppress(InputError):
+        file = read_label_file(path)
+        pairs = zip(file.user_segments, result.user_segments, strict=False)
+        return (
+            file.provenance is not None
+            and digest(file.tissues) == digest(result.tissues)
+            and len(file.user_segments) == len(result.user_segments)
+            and all((old.name, old.voxels.sum()) == (new.name, new.voxels.sum()) for old, new in pairs)
+        )
+    return False
 
 
 def is_as_refined(path: Path) -> bool:
     """Whether a file is as `refine` wrote it. Only that may replace it, since it holds the user's corrections."""
     with suppress(InputError):
-        if record := read_provenance(path):
-            tissues = read_label_file(path).tissues
-            return record.is_as_refined(tissues) or (record.method == "corrections" and not record.was_edited(tissues))
+        file = read_label_file(path)
+        if (record := file.provenance) and [own.name for own in file.user_segments] == record.user_segments:
+            is_first_outline = record.method == "corrections" and not record.was_edited(file.tissues)
+            return is_first_outline or record.is_as_refined(file.tissues)
     return False
 
 
@@ -195,7 +314,8 @@ def save_labels(
     Parameters
     ----------
     path
-        Ends in .nii.gz, .nii, .nrrd or .mha, or in .seg.nrrd for named segments.
+        Ends in .nii.gz, .nii, .nrrd or .mha, or in .seg.nrrd for named segments. In the former, the user's own
+        segments are numbered from 5, and cannot overlap anything.
     convention
         How to number the labels.
     provenance
@@ -206,12 +326,14 @@ def save_labels(
     path, convention = Path(path), Convention(convention)
     metadata = {_NOTES: f"BrainTumorSeg labels={convention} regions={','.join(result.regions)}"}
     if path.name.lower().endswith(".seg.nrrd"):
-        metadata |= segment_fields(result, convention)
+        layers, fields = segment_layers(result, convention)
+    else:
+        layers, fields = [_with_user_segments(result, convention, path)], {}
     check_image_output(path, _scans_at(path, result), overwrite=overwrite)
-    record = replace(provenance, regions=list(map(str, result.regions))) if provenance else Provenance.of(result)
+    record = (provenance or Provenance.of(result)).beside(result)
     with written_whole(provenance_path(path)) as partial:  # the record appears only if the labels do
         partial.write_text(record.to_json(), encoding="utf-8")
-        write_volume(result.labels(convention), path, metadata)
+        write_frames(layers, path, metadata | fields)
 
 
 def save_probabilities(result: Segmentation, path: str | Path, *, overwrite: bool = False) -> None:
@@ -224,6 +346,15 @@ def save_probabilities(result: Segmentation, path: str | Path, *, overwrite: boo
     frames = [replace(volume, array=volume.array.astype(np.float32, copy=False)) for volume in volumes]
     notes = f"BrainTumorSeg probabilities regions={','.join(regions)}"
     save_image(frames, Path(path), {_NOTES: notes}, overwrite=overwrite)
+
+
+def _with_user_segments(result: Segmentation, convention: Convention, path: Path) -> Volume:
+    labels = result.labels(convention)
+    for value, own in enumerate(result.user_segments, _FIRST_USER_VALUE):
+        if labels.array[own.box][own.voxels].any():
+            raise InputError(f"The segment {own.name!r} overlaps another, which {path} cannot hold. Write .seg.nrrd.")
+        labels.array[own.box][own.voxels] = value
+    return labels
 
 
 def _scans_at(path: Path, result: Segmentation) -> list[Path]:
@@ -253,14 +384,14 @@ def _exposure(labels: np.ndarray, value: int) -> float:
     return exposed / surface if surface else _EXPOSURE_OF_EITHER
 
 
-def _whole_numbers(array: np.ndarray, path: Path) -> np.ndarray:
+def _whole_numbers(array: np.ndarray, path: Path, highest: int) -> np.ndarray:
     if array.dtype.kind == "f":
         rounded = np.rint(array)
         if not np.isfinite(array).all() or (np.abs(array - rounded) > _ROUNDING).any():
             raise InputError(f"{path} is not a label image: not all its values are whole numbers.")
         array = rounded
     for value in (array.min(), array.max()):
-        if not 0 <= value <= 4:
+        if not 0 <= value <= highest:
             hint = " If it is a mask, say of what with --region." if len(np.unique(array)) < 3 else ""
             raise InputError(f"{path} holds the value {value:g}, but tumour labels run from 0 to 4.{hint}")
     return array.astype(np.uint8, copy=False)

@@ -54,9 +54,12 @@ def why_kept(path: Path) -> str | None:
     """Why writing here would lose something, starting with the file's name. None if it holds our unedited output."""
     from .label_files import why_labels_kept  # which writes through this module
 
-    if path.is_file() and _is_recorded(_checksum(path, path.name), path.parent):
-        return None
-    return why_labels_kept(path)
+    return None if is_recorded(path) else why_labels_kept(path)
+
+
+def is_recorded(path: Path) -> bool:
+    """Whether a file is still as `record_output` noted it."""
+    return path.is_file() and _is_listed(_checksum(path, path.name), path.parent)
 
 
 @contextmanager
@@ -71,7 +74,7 @@ def output_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
 def record_output(path: Path, contents: Path | None = None) -> None:
     """Note that `path` is our output as long as it holds what it does now, or what the file `contents` does."""
     checksum = _checksum(contents or path, path.name)
-    if not _is_recorded(checksum, path.parent):
+    if not _is_listed(checksum, path.parent):
         # Appending needs no lock. Where the list is another user's, the next run asks for --overwrite.
         with suppress(PermissionError), (path.parent / CHECKSUMS).open("ab") as checksums:
             checksums.write(checksum + b"\n")
@@ -95,7 +98,7 @@ def _checksum(contents: Path, name: str) -> bytes:
         return hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(name))).hexdigest().encode()
 
 
-def _is_recorded(checksum: bytes, folder: Path) -> bool:
+def _is_listed(checksum: bytes, folder: Path) -> bool:
     with suppress(FileNotFoundError, PermissionError):
         return checksum in (folder / CHECKSUMS).read_bytes()
     return False

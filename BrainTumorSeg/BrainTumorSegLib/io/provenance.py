@@ -6,7 +6,7 @@ NIfTI's header has no room for it, and editors drop the fields that they do not 
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,12 @@ from ..core.errors import InputError
 from ..core.labels import Convention
 from ..core.places import Place
 from ..core.segmentation import Segmentation
+from ..core.sequences import ALL_SEQUENCES
 from ..core.version import VERSION
 from ..core.volume import Volume
+
+IMPORTED = "imported"
+"""The method of labels from elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Provenance:
     refined_digest: str | None = None
     """Of the labels as `braintumorseg refine` last wrote them."""
     places: tuple[Place, ...] = ()
+    user_segments: list[str] = field(default_factory=list)
+    """The names of the user's own segments, which a label image numbers from 5."""
 
     @classmethod
     def of(cls, result: Segmentation) -> "Provenance":
@@ -51,7 +57,7 @@ class Provenance:
             list(result.notes),
             list(result.doubts),
             result.confidence,
-            _digest(result.tissues),
+            result.original_digest or digest(result.tissues),
             places=result.places,
         )
 
@@ -59,7 +65,7 @@ class Provenance:
     def from_json(cls, text: str) -> "Provenance":
         """Raises ValueError or TypeError unless the text is as `to_json` gives it."""
         record = cls(**json.loads(text))
-        lists = (record.regions, record.preparation, record.notes, record.doubts)
+        lists = (record.regions, record.preparation, record.notes, record.doubts, record.user_segments)
         if not (
             all(isinstance(each, dict) for each in (record.model, record.inputs))
             and all(isinstance(each, list) for each in lists)
@@ -71,15 +77,32 @@ class Provenance:
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 
+    @property
+    def is_of_a_method(self) -> bool:
+        """Whether a method made the labels in the first place, rather than a person or another program."""
+        return self.method not in (IMPORTED, "corrections", "checked in Slicer")
+
+    def beside(self, result: Segmentation) -> "Provenance":
+        """This record, for a file of these labels as they now stand."""
+        names = [own.name for own in result.user_segments]
+        return replace(self, regions=list(map(str, result.regions)), user_segments=names)
+
+    def restored_to(self, result: Segmentation) -> Segmentation:
+        """Labels from a file, with what this record says of their making."""
+        inputs = {sequence: self.inputs[sequence] for sequence in ALL_SEQUENCES if sequence in self.inputs}
+        made = replace(result, method=self.method, model=self.model, inputs=inputs, original_digest=self.digest)
+        said = replace(made, notes=tuple(self.notes), doubts=tuple(self.doubts), confidence=self.confidence)
+        return replace(said, preparation=tuple(self.preparation), places=self.places)
+
     def was_edited(self, tissues: Volume) -> bool:
         """Saving in another format, convention or voxel order, or with another empty margin, is no edit."""
-        return _digest(tissues) != self.digest
+        return digest(tissues) != self.digest
 
     def refined_to(self, tissues: Volume) -> "Provenance":
-        return replace(self, refined_digest=_digest(tissues))
+        return replace(self, refined_digest=digest(tissues))
 
     def is_as_refined(self, tissues: Volume) -> bool:
-        return _digest(tissues) == self.refined_digest
+        return digest(tissues) == self.refined_digest
 
 
 def provenance_path(labels: Path) -> Path:
@@ -95,7 +118,7 @@ def read_provenance(labels: Path) -> Provenance | None:
         raise InputError(f"{path} cannot be read as a record of a segmentation. Without it, all else works.") from error
 
 
-def _digest(tissues: Volume) -> str:
+def digest(tissues: Volume) -> str:
     labels = tissues.array[boxes.around(tissues.array != 0) or boxes.whole((0, 0, 0))]
     directions = tissues.ijk_to_ras[:3, 2::-1] / tissues.spacing
     nearest = np.abs(directions).round(3).argmax(axis=0)

@@ -1,15 +1,16 @@
-"""The named segments in the header of Slicer's .seg.nrrd files."""
+"""Named segments, as Slicer and DICOM store them: which are tumour, and which are the user's own."""
 
 import re
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
-from ..core.segment_kinds import kinds_in
-from ..core.segmentation import Segmentation
+from ..core.segment_kinds import SEGMENT_IDS, kinds_in
+from ..core.segmentation import Segmentation, UserSegment
 from ..core.volume import Volume
 
 NUMBERED_NAME = re.compile(r"(?:Segment|Label)?[_ ]?([1-4]|255)")
@@ -25,72 +26,107 @@ _MEANINGS = {
     "enhancing": (r"enhanc|\bET\b", Tissue.ENHANCING),
     "core": (r"core|\bTC\b", Tissue.NECROSIS),
 }
+_NEVER_TUMOUR = re.compile(r"cavity|\bRC\b|\b[CP]TV|whole.?(brain|body|head)(?!.*tumou?r)", re.IGNORECASE)
+_SOME_TUMOUR = re.compile(r"tumou?r|glio|lesion|\bmass\b|neoplas|\bGBM\b|\bGTV", re.IGNORECASE)
 _OUTSIDE_IN = (Tissue.EDEMA, Tissue.NECROSIS, Tissue.ENHANCING, NOT_TUMOUR)
 
+Meanings = Sequence[str | None]
+"""For each segment, a tissue's or a region's name, or "healthy". None for a segment of the user's own."""
 
-def segment_fields(result: Segmentation, convention: Convention) -> dict[str, str]:
-    grid = result.tissues
+
+class NamedLabels(NamedTuple):
+    tissues: np.ndarray
+    regions: tuple[Region, ...]
+    user_segments: tuple[UserSegment, ...]
+
+
+def meanings_of(names: Sequence[str]) -> Meanings | None:
+    """What other people's segments stand for. None if the tumour cannot be told from their names."""
+    meanings = list(map(meaning_of, names))
+    others = [name.replace("_", " ") for name, meaning in zip(names, meanings, strict=True) if not meaning]
+    vague = [name for name in others if _SOME_TUMOUR.search(name) and not _NEVER_TUMOUR.search(name)]
+    if any(map(NUMBERED_NAME.fullmatch, others)) or bool(vague) == any(meanings):
+        return None  # beside "edema", a "tumour" could be the core or the whole
+    return ["whole" if name.replace("_", " ") in vague else each for name, each in zip(names, meanings, strict=True)]
+
+
+def meaning_of(name: str) -> str | None:
+    words = name.replace("_", " ")
+    found = (meaning for meaning, (pattern, _) in _MEANINGS.items() if re.search(pattern, words, re.IGNORECASE))
+    return None if _NEVER_TUMOUR.search(words) else next(found, None)
+
+
+def named_labels(segments: Sequence[UserSegment], meanings: Meanings, shape: tuple[int, ...]) -> NamedLabels:
+    """The `Tissue` values that segments add up to on a grid of this shape, and the regions that they can tell."""
+    tissues = painted(segments, meanings, shape)
+    tissues[tissues == NOT_TUMOUR] = Tissue.HEALTHY
+    told = set(meanings) - {"healthy", None}
+    count = 1 if told == {"whole"} else 2 if "core" in told and "enhancing" not in told else 3
+    own = tuple(segment for segment, meaning in zip(segments, meanings, strict=True) if not meaning)
+    return NamedLabels(tissues, ALL_REGIONS[:count], own)
+
+
+def painted(segments: Sequence[UserSegment], meanings: Meanings, shape: tuple[int, ...]) -> np.ndarray:
+    """The default labels and `NOT_TUMOUR`, as strokes hold them. Where segments overlap, the inner one counts."""
+    values = np.zeros(shape, np.uint8)
+    for value in _OUTSIDE_IN:
+        for segment, meaning in zip(segments, meanings, strict=True):
+            if meaning and _MEANINGS[meaning][1] == value:
+                values[segment.box][segment.voxels] = value
+    return values
+
+
+def not_understood(names: Sequence[str], source: object) -> InputError:
+    return InputError(
+        f"The segment {next(name for name in names if not meaning_of(name))!r} of {source} is not understood. "
+        'Name the tumour\'s segments "edema", "necrosis", "enhancing", "core" or "whole tumour", or say which '
+        "convention their numbers follow."
+    )
+
+
+def stored_segments(layers: Sequence[Volume], header: Mapping[str, str]) -> list[UserSegment]:
+    """All segments of a .seg.nrrd file. Other files have none."""
+    segments = []
+    for number, name in enumerate(_segment_field(header, "Name")):
+        layer = layers[int(header.get(f"Segment{number}_Layer", number))]  # before Slicer 4.11, each had its own
+        mask = layer.array == int(header.get(f"Segment{number}_LabelValue", 1))
+        colour = tuple(map(float, header.get(f"Segment{number}_Color", "").split()))
+        segments.append(UserSegment.of(name, mask, colour))
+    return segments
+
+
+def stored_meanings(header: Mapping[str, str]) -> Meanings | None:
+    """In a .seg.nrrd of our own segments, their IDs decide, however they were renamed."""
+    meanings = [each.rpartition("_")[2] if each in SEGMENT_IDS else None for each in _segment_field(header, "ID")]
+    return meanings if any(meanings) else meanings_of(_segment_field(header, "Name"))
+
+
+def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[Volume], dict[str, str]]:
+    """A .seg.nrrd's layers and header. The tumour is the first layer, and the user's segments share further ones."""
+    grid = result.labels(convention)
     extent = [str(end) for length in grid.array.shape[::-1] for end in (0, length - 1)]
     geometry = ";".join([*map(str, grid.ijk_to_ras.ravel().tolist()), *extent])
+    described = [
+        (kind.id, kind.name, kind.colour, 0, convention.values[kind.label], f"TerminologyEntry:{kind.terminology}|")
+        for kind in kinds_in(result)
+    ]
+    added: list[np.ndarray] = []
+    for value, own in enumerate(result.user_segments, 1):
+        layer = next((n for n, array in enumerate(added) if not array[own.box][own.voxels].any()), len(added))
+        if layer == len(added):
+            added.append(np.zeros_like(grid.array))
+        added[layer][own.box][own.voxels] = value
+        described.append((f"Segment_{value}", own.name, own.colour, layer + 1, value, "|"))
     # Without a reference geometry, Slicer crops the file when it saves it again.
     fields = {
         "Segmentation_ConversionParameters": f"Reference image geometry|{geometry};|The grid of the scan.&",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for number, kind in enumerate(kinds_in(result)):
-        segment = {
-            "ID": kind.id,
-            "Name": kind.name,
-            "Color": " ".join(map(str, kind.colour)),
-            "LabelValue": str(convention.values[kind.label]),
-            "Layer": "0",
-            "Extent": " ".join(extent),
-            "Tags": f"TerminologyEntry:{kind.terminology}|",
-        }
-        fields |= {f"Segment{number}_{key}": value for key, value in segment.items()}
-    return fields
-
-
-def named_tissues(layers: Sequence[Volume], header: Mapping[str, str]) -> tuple[np.ndarray, tuple[Region, ...]] | None:
-    """The tissues and regions that the segments' names stand for, or None unless every name is understood."""
-    if (tissues := named_values(layers, header)) is None:
-        return None
-    tissues[tissues == NOT_TUMOUR] = Tissue.HEALTHY
-    meanings = set(map(_meaning, _segment_field(header, "Name"))) - {"healthy"}
-    if meanings == {"whole"}:
-        return tissues, ALL_REGIONS[:1]
-    return tissues, ALL_REGIONS[:2] if "core" in meanings and "enhancing" not in meanings else ALL_REGIONS
-
-
-def named_values(layers: Sequence[Volume], header: Mapping[str, str]) -> np.ndarray | None:
-    """The default labels and `NOT_TUMOUR`, as strokes hold them, or None unless every name is understood."""
-    names = _segment_field(header, "Name")
-    values = [_MEANINGS[meaning][1] for meaning in map(_meaning, names) if meaning]
-    if not names or len(values) < len(names):
-        return None
-    painted = np.zeros(layers[0].array.shape, np.uint8)
-    for value in _OUTSIDE_IN:  # where segments overlap, the inner one counts
-        for number in (number for number, own in enumerate(values) if own == value):
-            # Before Slicer 4.11, each segment had its own layer.
-            layer = layers[int(header.get(f"Segment{number}_Layer", number))]
-            painted[layer.array == int(header.get(f"Segment{number}_LabelValue", 1))] = value
-    return painted
-
-
-def check_numbered(header: Mapping[str, str], file: str) -> None:
-    """Slicer numbers segments in the order of their making, so the numbers of named ones mean nothing."""
-    names = _segment_field(header, "Name")
-    if len(names) > 1 and not all(map(NUMBERED_NAME.fullmatch, names)):
-        raise InputError(
-            f"The segment {next(name for name in names if not _meaning(name))!r} of {file} is not understood. "
-            'Name each one "edema", "necrosis", "enhancing", "core", "whole tumour" or "not tumour", or say which '
-            "convention their numbers follow."
-        )
-
-
-def _meaning(name: str) -> str | None:
-    words = name.replace("_", " ")
-    return next((meaning for meaning, (pattern, _) in _MEANINGS.items() if re.search(pattern, words, re.I)), None)
+    for number, (identifier, name, colour, layer, value, tags) in enumerate(described):
+        segment = {"ID": identifier, "Name": name, "Color": " ".join(map(str, colour)), "Layer": layer}
+        segment |= {"LabelValue": value, "Extent": " ".join(extent), "Tags": tags}
+        fields |= {f"Segment{number}_{key}": str(text) for key, text in segment.items()}
+    return [grid, *(Volume(array, grid.ijk_to_ras) for array in added)], fields
 
 
 def _segment_field(header: Mapping[str, str], field: str) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from ..core import boxes
 from ..core.boxes import Box
 from ..core.errors import InputError
 from ..core.study import Study
@@ -59,6 +60,19 @@ def in_order_of(volume: Volume, reference: Volume) -> np.ndarray:
         f"{volume.name} ({_grid_in_words(volume)}) and {reference.name} ({_grid_in_words(reference)}) do not lie on "
         "the same grid. Resample one onto the other first."
     )
+
+
+def placed_on(labels: Volume, reference: Volume) -> np.ndarray:
+    """Like `in_order_of`, but the labels may have another empty margin than the reference's grid."""
+    box = boxes.around(labels.array != 0) or boxes.whole((1, 1, 1))
+    part, placed = cropped(labels, box), np.zeros(reference.array.shape, labels.array.dtype)
+    corners = points_of(part, np.array([(0, 0, 0), np.subtract(part.array.shape, 1)]))
+    ends = np.sort(np.rint(np.linalg.solve(reference.ijk_to_ras, np.c_[corners, [1, 1]].T)[2::-1]), axis=1).astype(int)
+    target = tuple(slice(max(first, 0), max(last + 1, 0)) for first, last in ends)
+    if not placed[target].size:
+        raise InputError(f"{labels.name} lies outside {reference.name}.")
+    placed[target] = in_order_of(part, cropped(reference, target))
+    return placed
 
 
 def in_space_of(labels: Volume, study: Study) -> Study:

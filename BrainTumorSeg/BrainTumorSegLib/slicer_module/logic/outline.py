@@ -10,9 +10,9 @@ from ...core import boxes
 from ...core.errors import InputError
 from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
 from ...core.segment_kinds import SegmentKind, kinds_in
-from ...core.segmentation import Segmentation
+from ...core.segmentation import Segmentation, UserSegment
 from ...core.volume import Volume
-from ...io.segments import NUMBERED_NAME, named_tissues
+from ...io.segments import NUMBERED_NAME, meanings_of, named_labels
 from .geometry import grid_in_frame, read_labelmap, read_segments
 from .inputs import Inputs, ScanNodes, read_study
 from .nodes import (
@@ -155,10 +155,10 @@ def _read_imported(node: Node, reference: Node) -> _Reading:
 
 
 def _by_names(node: Node, reference: Node, names: dict[str, str]) -> tuple[np.ndarray, tuple[Region, ...]] | None:
-    header = {f"Segment{number}_Name": name for number, name in enumerate(names.values())}
-    if named_tissues([Volume(np.zeros((1, 1, 1)), np.eye(4))] * len(names), header) is None:
+    if not (meanings := meanings_of(list(names.values()))):
         return None  # found out before reading what may be a hundred organs
-    return named_tissues([Volume(read_segments(node, reference, {each: 1}), np.eye(4)) for each in names], header)
+    masks = [read_segments(node, reference, {each: 1}) for each in names]
+    return named_labels(list(map(UserSegment.of, names.values(), masks)), meanings, masks[0].shape)[:2]
 
 
 def _by_values(labels: np.ndarray, node: Node) -> _Reading:

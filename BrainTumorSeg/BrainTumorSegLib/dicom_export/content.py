@@ -1,0 +1,84 @@
+"""What a DICOM result says, whichever object carries it: the segments, and how they came about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import highdicom
+import numpy as np
+
+from ..core.labels import OUTERMOST_TISSUE, Region
+from ..core.segment_kinds import CATEGORY, Code, SegmentKind, kinds_in
+from ..core.segmentation import Segmentation
+from ..io.dicom.label_objects import PRODUCT
+from ..io.provenance import IMPORTED, Provenance
+from .source import long_string
+
+_TISSUE = Code("SCT", "85756007", "Tissue")  # Slicer's own code for a segment of unknown kind
+
+
+@dataclass(frozen=True, eq=False)
+class ExportedSegment:
+    """`mask` is indexed [k, j, i] on the source's grid, `colour` is RGB to 255, and `algorithm` is DICOM's term."""
+
+    name: str
+    mask: np.ndarray
+    colour: tuple[int, ...]
+    code: Code
+    algorithm: str
+    meaning: str | None
+
+    @property
+    def category(self) -> Code:
+        return CATEGORY if self.meaning else _TISSUE
+
+
+@dataclass(frozen=True, eq=False)
+class ExportContent:
+    """A result on the source's grid, and the record of how it was made."""
+
+    result: Segmentation
+    provenance: Provenance
+
+    @cached_property
+    def algorithm(self) -> str:
+        if not self.provenance.is_of_a_method:
+            return "MANUAL"
+        return "SEMIAUTOMATIC" if self.provenance.was_edited(self.result.tissues) else "AUTOMATIC"
+
+    @property
+    def algorithm_name(self) -> str:
+        return long_string(f"{PRODUCT} {self.provenance.method}") if self.provenance.is_of_a_method else PRODUCT
+
+    @property
+    def description(self) -> str:
+        """What a PACS shows in its list of series."""
+        if not self.provenance.is_of_a_method:
+            return f"{PRODUCT}, {'imported outline' if self.provenance.method == IMPORTED else 'edited'}"
+        is_edited = self.algorithm != "AUTOMATIC" or self.result.user_segments
+        return f"{self.algorithm_name}, {'edited' if is_edited else 'automatic'}"
+
+    @cached_property
+    def segments(self) -> list[ExportedSegment]:
+        """The result's own, and then the user's."""
+        labels = self.result.labels().array
+        return [
+            ExportedSegment(
+                kind.name, labels == int(kind.label), _rgb(kind.colour), kind.code, self.algorithm, kind.meaning
+            )
+            for kind in kinds_in(self.result)
+        ] + [
+            ExportedSegment(long_string(own.name), own.mask(labels.shape), _rgb(own.colour), _TISSUE, "MANUAL", None)
+            for own in self.result.user_segments
+        ]
+
+
+def region_code(region: Region) -> Code:
+    return SegmentKind(region.value, region.display_name, OUTERMOST_TISSUE[region]).code
+
+
+def concept(code: Code) -> highdicom.sr.CodedConcept:
+    return highdicom.sr.CodedConcept(code.value, code.scheme, code.meaning)
+
+
+def _rgb(colour: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(round(255 * part) for part in colour)

@@ -1,0 +1,164 @@
+"""DICOM labels through the commands: ours, and those that other programs write."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+
+from BrainTumorSegLib import InputError, Segmentation, Volume, find_case, read_labels, save_dicom, save_labels
+from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.segmentation import UserSegment
+from BrainTumorSegLib.io.images import read_volume, write_volume
+from BrainTumorSegLib.io.segments import meanings_of
+from BrainTumorSegLib.phantom import make_phantom
+from support.dicom_writer import write_series, write_study
+from support.volumes import OBLIQUE
+
+highdicom = pytest.importorskip("highdicom")
+
+LABELS = np.zeros((9, 20, 24), np.uint8)
+LABELS[2:7, 3:17, 4:20], LABELS[3:6, 6:14, 8:16], LABELS[3:6, 8:12, 10:14], LABELS[4] = 2, 3, 1, 0
+VOLUME = Volume(LABELS, OBLIQUE)
+CAVITY = np.zeros(LABELS.shape, bool)
+CAVITY[4, 5:9, 5:9] = True
+
+
+def run(*words):
+    return main(list(map(str, words)))
+
+
+@pytest.fixture
+def scans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_volume(VOLUME, tmp_path / "truth.nii.gz")
+    return write_series(VOLUME, tmp_path / "scans")
+
+
+def foreign_seg(scans, kind, names):
+    code = pydicom.sr.codedict.codes.SCT.Tissue
+    pixels = LABELS if kind != "FRACTIONAL" else np.stack([LABELS == n for n in (1, 2, 3)], -1) * 0.6 + 0.2
+    highdicom.seg.Segmentation(
+        list(map(pydicom.dcmread, scans)),
+        pixels,
+        kind,
+        [highdicom.seg.SegmentDescription(n, name, code, code, "MANUAL") for n, name in enumerate(names, 1)],
+        *(highdicom.UID(), 1, highdicom.UID(), 1, "Other", "Other", "1", "1"),
+    ).save_as("other.dcm")
+
+
+@pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+def test_another_programs_segmentation_is_read(scans, kind, capsys):
+    foreign_seg(scans, kind, ["Necrosis", "Peritumoral edema", "Enhancing Lesion"])
+    np.testing.assert_array_equal(read_labels("other.dcm", find_case("scans")).tissues.array, LABELS)
+    assert read_labels("other.dcm").volumes_ml["core"] == pytest.approx(128 * VOLUME.voxel_mm3 / 1000, rel=1e-3)
+    for pair in (("other.dcm", "truth.nii.gz"), ("truth.nii.gz", "other.dcm")):
+        assert run("evaluate", *pair, "--json") == 0
+        assert [scores["dice"] for scores in json.loads(capsys.readouterr().out).values()] == [1, 1, 1]
+
+
+def test_another_programs_structure_set_is_read_with_its_holes_and_organs(scans, capsys):
+    save_dicom(Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case("scans"), "ours.dcm", "rtstruct")
+    file = pydicom.dcmread("ours.dcm")
+    file.remove_private_tags()
+
+    def square(first, last):
+        corners = [(first, first, 4, 1), (last, first, 4, 1), (last, last, 4, 1), (first, last, 4, 1)]
+        contour = pydicom.Dataset()
+        contour.ContourGeometricType = "CLOSED_PLANAR"
+        contour.ContourData = ((corners @ OBLIQUE.T)[:, :3] * (-1, -1, 1)).round(2).ravel().tolist()
+        return contour
+
+    shapes = {"Whole brain": [square(-3, 40)], "GTV_1": [square(2.6, 12.4), square(5.6, 8.4)], "PTV": []}
+    for roi, outline, name in zip(file.StructureSetROISequence, file.ROIContourSequence, shapes, strict=True):
+        roi.ROIName, outline.ContourSequence = name, shapes[name]
+    file.save_as("other.dcm")
+    expected = np.zeros_like(LABELS)
+    expected[4, 3:13, 3:13], expected[4, 6:9, 6:9] = 2, 0
+    result = read_labels("other.dcm", find_case("scans"))
+    np.testing.assert_array_equal(result.tissues.array, expected)
+    assert [(own.name, own.voxels.sum()) for own in result.user_segments] == [("Whole brain", 480), ("PTV", 0)]
+    assert run("convert", "other.dcm", "--images", "scans", "--region", "enhancing", "-o", "out.seg.nrrd") == 0
+    assert read_labels("out.seg.nrrd").volumes_ml.keys() == {"enhancing"}
+    assert run("convert", "other.dcm", "-o", "out.nii.gz") == 2
+    assert "needs the scans that it was drawn on" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("names", "meanings"),
+    [
+        (["edema", "resection cavity (non-enhancing)"], ["edema", None]),
+        (["Brainstem", "GTV", "CTV tumour bed"], [None, "whole", None]),
+        (["edema", "tumour"], None),
+        (["edema", "Segment_2"], None),
+        (["Lens", "Chiasm"], None),
+    ],
+)
+def test_names_tell_tumour_from_the_users_segments_or_are_not_guessed(names, meanings):
+    assert meanings_of(names) == meanings
+
+
+def test_labels_of_another_patient_or_day_and_damaged_ones_are_refused(scans, tmp_path):
+    foreign_seg(scans, "BINARY", ["necrosis", "edema", "enhancing"])
+    write_series(VOLUME, tmp_path / "stranger", PatientID="0002")
+    write_series(VOLUME, tmp_path / "later", StudyDate="20240601")
+    (tmp_path / "cut.dcm").write_bytes((tmp_path / "other.dcm").read_bytes()[:-40])
+    for file, folder, cause in [
+        ("other.dcm", "stranger", "another patient"),
+        ("other.dcm", "later", "another day"),
+        ("cut.dcm", "scans", "truncated"),
+        (scans[0], "scans", "neither a Segmentation"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read_labels(file, find_case(folder))
+
+
+def test_the_users_segments_and_the_edit_survive_every_format(scans, capsys):
+    result = Segmentation(VOLUME, ALL_REGIONS, "cascade", user_segments=(UserSegment.of("Höhle: 1", CAVITY),))
+    save_labels(replace(result, original_digest="of other labels"), "a.seg.nrrd")
+    steps = ["a.seg.nrrd", "b.dcm", "c.nii.gz", "d.dcm", "e.seg.nrrd"]
+    for source, target in zip(steps, steps[1:], strict=False):
+        options = ["--images", "scans", *(["--format", "rtstruct"] if target == "d.dcm" else [])]
+        assert run("convert", source, "-o", target, *options) == run("convert", source, "-o", target, *options) == 0
+        back = read_labels(target)
+        np.testing.assert_array_equal(back.tissues.array, LABELS)
+        np.testing.assert_array_equal(back.user_segments[0].mask(LABELS.shape), CAVITY)
+        assert (back.user_segments[0].name, back.method) == ("Höhle: 1", "cascade")
+        assert run("convert", "truth.nii.gz", "--images", "scans", "-o", target) == 2
+    assert pydicom.dcmread("d.dcm").SeriesDescription.endswith("edited")
+
+
+def test_a_label_image_refuses_segments_that_overlap(tmp_path):
+    own = (UserSegment.of("margin", LABELS > 0), UserSegment.of("wider", LABELS >= 0))
+    result = Segmentation(VOLUME, ALL_REGIONS, "cascade", user_segments=own)
+    with pytest.raises(InputError, match="'margin' overlaps"):
+        save_labels(result, tmp_path / "out.nii.gz")
+    assert not list(tmp_path.iterdir())
+    save_labels(result, tmp_path / "out.seg.nrrd")
+    sizes = [each.voxels.sum() for each in read_labels(tmp_path / "out.seg.nrrd").user_segments]
+    assert sizes == [np.count_nonzero(LABELS), LABELS.size]
+
+
+def test_a_study_goes_through_batch_refine_and_report_as_dicom(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_study(make_phantom().study.only(["t1c", "flair"]), tmp_path / "cases" / "p1")
+    batch = ("batch", "cases", "-o", "results", "--method", "cascade", "--workers", "1")
+    assert run(*batch, "--format", "seg", "--format", "rtstruct", "--format", "sr") == 0
+    labels = read_volume(tmp_path / "results" / "p1.nii.gz")
+    np.testing.assert_array_equal(read_labels("results/p1.rtstruct.dcm").tissues.array, labels.array)
+    strokes = np.zeros_like(labels.array)
+    strokes.flat[np.flatnonzero(labels.array)[:20]] = 255
+    write_volume(replace(labels, array=strokes), tmp_path / "strokes.nii.gz")
+    refine = ("refine", "cases/p1", "--segmentation", "results/p1.seg.dcm", "--strokes", "strokes.nii.gz")
+    assert run(*refine, "-o", "refined.dcm", "--format", "rtstruct") == 0
+    refined = read_labels("refined.dcm")
+    assert not refined.tissues.array[strokes > 0].any()
+    capsys.readouterr()
+    assert run("report", "refined.dcm", "--images", "cases/p1", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["edited"] is True
+    write_volume(refined.tissues, tmp_path / "results" / "p1.nii.gz")  # as an editor would
+    assert run(*batch) == 0
+    np.testing.assert_array_equal(read_labels("results/p1.seg.dcm").tissues.array, refined.tissues.array)
+    assert pydicom.dcmread("results/p1.sr.dcm").SeriesDescription.endswith("edited")
