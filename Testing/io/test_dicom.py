@@ -18,7 +18,10 @@ from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
+from BrainTumorSegLib.io.dicom.headers import fields_of
+from BrainTumorSegLib.io.dicom.parser import HeaderParser
 from BrainTumorSegLib.io.images import write_volume
+from BrainTumorSegLib.io.recognition import recognise
 from support.dicom_writer import in_plane, write_series
 from support.volumes import OBLIQUE, reordered
 
@@ -271,7 +274,7 @@ def test_any_corruption_of_a_header_is_harmless_or_refused(tmp_path, enhanced):
 )
 def test_what_is_no_mr_volume_is_called_what_it_is(tmp_path, volumes, fields, cause):
     for number, volume in enumerate(volumes):
-        for path in write_series(volume, tmp_path / str(number), **fields):
+        for path in write_series(volume, tmp_path, ending=f".{number}", **fields):
             edit(path, lambda file: setattr(file, "SOPInstanceUID", uid.generate_uid()))
     for arguments in ({"folder": tmp_path}, {"t1c": tmp_path}):
         with pytest.raises(InputError, match=cause):
@@ -295,3 +298,72 @@ def test_image_files_are_read_without_pydicom(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True, cwd=library).split()
     assert "SimpleITK" in modules
     assert "pydicom" not in modules
+
+
+ANONYMISERS = {
+    "one UID": lambda: {"SeriesInstanceUID": "1.2.3"},
+    "no UID": lambda: {"SeriesInstanceUID": ""},
+    "a UID a slice": lambda: {"SeriesInstanceUID": uid.generate_uid()},
+    "a study a slice": lambda: {"SeriesInstanceUID": uid.generate_uid(), "StudyInstanceUID": uid.generate_uid()},
+}
+NAMELESS = {"SeriesDescription": "", "SeriesNumber": 1}
+
+
+@pytest.mark.parametrize("anonymiser", ANONYMISERS)
+@pytest.mark.parametrize(
+    ("fields", "in_folders"),
+    [({}, False), (NAMELESS, False), (NAMELESS | {"SeriesTime": "", "ContrastBolusAgent": ""}, True)],
+    ids=["described", "by timing", "by folder"],
+)
+def test_series_are_told_apart_without_their_uids(tmp_path, anonymiser, fields, in_folders):
+    for value, sequence in enumerate(ALL_SEQUENCES):
+        for path in write_series(flat(value), tmp_path / (sequence * in_folders), sequence):
+            edit(path, lambda file: file.update(fields | ANONYMISERS[anonymiser]()))
+    assert values_of(load_study(tmp_path)) == {"t1": 0, "t1c": 1, "t2": 2, "flair": 3}
+
+
+@pytest.mark.parametrize("anonymiser", ANONYMISERS)
+def test_two_planes_without_their_uids_are_two_series_and_a_cut_off_slice_is_noticed(tmp_path, anonymiser):
+    files = [write_series(VOLUME, tmp_path, plane=plane, ending=f".{plane}") for plane in ("axial", "coronal")]
+    for path in files[0] + files[1]:
+        edit(path, lambda file: file.update(ANONYMISERS[anonymiser]()))
+    with pytest.raises(InputError, match="more than one contrast T1"):
+        find_case(tmp_path)
+    assert_same(load_study(t1c=files[1][0]).reference)
+    data = files[1][-1].read_bytes()
+    files[1][-1].write_bytes(data[: data.index(b"\x28\0\x10\0")])
+    with pytest.raises(InputError, match="truncated"):
+        load_study(t1c=files[1][0])
+
+
+def test_an_enhanced_file_is_recognised_by_its_nested_fields_and_a_field_map_is_set_aside(tmp_path):
+    unnamed = {"enhanced": True, "SeriesDescription": None}
+    (contrast,) = write_series(flat(1), tmp_path, "t1c", **unnamed)
+    field_map = {"RepetitionTime": 3.8, "InversionTime": None, "AcquisitionContrast": "T1"}
+    write_series(flat(2), tmp_path, "t1", **unnamed, **field_map)
+    assert recognise([("", fields_of(contrast))])[0].sequence == "t1c"
+    assert fields_of(tmp_path / "gone") == {}
+    assert values_of(load_study(tmp_path)) == {"t1c": 1}
+
+
+@pytest.mark.parametrize("signed", [0, 1])
+def test_bits_that_are_not_stored_are_dropped(tmp_path, signed):
+    stored = VOXELS if signed else np.abs(VOXELS)
+    with_overlay = replace(VOLUME, array=(stored & 0xFFF) | 0x2000)
+    write_series(with_overlay, tmp_path, BitsStored=12, HighBit=11, PixelRepresentation=signed)
+    assert_same(load_study(tmp_path).reference, replace(VOLUME, array=stored))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_headers_that_share_a_parser_are_as_pydicom_reads_each_alone():
+    parser = HeaderParser()
+    paths = sorted([*PYDICOM_FILES.glob("[MC][RT]_*.dcm"), *PYDICOM_FILES.glob("dicomdirtests/98892003/*/*")])
+    assert len(paths) > 20
+    for path in paths:
+        alone, header = pydicom.dcmread(path, force=True), parser.parse(path)
+        for element in alone:
+            if element.keyword and element.tag < 0x7FE00010:
+                assert parser.value(header.dataset, element.keyword) == element.value, (path.name, element.keyword)
+        if not header.syntax.startswith(("1.2.840.10008.1.2.4", uid.RLELossless)):
+            offset, length = header.pixel_bytes
+            assert path.read_bytes()[offset : offset + length] == alone.PixelData

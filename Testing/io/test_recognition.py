@@ -1,5 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
+from BrainTumorSegLib.io.names import parse_name, parse_names
 from BrainTumorSegLib.io.recognition import DICOM_FIELDS, recognise
 
 # Most are descriptions from public collections, by GE, Siemens and Philips scanners.
@@ -53,6 +57,12 @@ def test_clinical_descriptions_are_understood_as_fields_and_as_slicers_node_name
         (header("", ProtocolName="WIP T1W_3D_TFE Gd"), "t1c"),
         (header("", AcquisitionContrast="FLUID_ATTENUATED"), "flair"),
         (header("AX T1", ImageType="DERIVED\\PRIMARY\\M\\SUB"), None),
+        (header("", (3.8, 1.1), AcquisitionContrast="T1", ScanningSequence="GR"), None),
+        (header("", (8, 3.7), AcquisitionContrast="T1", ScanningSequence="GR"), "t1"),
+        (header("", (8, 3.7), AcquisitionContrast="T1", ProtocolName="WIP B0_map"), None),
+        (header("", (8, 3.7), AcquisitionContrast="T1", ImageType="ORIGINAL\\PRIMARY\\T1\\FIELD_MAP"), None),
+        (header("", (3000, 30), AcquisitionContrast="T2"), None),
+        (header("T1 VIBE", (3.8, 1.1)), "t1"),
         (header("AX T1", Modality="CT"), None),
         (header("AX T1", ContrastBolusAgent="0.1 mmol/kg Dotarem"), "t1c"),
         (header("AX T1", ContrastBolusAgent="NONE"), "t1"),
@@ -78,3 +88,31 @@ def test_the_tags_are_those_of_the_keywords():
     from pydicom.datadict import keyword_for_tag
 
     assert [keyword_for_tag(int(tag.replace(",", ""), 16)) for tag in DICOM_FIELDS.values()] == list(DICOM_FIELDS)
+
+
+@pytest.mark.parametrize("sequence", DESCRIBED)
+def test_a_file_that_is_named_after_its_series_is_the_same_sequence(sequence):
+    names = [re.sub(r"[ /:]+", "_", text) for text in DESCRIBED[sequence].split("|")]
+    for start in ("", "7_", "case012_"):
+        found = {name: parse_name(Path(f"{start}{name}.nii.gz")).sequence for name in names}
+        assert found == dict.fromkeys(names, sequence)
+
+
+@pytest.mark.parametrize(
+    ("sequence", "texts"),
+    [
+        ("t1c", "POST_GAD_AX_T1 T1W_3D_TFE_GADO t1_post_to_flair t1c_reg_t1 t1_gd_wo_skull"),
+        ("t1", "AX_T1_FLAIR t1_tirm_tra_dark-fluid t1_to_flair t1_to_t1_post t1_to_t1ce post_treatment_t1"),
+        ("flair", "flair_to_t1 FLAIR_in_T1_space flair2t1 sub-01_space-T1w_FLAIR t2_space_flair flair_to_t1_flair"),
+        ("t2", "t2_to_flair T2_reg_T1c"),
+    ],
+)
+def test_names_and_descriptions_follow_one_set_of_rules(sequence, texts):
+    for text in texts.split():
+        assert (parse_name(Path(f"{text}.nii")).sequence, *sequences(header(text))) == (sequence, sequence), text
+
+
+@pytest.mark.parametrize("case", ["sub01_T1", "KM", "c", "pilot", "Cal", "post_01", "flair_a", "pre"])
+def test_what_the_files_of_a_case_share_says_nothing_of_their_sequences(case):
+    words = ["t1", "t1c", "t2", "flair"]
+    assert [name.sequence for name in parse_names([Path(f"{case}_{word}.nii") for word in words], "x")] == words

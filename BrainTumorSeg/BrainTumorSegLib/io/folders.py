@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.errors import InputError
-from .names import ImageName, image_ending, parse_name
+from .names import ImageName, image_ending, parse_name, parse_names
 
 _DICOM_ENDINGS = (".dcm", ".ima")
 _FIRST_TAGS = (b"\2\0\0\0", b"\2\0\1\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0")  # of files without a preamble
@@ -19,7 +19,7 @@ def image_folders(root: Path, above: frozenset[Path] = frozenset()) -> Iterator[
         return
     wrapped = {folder: _wrapped_image(folder) for folder in subfolders(root)}
     if images := [*_images_in(root), *filter(None, wrapped.values())]:
-        yield root, [parse_name(path, case_name(root)) for path in images]
+        yield root, parse_names(images, case_name(root))
     for folder in (folder for folder, image in wrapped.items() if not image):
         yield from image_folders(folder, above | {root.resolve()})
 
@@ -68,6 +68,7 @@ def _images_in(folder: Path) -> list[Path]:
 
 def _visible(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+        names = sorted(os.listdir(folder), key=os.path.normcase)  # noqa: PTH208 - sorting paths is slow
+        return [folder / name for name in names if not name.startswith((".", "__MACOSX"))]
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from error

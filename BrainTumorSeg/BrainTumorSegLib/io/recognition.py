@@ -28,9 +28,10 @@ Fields = Mapping[str, str]
 
 _OTHER_IMAGE_TYPES = re.compile(
     r"LOCALIZER|PROJECTION|SCREEN|MOSAIC|DIFFUSION|PERFUSION|SUBTRACT"
-    r"|\b(?:P|PHASE|FAT|OPP_PHASE|SUB|ADC|FA|\w*MIP\w*|MNIP|SWI|T[12][ _]MAP)\b"
+    r"|\b(?:P|PHASE|FAT|OPP_PHASE|SUB|ADC|FA|\w*MIP\w*|MNIP|SWI|(?:T[12]|B[01]|FIELD)[ _]MAP|B[01])\b"
 )
 _NO_AGENT = re.compile(r"[\W0]*((no|non|none|n|n/?a|nil|null|native?|ohne|kein\w*|without)\b.*)?", re.IGNORECASE)
+_SHORTEST_T1_TR_MS = 5  # without an inversion; field maps and calibration scans are faster
 _SERIES_NODE = re.compile(r"\d+: ")  # how Slicer names a volume that it loads from DICOM
 
 
@@ -44,7 +45,7 @@ class Guess:
     reason
         What showed the sequence, or else what the scan is, in a few words for the user.
     is_second_choice
-        To be used only if no other scan is this sequence: a reformatted copy, or a guess from timings alone.
+        To be used only if no other scan is this sequence: a reformatted copy, or a guess that no name supports.
     """
 
     sequence: MriSequence | None
@@ -81,11 +82,12 @@ def _guess(name: str, fields: Fields) -> Guess:
     description, image_type = fields.get("SeriesDescription", ""), fields.get("ImageType", "").upper()
     if (modality := fields.get("Modality", "")) not in MR_MODALITIES:
         return Guess(None, f"{modality}, not MRI")
-    if kind := other_kind(description or name):
+    # A protocol may be named after the whole examination, so it counts only where nothing else tells.
+    if kind := other_kind(description or (name if weighting(name) else f"{name} {fields.get('ProtocolName', '')}")):
         return Guess(None, kind)
     if marked := _OTHER_IMAGE_TYPES.search(image_type):
         return Guess(None, f"marked as {marked[0]}")
-    guess = _by_words(name, fields) or _by_timings(fields)
+    guess = _by_words(name, fields) or _by_parameters(fields)
     if guess.sequence is MriSequence.T1 and _contrast_in_words(name, fields):
         guess = replace(guess, sequence=MriSequence.T1C)
     is_copy = "DERIVED" in image_type or bool(re.search(r"_ND\b|(?i:reformat)", description or name))
@@ -98,8 +100,7 @@ def _texts(name: str, fields: Fields) -> dict[str, str]:
 
 
 def _by_words(name: str, fields: Fields) -> Guess | None:
-    stated = fields.get("AcquisitionContrast", "").replace("FLUID_ATTENUATED", "FLAIR").replace("T2_STAR", "")
-    for source, text in (_texts(name, fields) | {"stated contrast": stated}).items():
+    for source, text in _texts(name, fields).items():
         if (sequence := weighting(text)) and not other_kind(text):
             return _corrected(Guess(sequence, f"by its {source}"), fields)
     return None
@@ -118,8 +119,14 @@ def _corrected(guess: Guess, fields: Fields) -> Guess:
     return guess
 
 
-def _by_timings(fields: Fields) -> Guess:
+def _by_parameters(fields: Fields) -> Guess:
+    """Scanners state the contrast T1 for any fast gradient echo, so that is no surer than the timings."""
     repetition, echo, inversion = _timings(fields)
+    if 0 < repetition < _SHORTEST_T1_TR_MS and not inversion:
+        return Guess(None, f"timed as a field map or a calibration (TR {repetition:g} ms)")
+    stated = fields.get("AcquisitionContrast", "").replace("FLUID_ATTENUATED", "FLAIR").replace("T2_STAR", "")
+    if (named := weighting(stated)) and "EP" not in fields.get("ScanningSequence", ""):
+        return replace(_corrected(Guess(named, "by its stated contrast"), fields), is_second_choice=True)
     sequence = None
     if echo >= 70 and repetition >= 2000:
         sequence = MriSequence.FLAIR if inversion >= 1500 else MriSequence.T2 if inversion <= 50 else None

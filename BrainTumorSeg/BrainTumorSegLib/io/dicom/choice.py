@@ -10,7 +10,7 @@ from ..folders import files_below, is_dicom
 from ..recognition import MR_MODALITIES, Guess, recognise
 from .series import Series
 
-Visits = Mapping[str, tuple[str, ...]]
+Visits = Mapping[Path, tuple[str, ...]]
 
 _SLAB_MM = 80  # too thin for a brain in any plane
 
@@ -49,20 +49,22 @@ def choose_series(
 ) -> tuple[dict[MriSequence, Series], dict[MriSequence, str], tuple[str, ...]]:
     """A series for each unsettled sequence, from the study of those given; the reasons; a line for each other."""
     visits = _visits(found)
-    meant = {visits[series.uid] for series in given.values() if series.uid in visits}
-    pool = [series for series in found if visits[series.uid] in meant or not meant]
-    taken = {series.uid for series in given.values()}
-    guessed = [(series, guess) for series, guess in zip(pool, _guesses(pool), strict=True) if series.uid not in taken]
+    meant = {visits[series.files[0]] for series in given.values() if series.files[0] in visits}
+    pool = [series for series in found if visits[series.files[0]] in meant or not meant]
+    taken = {series.files[0] for series in given.values()}
+    guessed = [
+        (series, guess) for series, guess in zip(pool, _guesses(pool), strict=True) if series.files[0] not in taken
+    ]
     wanted = [(series, guess) for series, guess in guessed if guess.sequence and guess.sequence not in settled]
     _refuse_two_studies(place, [series for series, _ in wanted], found, visits)
     best = {sequence: _best([pair for pair in wanted if pair[1].sequence is sequence]) for sequence in ALL_SEQUENCES}
     _refuse_two_candidates(place, {sequence: [one for one, _ in pairs] for sequence, pairs in best.items()}, found)
     chosen = {sequence: pairs[0] for sequence, pairs in best.items() if pairs}
-    taken |= {series.uid for series, _ in chosen.values()}
+    taken |= {series.files[0] for series, _ in chosen.values()}
     unused = tuple(
         f"{series}: {f'a spare {guess.sequence.display_name}' if guess.sequence else guess.reason}"
         for series, guess in guessed
-        if series.uid not in taken
+        if series.files[0] not in taken
     )
     if not chosen and not settled:
         lines = "".join(f"\n  {line}" for line in unused)
@@ -85,12 +87,14 @@ def check_series(chosen: Mapping[MriSequence, Series]) -> None:
 
 def _visits(found: Sequence[Series]) -> Visits:
     """
-    What the series of one visit have in common, by their UIDs.
+    What the series of one visit have in common, by their first files.
 
     Processed collections such as UPENN-GBM give each scan a study of its own, so those of one day count as one.
     """
     scans = Counter(series.study for series, guess in zip(found, _guesses(found), strict=True) if guess.sequence)
-    return {series.uid: (series.patient, series.date, series.study * (scans[series.study] > 1)) for series in found}
+    return {
+        series.files[0]: (series.patient, series.date, series.study * (scans[series.study] > 1)) for series in found
+    }
 
 
 def _guesses(pool: Sequence[Series]) -> list[Guess]:
@@ -130,7 +134,7 @@ def _refuse_two_patients(chosen: Sequence[Series]) -> None:
 
 def _refuse_two_studies(place: Path, candidates: Sequence[Series], found: Sequence[Series], visits: Visits) -> None:
     _refuse_two_patients(candidates)
-    studies = {visits[series.uid]: series for series in candidates}
+    studies = {visits[series.files[0]]: series for series in candidates}
     if len(studies) > 1:
         options = "".join(
             f"\n  {series.date or 'undated'}: {_option(None, series, found)}" for series in studies.values()

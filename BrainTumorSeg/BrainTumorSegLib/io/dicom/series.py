@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ _T2_ECHO_MS = 50
 _BY_PRODUCTS = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "F", "FAT", "OP", "OPP_PHASE", "OUT_PHASE"}
 
 
+class PlainPixels(NamedTuple):
+    """Where a file's uncompressed pixels start, their numpy type, and how many of their highest bits are not used."""
+
+    offset: int
+    dtype: str
+    unused_bits: int
+
+
 @dataclass(frozen=True)
 class Frame:
     """
@@ -30,6 +39,8 @@ class Frame:
         DICOM's image position, image orientation and pixel spacing, in LPS. Empty where the header has none.
     kind
         The values of its image type from the third on, which tell magnitude from phase, and water from fat.
+    pixels
+        None if they need decoding.
     """
 
     path: Path
@@ -43,6 +54,7 @@ class Frame:
     kind: tuple[str, ...]
     slope: float
     intercept: float
+    pixels: PlainPixels | None
 
     @property
     def is_placed(self) -> bool:
@@ -55,6 +67,8 @@ class Series:
     """
     Attributes
     ----------
+    uid
+        That of its first file. An anonymiser may have given it to other series too.
     fields
         Those that recognition needs, as text.
     frames
@@ -130,6 +144,11 @@ class Series:
                 f"The {self} in {self.files[0].parent} has missing or unevenly spaced slices: they lie "
                 f"{gaps.min():.3g} mm apart, but {gaps.max():.3g} mm after {self.frames[gaps.argmax()].path.name}."
             )
+
+
+def is_volume(frames: Sequence[Frame]) -> bool:
+    """Whether the frames that `main_frames` gave are several, and each in a place of its own."""
+    return len(frames) > 1 and _places(frames) == len(frames)
 
 
 def main_frames(frames: Sequence[Frame]) -> tuple[Frame, ...]:

@@ -1,5 +1,6 @@
 """A series' voxels."""
 
+import math
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,11 +9,11 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.uid import ImplicitVRLittleEndian
 
-from ...core.errors import InputError
+from ...core.errors import InputError, is_out_of_memory
 from ...core.volume import Volume
 from ..images import itk_name
 from .headers import frame_lookups, quietly, rescaling
-from .series import Series
+from .series import Frame, Series
 
 
 def read_series(series: Series) -> Volume:
@@ -24,11 +25,12 @@ def read_series(series: Series) -> Volume:
     with quietly():
         for path, frames in by_file.items():
             try:
-                stored = _stored_values(path).reshape(-1, *series.frames[0].shape)
+                last = max((frame for _, frame in frames), key=lambda frame: frame.index)
+                stored = (_plain_values(last) if last.pixels else _decoded_values(path)).reshape(-1, *last.shape)
                 slices |= {number: stored[frame.index] for number, frame in frames}
-            except (InputError, MemoryError):
-                raise
             except Exception as error:  # neither library has one error for a broken file
+                if isinstance(error, InputError) or is_out_of_memory(error):
+                    raise
                 raise series.refusal_of(path) from error
     voxels = np.stack([slices[number] for number in range(len(slices))])
     scaling = np.array([(frame.slope, frame.intercept) for frame in series.frames], np.float32)
@@ -38,7 +40,18 @@ def read_series(series: Series) -> Volume:
     return Volume(voxels, ijk_to_ras, str(series))
 
 
-def _stored_values(path: Path) -> np.ndarray:
+def _plain_values(last: Frame) -> np.ndarray:
+    """A file's frames up to this one. Having pydicom parse its header a second time would take ten times as long."""
+    assert last.pixels
+    offset, dtype, unused_bits = last.pixels
+    count = (last.index + 1) * math.prod(last.shape)
+    if last.path.stat().st_size < offset + count * np.dtype(dtype).itemsize:
+        raise EOFError
+    values = np.fromfile(last.path, dtype, count, offset=offset)
+    return values << unused_bits >> unused_bits if unused_bits else values
+
+
+def _decoded_values(path: Path) -> np.ndarray:
     """pydicom is the faster, but it needs further packages for the JPEG family, and SimpleITK brings its own."""
     file = pydicom.dcmread(path, force=True)
     if "PixelData" not in file:
