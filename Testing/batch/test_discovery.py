@@ -142,3 +142,9 @@ def test_two_columns_for_one_sequence_are_refused(tmp_path):
     (tmp_path / "list.csv").write_text("case,t1ce,t1 post\na,x.nii,y.nii\n")
     with pytest.raises(InputError, match="both 't1ce' and 't1 post'"):
         find_cohort(tmp_path / "list.csv")
+
+
+def test_series_that_share_a_uid_are_still_one_study(tmp_path):
+    for sequence in ("t1c", "flair"):
+        write_series(SLAB, tmp_path / "jan" / sequence.upper(), sequence, SeriesInstanceUID="1.2.3")
+    assert found(tmp_path / "jan") == {"jan": "flair t1c"}

@@ -18,6 +18,7 @@ from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
+from BrainTumorSegLib.io.dicom.choice import series_at
 from BrainTumorSegLib.io.dicom.headers import fields_of
 from BrainTumorSegLib.io.dicom.parser import HeaderParser
 from BrainTumorSegLib.io.images import write_volume
@@ -327,8 +328,7 @@ def test_two_planes_without_their_uids_are_two_series_and_a_cut_off_slice_is_not
     files = [write_series(VOLUME, tmp_path, plane=plane, ending=f".{plane}") for plane in ("axial", "coronal")]
     for path in files[0] + files[1]:
         edit(path, lambda file: file.update(ANONYMISERS[anonymiser]()))
-    with pytest.raises(InputError, match="more than one contrast T1"):
-        find_case(tmp_path)
+    assert sorted(sorted(series.files) for series in series_at(tmp_path)) == sorted(map(sorted, files))
     assert_same(load_study(t1c=files[1][0]).reference)
     data = files[1][-1].read_bytes()
     files[1][-1].write_bytes(data[: data.index(b"\x28\0\x10\0")])

@@ -173,3 +173,13 @@ def test_label_files_and_predictions_are_matched_by_case(tmp_path):
     touch(tmp_path / "out", "a_100.nii", "a_10_2.nii", "T1_b_probabilities.nii", "c/t1.nii")
     found = find_predictions(tmp_path / "out", {"T1_b", "a_1", "a_10", "c"})
     assert found == dict(zip(["T1_b", "a_1", "c"], predictions, strict=True))
+
+
+def test_a_description_is_read_as_typed_or_refused(tmp_path):
+    files = touch(tmp_path, "a_0000.nii", "a_0001.nii")
+    fields = {"channel_names": {"0": "\uff34\uff12", "1": "FLAIR\xa0"}}
+    (tmp_path / "dataset.json").write_text(json.dumps(fields))
+    assert find_case(tmp_path).scans == dict(zip(("t2", "flair"), files, strict=True))
+    (tmp_path / "dataset.json").write_text(json.dumps(fields | {"labels": {"edema": np.inf}}))
+    with pytest.raises(InputError, match="not a valid description"):
+        find_case(tmp_path)

@@ -28,3 +28,10 @@ def test_the_summary_averages_each_group_and_leaves_out_regions_that_were_not_to
         ["| t2, grade low", "1", "0.100 / - / -", "0.100 / - / -"],
         ["| flair", "1", "0.900 / - / -", "0.900 / - / -"],
     ]
+
+
+def test_names_folds_and_grades_mean_the_same_however_they_were_typed(tmp_path):
+    rows = ["case;fold;grade", "Mu\u0308ller\xa02;1;HGG", "b;1,0;hgg", "c;1.00E+00;HGG.", "d;\uff12;LGG"]
+    (tmp_path / "folds.csv").write_text("\n".join(rows), encoding="utf-8")
+    folds = Folds.from_argument(str(tmp_path / "folds.csv"), ["Müller 2", "b", "c", "d"])
+    assert folds.rows == [{"fold": "1", "grade": "HGG"}] * 3 + [{"fold": "2", "grade": "LGG"}]

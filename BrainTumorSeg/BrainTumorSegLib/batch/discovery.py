@@ -186,7 +186,9 @@ def _is_one_study(root: Path) -> bool:
     seen: list[Series] = []
     for folder in subfolders(root):
         found = series_at(folder)
-        if len(found) > 1 or any(one.uid == other.uid or one.study != other.study for one in found for other in seen):
+        # With its number and description, since some anonymisers give all series one UID.
+        repeats = any((one.uid, str(one)) == (other.uid, str(other)) for one in found for other in seen)
+        if len(found) > 1 or repeats or any(one.study != other.study for one in found for other in seen):
             return False
         seen += found
     return len(seen) > 1

@@ -46,7 +46,7 @@ _AGENT = r"gad\w*|gd|gado|dotarem|magnevist|multihance|omniscan|prohance|clarisc
 _TREATMENT = rf"{_GAP}(?:op|surg|resect|biops|treat|therap|chemo|radi|rt(?![a-z]))"
 _NO_CONTRAST = _words(
     rf"(?:t1w?)?pr(?:e|ae|ä)(?!{_TREATMENT})(?:gad|gd|con\w*)?|nativ\w*|plain|unenhanced|[-]c$|c-$"
-    rf"|(?:w/?o|without)(?!{_GAP}(?:skull|bias))"
+    rf"|(?:w[/_]?o|without)(?!{_GAP}(?:skull|bias))"
     rf"|(?:no|non|ohne|vor|sans|sin|sem|senza){_GAP}(?:{_AGENT}|con)"
 )
 _CONTRAST = _words(
@@ -54,9 +54,9 @@ _CONTRAST = _words(
     r"|enh|enhanced|pg|inj|(?<=\+) ?cm"
 )
 _JOIN = "[-_ .]?"
-_TECHNIQUE = rf"(?:(?:ax|axial|tra|sag|cor|[23]d|fs|[ft]?se|ir|tirm|prop\w*?|blade){_JOIN})*"
+_TECHNIQUE = rf"(?:(?:ax|axial|tra|sag|cor|[23]d|fs|[ft]?se|ir|tirm|spc|space|prop\w*?|blade){_JOIN})*"
 _SEQUENCE = (
-    rf"flair{_JOIN}t2w?|(?:t[12]w?{_JOIN}{_TECHNIQUE})?(?:flair|dark{_JOIN}fluid)|t2[fw]?"
+    rf"flair{_JOIN}t2w?|(?:t[12]w?{_JOIN}{_TECHNIQUE})?(?:flair|dark{_JOIN}fl(?:uid)?|da{_JOIN}fl)|t2[fw]?"
     rf"|(?P<t1c>t1w?(?:c|ce|gd|gado?|post)|(?:post|gd|gad|ce){_JOIN}t1w?)|t1(?:n|w|pre)?"
 )
 _ROLE = _word(
@@ -73,7 +73,7 @@ _BIDS_TARGET = re.compile(r"(?<=_)space-t[12]w(?=_)", re.IGNORECASE)
 # A number ends a case's name, and one or two letters before the sequence are someone's initials.
 _CASE_END = re.compile(r".*\d(?!d|mm)|^[a-z]{1,2}[-_ .]$", re.IGNORECASE)
 _SCANNER_NAME = re.compile(
-    rf"mp{_JOIN}rage|spgr|bravo|t2flair|da-fl|(?<![a-z])(?:(?:3d|s)(?:t[12]w?|flair)|t1vol)(?![^\W_])", re.IGNORECASE
+    rf"mp{_JOIN}rage|spgr|bravo|t2flair|(?<![a-z])(?:(?:3d|s)(?:t[12]w?|flair)|t1vol)(?![^\W_])", re.IGNORECASE
 )
 _COPY = _word("unstripped|bias|approx")
 _BIDS_CASE = re.compile(r"sub-[a-z0-9]+(?:_ses-[a-z0-9]+)?(?=_)", re.IGNORECASE)

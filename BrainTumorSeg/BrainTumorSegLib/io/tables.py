@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -34,6 +35,11 @@ def read_case_table(path: Path) -> dict[str, dict[str, str]]:
     return table
 
 
+def plain_text(cell: str) -> str:
+    """One spelling of text that looks the same: macOS stores accents apart, and pasting brings no-break spaces."""
+    return unicodedata.normalize("NFKC", cell)
+
+
 def write_table(path: Path, rows: Sequence[Mapping[str, object]], *, overwrite: bool = False) -> None:
     """Write CSV with every column that any row has. Text that a spreadsheet would run gets a leading apostrophe."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
@@ -63,7 +69,7 @@ def _header_and_rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]
 
 
 def _header(rows: Iterator[tuple[int, list[str]]]) -> list[str]:
-    lowered = ([cell.lower() for cell in cells] for _, cells in rows)
+    lowered = ([plain_text(cell).lower() for cell in cells] for _, cells in rows)
     return next((cells for cells in lowered if CASE_COLUMN in cells), [])
 
 

@@ -21,7 +21,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, Imp
 
 _PIXEL_DATA, _PIXEL_DATA_BYTES = 0x7FE00010, b"\xe0\x7f\x10\0"
 _FIRST_ELEMENT = 132  # after the preamble and its mark
-_SLICE_HEADER_BYTES = 1 << 18
+_LARGEST_SLICE, _LONGEST_HEADER = 1 << 22, 1 << 18  # in bytes
 _tag = cache(Tag)
 
 
@@ -49,8 +49,8 @@ class HeaderParser:
             return int(tag) == _PIXEL_DATA
 
         with path.open("rb") as stream:
-            with suppress(Exception):
-                if header := self._parse_slice(stream.read(_SLICE_HEADER_BYTES)):
+            with suppress(Exception):  # the reading below is the judge of damage
+                if path.stat().st_size < _LARGEST_SLICE and (header := self._parse_slice(stream.read(_LONGEST_HEADER))):
                     return header
             stream.seek(0)
             dataset = read_partial(stream, at_pixels, force=True)
