@@ -64,6 +64,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/dicom/choice.py
   BrainTumorSegLib/io/dicom/headers.py
   BrainTumorSegLib/io/dicom/label_objects.py
+  BrainTumorSegLib/io/dicom/parser.py
   BrainTumorSegLib/io/dicom/series.py
   BrainTumorSegLib/io/dicom/voxels.py
   BrainTumorSegLib/io/folders.py
