@@ -224,3 +224,27 @@ def test_a_segment_that_is_not_understood_is_not_read_by_its_number(tmp_path, re
 def test_strokes_that_slicer_saved_are_read_by_their_names(tmp_path):
     path = with_segments(tmp_path, "This is not tumour", "This is enhancing tumour", "This is edema")
     np.testing.assert_array_equal(read_strokes(path).array, shells(255, 3, 2))
+
+
+@pytest.mark.parametrize(("stored", "convention"), [((1, 3, 2), "decathlon"), ((2, 4, 1), "brats2021")])
+def test_our_file_is_read_rightly_after_a_script_renumbered_it_under_our_header(tmp_path, stored, convention):
+    save_labels(result_of(shells(2, 3, 1)), tmp_path / "a.nii")
+    nibabel.save(
+        nibabel.Nifti1Image(shells(*stored).T, None, nibabel.load(tmp_path / "a.nii").header), tmp_path / "a.nii"
+    )
+    tissues, found = read_tissues(tmp_path / "a.nii")
+    assert found == convention
+    np.testing.assert_array_equal(tissues.array, shells(2, 3, 1))
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ({"NETC": 1, "SNFH": 2, "ET": 3, "RC": 4}, "4 is a resection cavity"),
+        ({"edema": 1, "enhancing": 2, "necrosis": 3}, "enhancing tumour is 2"),
+    ],
+)
+def test_labels_that_their_description_numbers_as_no_convention_does_are_refused(tmp_path, labels, cause):
+    (tmp_path / "dataset.json").write_text(json.dumps({"channel_names": {"0": "T2"}, "labels": labels}))
+    with pytest.raises(InputError, match=cause):
+        read_label_file(saved(tmp_path / "a.nii", shells(*labels.values())))

@@ -167,7 +167,7 @@ def read_label_file(
     if convention is not None:
         convention, evidence = Convention(convention), "the option"
     elif notes:
-        convention, evidence = Convention(notes[1]), "its header"
+        convention, evidence = _own_convention(Convention(notes[1]), replace(volume, array=labels), values, record)
     else:
         convention, evidence = infer_convention(path, labels, values)
     if foreign := values - set(convention.values):
@@ -216,6 +216,7 @@ def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[
         raise InputError(
             f"{path} has the labels of BraTS 2024, in which 4 is a resection cavity. Set those to 0 first."
         )
+    _check_described(path, values)
     if _BRATS_2015_NAME.search(path.name):
         return Convention.BRATS_2015, "its name"
     if 4 in values:
@@ -370,6 +371,31 @@ def _as_mask(volume: Volume, region: Region, any_value: bool) -> LabelFile | Non
         return None
     tissues = replace(volume, array=inside * np.uint8(OUTERMOST_TISSUE[region]))
     return LabelFile(tissues, Convention.BRATS_2023, _BY_REGION, (region,))
+
+
+def _own_convention(
+    noted: Convention, labels: Volume, values: set[int], record: Provenance | None
+) -> tuple[Convention, str]:
+    """Scripts that renumber one of our files keep its header, but the record's digest shows what they did."""
+    if record and len(values - {0}) > 1:
+        for each in (each for each in (noted, *Convention) if values <= set(each.values)):
+            if not record.was_edited(replace(labels, array=each.to_tissues(labels.array))):
+                return each, "its header" if each is noted else "its provenance"
+    return noted, "its header"
+
+
+def _check_described(path: Path, values: set[int]) -> None:
+    """Refuse the labels of a data set whose dataset.json gives them a meaning that no convention has."""
+    description = None
+    with suppress(InputError):  # refused where the convention depends on it
+        description = description_of(path)
+    if description and (cavity := values & description.values_of(r"cavity|^rc$")):
+        raise InputError(f"In {path}, {min(cavity)} is a resection cavity, by its dataset.json. Set those to 0 first.")
+    if description and len(values - {0}) > 1 and (found := description.values_of(r"^enhanc|^et$") & values & {1, 2}):
+        raise InputError(
+            f"In {path}, enhancing tumour is {min(found)} by its dataset.json, as in no convention. "
+            "Renumber it: 1 necrosis, 2 edema, 3 enhancing."
+        )
 
 
 def _exposure(labels: np.ndarray, value: int) -> float:

@@ -29,7 +29,7 @@ _FIELDS = {
     "qform": ("6f4", 256),
     "sform": ("(3,4)f4", 280),
 }
-_GEOMETRY = np.dtype(_FIELDS)  # type: ignore[arg-type]
+_GEOMETRY = np.dtype(_FIELDS)  # type: ignore[call-overload]
 _NIFTI_1_BYTES, _NIFTI_2_BYTES = 348, 540
 _FLOAT_TYPES = {"16": "f4", "64": "f8"}
 _MM_PER_UNIT = {1: 1000, 3: 0.001}  # by NIfTI's codes for metres and microns
