@@ -217,8 +217,8 @@ def test_other_peoples_names_for_segments(tmp_path, names, tissues, told):
 
 @pytest.mark.parametrize("read", [read_label_file, read_strokes])
 def test_a_segment_that_is_not_understood_is_not_read_by_its_number(tmp_path, read):
-    with pytest.raises(InputError, match=r"'cavity' of .* is not understood"):
-        read(with_segments(tmp_path, "edema", "enhancing", "cavity"))
+    with pytest.raises(InputError, match=r"'tumour' of .* is not understood"):
+        read(with_segments(tmp_path, "edema", "enhancing", "tumour"))
 
 
 def test_strokes_that_slicer_saved_are_read_by_their_names(tmp_path):

@@ -64,7 +64,8 @@ class Provenance:
     @classmethod
     def from_json(cls, text: str) -> "Provenance":
         """Raises ValueError or TypeError unless the text is as `to_json` gives it."""
-        record = cls(**json.loads(text))
+        stored = json.loads(text)
+        record = cls(**stored)
         lists = (record.regions, record.preparation, record.notes, record.doubts, record.user_segments)
         if not (
             all(isinstance(each, dict) for each in (record.model, record.inputs))
@@ -72,7 +73,7 @@ class Provenance:
             and isinstance(record.confidence, float | int | None)
         ):
             raise TypeError("A field is of the wrong kind.")
-        return replace(record, places=tuple(map(Place.from_dict, record.places)))
+        return replace(record, places=tuple(map(Place.from_dict, stored.get("places", ()))))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)

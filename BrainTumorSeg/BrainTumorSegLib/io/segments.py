@@ -123,7 +123,7 @@ def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[V
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
     for number, (identifier, name, colour, layer, value, tags) in enumerate(described):
-        segment = {"ID": identifier, "Name": name, "Color": " ".join(map(str, colour)), "Layer": layer}
+        segment: dict[str, object] = {"ID": identifier, "Name": name, "Color": " ".join(map(str, colour)), "Layer": layer}
         segment |= {"LabelValue": value, "Extent": " ".join(extent), "Tags": tags}
         fields |= {f"Segment{number}_{key}": str(text) for key, text in segment.items()}
     return [grid, *(Volume(array, grid.ijk_to_ras) for array in added)], fields
