@@ -63,6 +63,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
   BrainTumorSegLib/io/dicom/headers.py
+  BrainTumorSegLib/io/dicom/identity.py
   BrainTumorSegLib/io/dicom/label_objects.py
   BrainTumorSegLib/io/dicom/parser.py
   BrainTumorSegLib/io/dicom/series.py
@@ -83,9 +84,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/chords.py
   BrainTumorSegLib/measure/diameters.py
   BrainTumorSegLib/measure/distances.py
+  BrainTumorSegLib/measure/edge_agreement.py
   BrainTumorSegLib/measure/grids.py
+  BrainTumorSegLib/measure/location.py
   BrainTumorSegLib/measure/measurements.py
-  BrainTumorSegLib/measure/midline.py
   BrainTumorSegLib/measure/overlap.py
   BrainTumorSegLib/measure/overlay.py
   BrainTumorSegLib/measure/scores.py
@@ -160,11 +162,17 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/processes/pool.py
   BrainTumorSegLib/processes/worker.py
   BrainTumorSegLib/report/__init__.py
+  BrainTumorSegLib/report/as_html.py
+  BrainTumorSegLib/report/as_pdf.py
+  BrainTumorSegLib/report/blocks.py
+  BrainTumorSegLib/report/comparison.py
   BrainTumorSegLib/report/content.py
-  BrainTumorSegLib/report/markup.py
+  BrainTumorSegLib/report/document.py
   BrainTumorSegLib/report/numbers.py
   BrainTumorSegLib/report/page.py
+  BrainTumorSegLib/report/panels.py
   BrainTumorSegLib/report/pictures.py
+  BrainTumorSegLib/report/visit.py
   BrainTumorSegLib/report/wording.py
   BrainTumorSegLib/slicer_module/__init__.py
   BrainTumorSegLib/slicer_module/logic/__init__.py
@@ -216,6 +224,8 @@ set(MODULE_PYTHON_SCRIPTS
   )
 
 set(MODULE_PYTHON_RESOURCES
+  BrainTumorSegLib/models/atlas-licence.txt
+  BrainTumorSegLib/models/atlas.npz
   BrainTumorSegLib/models/cascade.npz
   BrainTumorSegLib/models/corrections.npz
   BrainTumorSegLib/models/sequence-check.npz
@@ -224,6 +234,7 @@ set(MODULE_PYTHON_RESOURCES
   BrainTumorSegLib/models/unet.npz
   BrainTumorSegLib/models/voxel-forest.npz
   BrainTumorSegLib/models/wavelet-forest.npz
+  BrainTumorSegLib/report/layout.typ
   Resources/Icons/BrainTumorSeg.png
   )
 

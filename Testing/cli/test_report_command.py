@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import nibabel
 import numpy as np
+import pypdfium2
 import pytest
 
 from BrainTumorSegLib.cli import main
@@ -11,8 +12,9 @@ from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import save_labels
-from BrainTumorSegLib.phantom import make_phantom
 from support.clinical import rigid
+from support.dicom_writer import write_series
+from support.patients import patient
 from support.shapes import balls, grid, with_ellipsoid
 
 
@@ -64,7 +66,7 @@ def test_the_table_and_the_map_agree_with_the_json(capsys, tmp_path):
 
 
 def test_with_its_scans_a_case_gets_a_side_and_a_page(capsys, tmp_path):
-    phantom = make_phantom()
+    phantom = patient()
     write_volume(phantom.study.reference, tmp_path / "case" / "t1c.nii")
     save_labels(Segmentation(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     assert main(["report", "a.nrrd", "--images", "case", "-o", "a.html"]) == 0
@@ -79,7 +81,7 @@ def test_with_its_scans_a_case_gets_a_side_and_a_page(capsys, tmp_path):
     [
         ("missing.nii -o a.html", "does not exist"),
         ("before.nrrd -o a.html --previous missing.nii", "does not exist"),
-        ("before.nrrd -o a.pdf", "print it from a browser"),
+        ("before.nrrd -o a.doc", "must end in .html or .pdf"),
         ("before.nrrd -o a.html --csv before.nrrd", "one of the inputs"),
         ("before.nrrd --csv before.nrrd.provenance.json", "one of the inputs"),
         ("before.nrrd -o a.html --csv a.html", "a file of its own"),
@@ -96,7 +98,7 @@ def test_refusals_name_the_cause_and_write_nothing(capsys, tmp_path, arguments, 
 
 
 def test_the_side_comes_from_the_chosen_scan_on_whose_grid_the_labels_lie(capsys, tmp_path):
-    phantom = make_phantom()
+    phantom = patient()
     t1c, flair = (phantom.study.scans[sequence] for sequence in ("t1c", "flair"))
     save_labels(Segmentation(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     write_volume(flair, tmp_path / "scan.nii")
@@ -104,3 +106,29 @@ def test_the_side_comes_from_the_chosen_scan_on_whose_grid_the_labels_lie(capsys
     across = rigid((0, 0, 0), ({"right": 60, "left": -60}[side], 0, 0))
     write_volume(replace(t1c, ijk_to_ras=across @ t1c.ijk_to_ras), tmp_path / "case" / "t1c.nii")
     assert reported(capsys, "a.nrrd", "--images", "case", "--flair", "scan.nii")["side"] == side
+
+
+def test_a_mask_is_measured_as_the_region_that_it_is_said_to_be(capsys, tmp_path):
+    ball = balls((20, (0, 0, 0)))
+    write_volume(replace(ball, array=np.uint8(ball.array > 0)), tmp_path / "mask.nii")
+    data = reported(capsys, "mask.nii", "--previous", "mask.nii", "--region", "enhancing", "-o", "a.pdf")
+    assert (list(data["volumes_ml"]), list(data["change"]["volumes_ml"])) == (["enhancing"], ["enhancing"])
+    assert (data["lesion_region"], data["whole_tumour"]) == ("enhancing", None)
+
+
+def test_dicom_gives_the_patient_and_the_order_of_the_visits(capsys, tmp_path):
+    save_labels(Segmentation(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    name = {"PatientName": "Yamada^Tarou=山田^太郎", "PatientID": "ID-4711", "PatientBirthDate": "00000000"}
+    for folder, fields in (("june", name | {"StudyDate": "20240601"}), ("march", name), ("other", {})):
+        write_series(patient().study.reference, tmp_path / folder, enhanced=True, **fields)
+    data = reported(capsys, "a.nrrd", "--images", "june", "-o", "a.pdf", "--reviewer", "Dr Okafor")
+    first_page = pypdfium2.PdfDocument((tmp_path / "a.pdf").read_bytes())[0].get_textpage().get_text_range()
+    for fact in ("Yamada, Tarou (山田 太郎)", "ID-4711", "2024-06-01", "9, AX T1 MPRAGE POST", "Dr Okafor"):
+        assert fact in first_page
+    assert data["lesions"][0]["location"]["side"] == data["side"] is not None
+    assert "Yamada" not in json.dumps(data)
+    for earlier, cause in (("other", "different patients"), ("june", "is later than")):
+        arguments = f"report a.nrrd --images march --previous a.nrrd --previous-images {earlier} -o b.html --anonymous"
+        assert main(arguments.split()) == 2
+        assert cause in capsys.readouterr().err
+        assert not (tmp_path / "b.html").exists()

@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +13,10 @@ from BrainTumorSegLib.core.labels import Region, Tissue
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.measure.diameters import find_diameters
-from BrainTumorSegLib.measure.measurements import NO_MIDLINE, NO_SCAN, measure
-from BrainTumorSegLib.phantom import make_phantom
+from BrainTumorSegLib.measure.diameters import Line, find_diameters
+from BrainTumorSegLib.measure.measurements import LINES_DROPPED, LesionChoice, measure, summary_row
 from support.diameter_oracle import brute_force_diameters
-from support.shapes import balls, grid, moved, with_ellipsoid
+from support.shapes import balls, grid, with_ellipsoid
 from support.volumes import OBLIQUE, reordered
 
 
@@ -64,7 +65,7 @@ def test_ragged_shapes_agree_with_brute_force(seed):
 def test_real_labels_agree_with_brute_force(real_case):
     tissues = read_label_file(find_case(real_case("BraTS2021_00014")).labels).tissues
     for lesions in measure(tissues).lesions_by_region.values():
-        found = lesions[0].diameters
+        found = find_diameters(lesions[0].mask)
         expected = brute_force_diameters(lesions[0].mask.array, tissues.spacing)
         assert (*found.lengths_mm, found.measurable) == pytest.approx(expected, abs=1e-3)
 
@@ -122,27 +123,82 @@ def test_no_tumour_has_no_lesions():
     assert set(found.volumes_ml.values()) == {0}
 
 
-@pytest.fixture(scope="module")
-def healthy():
-    return make_phantom(tumour=False).study.reference
+@pytest.mark.parametrize(("region", "tissue"), [(Region.ENHANCING, Tissue.ENHANCING), (Region.CORE, Tissue.NECROSIS)])
+def test_labels_of_one_inner_region_claim_no_other(region, tissue):
+    found = measure(with_ellipsoid(grid(), 20, tissue=tissue), (region,))
+    assert (list(found.volumes_ml), found.lesion_region, found.foci) == ([region], region, 1)
+    assert {column for column in summary_row(found) if column.endswith("_ml")} == {f"{region}_ml"}
 
 
-@pytest.mark.parametrize(("degrees", "shift"), [((0, 0, 0), (0, 0, 0)), ((10, -15, 25), (70, -20, 5))])
-def test_the_side_is_told_from_the_brain_and_not_from_the_scanner(healthy, degrees, shift):
-    middle = (healthy.ijk_to_ras @ (*np.argwhere(healthy.array).mean(axis=0)[::-1], 1))[:3]
-    # So far forwards, a turned head carries the left lesion across the scanner's middle.
-    tissues = moved(balls((16, (-12, -50, 0)), (14, (12, 50, 0)), (12, (0, 0, 20)), side_mm=130), shift=middle)
-    found = measure(moved(tissues, degrees, shift), scan=moved(healthy, degrees, shift))
-    assert [lesion.side for lesion in found.lesions] == ["left", "right", "both"]
-    assert (found.side, found.notes) == ("both", ())
+def test_the_tissues_add_up_to_the_regions():
+    tissues = with_ellipsoid(with_ellipsoid(grid(), 50, tissue=Tissue.EDEMA), 30)
+    found = measure(with_ellipsoid(tissues, 20, tissue=Tissue.NECROSIS))
+    whole, core, centre = np.pi / 6000 * np.array([50, 30, 20]) ** 3
+    expected = {"edema": whole - core, "enhancing": core - centre, "necrosis": centre}
+    assert found.tissues_ml == pytest.approx(expected, rel=0.02)
 
 
-def test_without_a_midline_the_side_is_said_to_be_unknown(healthy):
-    tissues = balls((20, (30, 0, 0)))
-    slab = Volume(healthy.array[70:80], healthy.ijk_to_ras)
-    for scan, note in ((None, NO_SCAN), (slab, NO_MIDLINE), (grid(), NO_MIDLINE)):
-        found = measure(tissues, scan=scan)
-        assert (found.side, found.lesions[0].side, found.notes) == (None, None, (note,))
+def ring(wall_mm, shape="round"):
+    """A pipe of 50 mm around necrosis, on six slices."""
+    y, x = np.indices((80, 80)) - 39.7
+    radius = {"round": np.hypot(x, y), "square": np.maximum(abs(x), abs(y)), "open": np.hypot(x, y)}[shape]
+    section = np.select([(radius > 25) | ((shape == "open") & (x < -8)), radius > 25 - wall_mm], [0, 3], 1)
+    matrix = np.eye(4)
+    matrix[:2, 3] = -39.7
+    return Volume(np.tile(section.astype(np.uint8), (6, 1, 1)), matrix)
+
+
+@pytest.mark.parametrize("shape", ["round", "square", "open"])
+@pytest.mark.parametrize("wall_mm", [3, 5, 7, 8])
+def test_lines_along_two_walls_of_a_ring_are_no_measurable_nodule(wall_mm, shape):
+    (lesion,) = measure(ring(wall_mm, shape)).lesions
+    assert not lesion.target
+    assert lesion.diameters.perpendicular.length_mm < 2 * wall_mm + 1
+
+
+@pytest.mark.parametrize("shape", ["round", "square"])
+def test_on_a_ring_the_nodule_is_measured_and_not_the_wall(shape):
+    found = measure(with_ellipsoid(ring(4, shape), (18, 18, 1e4), (16, 0, 0))).lesions[0].diameters
+    assert found.measurable
+    assert 16 < found.lengths_mm[1] <= found.lengths_mm[0] < 27
+    assert np.linalg.norm(found.middle[:2] - (16, 0)) < 7
+
+
+def test_a_thick_wall_is_measured_across_itself():
+    found = measure(ring(13)).lesions[0].diameters
+    assert found.measurable
+    assert found.perpendicular.length_mm == pytest.approx(14, abs=2.5)
+
+
+def test_a_pinhole_of_necrosis_leaves_a_mass_solid():
+    mass = with_ellipsoid(with_ellipsoid(grid(), 40), (3, 3, 1e4), (4, 5, 0), tissue=Tissue.NECROSIS)
+    np.testing.assert_allclose(measure(mass).lesions[0].diameters.lengths_mm, 40, atol=1.5)
+
+
+def test_the_users_lines_and_targets_survive_storing_and_edits_elsewhere():
+    lesions = [(30, (25, 25, 0)), (24, (-30, 30, 0)), (18, (30, -30, 0)), (14, (-30, -30, 0))]
+    first, _, _, fourth = measure(balls(*lesions)).lesions
+    lines = Line((25, 15, 0), (25, 35, 0)), Line((12, 25, 0), (38, 25, 0))
+    stored = json.dumps([asdict(first.choose(lines=lines)), asdict(fourth.choose(target=True))])
+    choices = [LesionChoice.from_dict(each) for each in json.loads(stored)]
+    found = measure(balls((34, (0, 0, 30)), *lesions), choices=choices)  # a new lesion, which renumbers the others
+    assert [(each.number, each.target_by_user) for each in found.targets(Region.ENHANCING)] == [
+        (1, False),
+        (3, False),
+        (5, True),
+    ]
+    assert (found.lesions[1].diameters.lengths_mm, found.lesions[1].diameters.by_user) == ((26, 20), True)
+    assert found.choices == tuple(choices)
+    refused = measure(balls(*lesions), choices=[*choices, found.lesions[1].choose(target=False)]).lesions[0]
+    assert (refused.target, refused.diameters.by_user) == (False, True)
+
+
+def test_lines_that_no_longer_lie_on_their_lesion_are_dropped_with_a_note():
+    lines = Line((-25, 0, 0), (25, 0, 0)), Line((0, -25, 0), (0, 25, 0))
+    choice = measure(balls((50, (0, 0, 0)))).lesions[0].choose(lines=lines)
+    found = measure(balls((20, (0, 0, 0))), choices=[choice])
+    assert (found.lesions[0].diameters.by_user, found.choices, LINES_DROPPED in found.notes) == (False, (), True)
+    assert measure(balls((20, (40, 0, 0))), choices=[choice]).choices == ()
 
 
 def test_measuring_does_not_import_scipy():

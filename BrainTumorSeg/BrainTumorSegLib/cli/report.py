@@ -1,35 +1,38 @@
 """
-Measure a segmentation: volumes, the side, RANO's diameters, and their change since an earlier visit.
+Measure a segmentation: volumes, location, RANO's diameters, and their change since an earlier visit.
 
-  braintumorseg report tumour.nii.gz --images case/ -o report.html
+  braintumorseg report tumour.nii.gz --images case/ -o report.pdf
   braintumorseg report june.nii.gz --images june/ --previous march.nii.gz --previous-images march/ --json
 
-The scans give the pictures and the side of the brain. With those of both visits the two are aligned; without them
-the two label files are taken to lie in one space. --t1c, --previous-t1c and the like choose a scan, as for segment.
+The scans give the pictures and the location, and DICOM the patient. With those of both visits the two are registered;
+without them the two label files are taken to lie in one space. --t1c, --previous-t1c and the like choose a scan, as
+for segment.
 """
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.labels import Convention
+from ..core.labels import Region
+from ..core.sequences import MriSequence
 from ..io.cases import CaseFiles, find_case, read_study
+from ..io.folders import is_dicom
 from ..io.images import check_image_output, save_image
-from ..io.label_files import read_label_file
+from ..io.label_files import read_labels_of
 from ..io.outputs import check_output
-from ..io.provenance import provenance_path, read_provenance
+from ..io.provenance import provenance_path
 from ..io.tables import write_table
 from ..measure.grids import in_space_of
 from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
-from ..report.page import write_page
-from ..report.wording import findings, in_per_cent
-from .options import add_overwrite_argument, add_scan_arguments, given_scans
+from ..report.page import check_page_name, write_page
+from ..report.wording import findings, in_per_cent, named_volumes, summary
+from .options import CONVENTIONS, add_overwrite_argument, add_region_argument, add_scan_arguments, given_scans
 
-_CONVENTIONS = [convention.value for convention in Convention]
 _PREVIOUS = "previous-"
 _LISTED = 5  # lesions on the terminal
 
@@ -41,12 +44,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--previous", metavar="LABELS", type=Path, help="the label file of an earlier visit")
     parser.add_argument("--previous-images", metavar="CASE_DIR", type=Path, help="the earlier visit's scans")
     add_scan_arguments(parser, _PREVIOUS)
-    parser.add_argument("-o", "--output", metavar="REPORT.html", type=Path, help="write a page that prints on A4")
+    parser.add_argument("-o", "--output", metavar="REPORT", type=Path, help="write the report, as .html or .pdf")
+    parser.add_argument("--reviewer", metavar="NAME", default="", help="who checked the outline")
+    parser.add_argument("--anonymous", action="store_true", help="leave out the patient, dates and file names")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a summary")
     parser.add_argument("--csv", metavar="FILE", type=Path, help="write the numbers as a table")
     parser.add_argument("--growth-map", metavar="FILE", type=Path, help="write an image: 1 shrunk, 2 kept, 3 grown")
-    parser.add_argument("--labels", choices=_CONVENTIONS, help="the convention of LABELS, if it is not recognised")
-    parser.add_argument("--previous-labels", choices=_CONVENTIONS, help="that of the earlier label file")
+    parser.add_argument("--labels", choices=CONVENTIONS, help="the convention of LABELS, if it is not recognised")
+    parser.add_argument("--previous-labels", choices=CONVENTIONS, help="that of the earlier label file")
+    parser.add_argument("--same-patient", action="store_true", help="compare visits that seem to be of two people")
+    add_region_argument(parser)
     add_overwrite_argument(parser)
 
 
@@ -59,9 +66,13 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--previous-images needs --images: aligning the visits takes the scans of both.")
     case, earlier = (find_case(folder, **scans) if folder or scans else None for folder, scans in (present, previous))
     _check_outputs(arguments, [each for each in (case, earlier) if each])
-    visit = _read_visit(arguments.segmentation, arguments.labels, case)
+    visit = _read_visit(arguments.segmentation, arguments.labels, arguments.region, case)
     report = Report.of(
-        visit, arguments.previous and _read_visit(arguments.previous, arguments.previous_labels, earlier)
+        visit,
+        arguments.previous and _read_visit(arguments.previous, arguments.previous_labels, arguments.region, earlier),
+        reviewer=arguments.reviewer,
+        anonymous=arguments.anonymous,
+        same_patient=arguments.same_patient,
     )
     if arguments.output:
         write_page(report, arguments.output, overwrite=arguments.overwrite)
@@ -72,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
             report.growth_map(report.follow_up.change.region), arguments.growth_map, overwrite=arguments.overwrite
         )
     print(json.dumps(report_data(report), indent=2) if arguments.json else "\n".join(_summary(report)))
-    for warning in visit.provenance.doubts if visit.provenance else ():
+    for warning in filter(None, [report.visit.mismatch, *(visit.provenance.doubts if visit.provenance else ())]):
         print(f"Check this result. {warning}", file=sys.stderr)
 
 
@@ -87,33 +98,44 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
         )
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Each output needs a file of its own.")
-    if arguments.output and arguments.output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report {arguments.output} must end in .html. For a PDF, print it from a browser.")
+    if arguments.output:
+        check_page_name(arguments.output)
 
 
-def _read_visit(path: Path, convention: str | None, case: CaseFiles | None) -> Visit:
-    file = read_label_file(path, convention)
+def _read_visit(path: Path, convention: str | None, region: Region | None, case: CaseFiles | None) -> Visit:
+    file = read_labels_of(path, case, convention, region)
     print(f"{path.name} read as {file.reading}.", file=sys.stderr)
     study = in_space_of(file.tissues, read_study(case)) if case else None
-    return Visit(file.tissues, file.regions, study, read_provenance(path), file.reading)
+    identity = None
+    if is_dicom(path):
+        from ..io.dicom.identity import read_identity  # which takes pydicom's start-up time
+
+        identity = replace(read_identity({MriSequence.T1C: path}), series={})
+    return Visit(
+        file.tissues, file.regions, study, file.provenance, file.reading, file.user_segments, labels_identity=identity
+    )
 
 
 def _summary(report: Report) -> Iterator[str]:
     found, follow_up = report.visit.measurements, report.follow_up
-    for region, volume in found.volumes_ml.items():
-        trend = follow_up.change.volumes_ml.get(region) if follow_up else None
-        since = f"; before, {trend.before:.2f} ml {in_per_cent(trend)}".rstrip() if trend else ""
-        yield f"{region.display_name}: {volume:.2f} ml{since}"
-    yield from [f"side: {found.side}"] if found.side else found.notes
+    trends = {region.display_name: trend for region, trend in follow_up.change.volumes_ml.items()} if follow_up else {}
+    for name, volume in named_volumes(found):
+        since = ""
+        if trend := trends.get(name):
+            compared = "" if trend.now == volume else f"; as compared, {trend.now:.2f} ml"
+            since = f"{compared}; before, {trend.before:.2f} ml {in_per_cent(trend)}".rstrip()
+        yield f"{name}: {volume:.2f} ml{since}"
+    yield from [f"side: {found.side}", summary(found)] if found.side else found.notes
     for region, lesions in found.lesions_by_region.items():
         yield f"\nLesions of the {region.display_name}: {len(lesions)}"
         for lesion in lesions:
             if lesion.number <= _LISTED or lesion.diameters.measurable:
                 size = " x ".join(f"{length:.1f}" for length in lesion.diameters.lengths_mm)
                 measurable = "measurable" if lesion.diameters.measurable else "not measurable"
-                yield f"  {lesion.number}: {lesion.volume_ml:.2f} ml, {size} mm, {measurable}"
+                where = f"; {lesion.location.description}" if lesion.location else ""
+                yield f"  {lesion.number}: {lesion.volume_ml:.2f} ml, {size} mm, {measurable}{where}"
         yield f"  sum of the targets' products: {found.sum_of_products_mm2(region):.0f} mm2"
         if follow_up and region in follow_up.change.lesions:
             yield from (f"  {sentence}" for sentence in findings(follow_up.change.lesions[region]))
     if follow_up:
-        yield f"\n{follow_up.alignment.note}"
+        yield from ("", follow_up.alignment.note, *follow_up.notes)

@@ -1,11 +1,23 @@
 """One patient's scans from one visit."""
 
+import datetime
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .errors import InputError
 from .sequences import ALL_SEQUENCES, REFERENCE_ORDER, MriSequence
 from .volume import Volume
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Whose scans they are, by DICOM, with "" or None for what is not given. Only the report's page may show it."""
+
+    name: str = field(default="", repr=False)
+    patient_id: str = field(default="", repr=False)
+    birth_date: datetime.date | None = field(default=None, repr=False)
+    date: datetime.date | None = None
+    series: Mapping[MriSequence, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +30,7 @@ class Study:
     scans: Mapping[MriSequence, Volume]
     brain_mask: Volume | None = None
     preference: tuple[MriSequence, ...] = REFERENCE_ORDER
+    identity: Identity | None = None
 
     def __post_init__(self) -> None:
         if not self.scans:

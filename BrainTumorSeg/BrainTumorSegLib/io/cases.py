@@ -124,11 +124,14 @@ def read_study(case: CaseFiles) -> Study:
     paths = list(dict.fromkeys(path for sequence, path in case.scans.items() if sequence not in case.series))
     files = {path: frames for path, (frames, _) in zip(paths, in_threads(read_frames, paths), strict=True)}
     scans = {one: _scan(case, one, files[path]) for one, path in case.scans.items() if one not in case.series}
+    identity = None
     if case.series:
+        from .dicom.identity import read_identity
         from .dicom.voxels import read_series
 
         scans |= {sequence: read_series(series) for sequence, series in case.series.items()}
-    return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None)
+        identity = read_identity({sequence: case.scans[sequence] for sequence in case.series})
+    return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None, identity=identity)
 
 
 def dicom_case(place: Path, found: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:

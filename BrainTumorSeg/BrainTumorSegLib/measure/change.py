@@ -1,14 +1,14 @@
 """How a tumour has changed between two visits. docs/measurements.md has the definitions."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from ..core.labels import Region
+from ..core.labels import ALL_REGIONS, Region
 from ..core.volume import Volume
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
@@ -19,8 +19,8 @@ NEAR_MM = 5.0
 """Two lesions that overlap nothing are the same if they come this near."""
 
 # In per cent, the farthest first. The minor thresholds are for non-enhancing disease only.
-_PRODUCT_THRESHOLDS = {Region.ENHANCING: (25, -50), Region.WHOLE: (25, -50, -25)}
-_VOLUME_THRESHOLDS = {Region.ENHANCING: (40, -65), Region.WHOLE: (40, -65, -40)}
+_PRODUCT_THRESHOLDS = {Region.ENHANCING: (25, -50), Region.CORE: (25, -50), Region.WHOLE: (25, -50, -25)}
+_VOLUME_THRESHOLDS = {Region.ENHANCING: (40, -65), Region.CORE: (40, -65), Region.WHOLE: (40, -65, -40)}
 
 
 class Course(StrEnum):
@@ -117,36 +117,38 @@ class Change:
 
     @property
     def region(self) -> Region:
-        """The one to show: the enhancing tumour if either visit has a lesion of it, else the whole."""
-        return next((region for region, change in self.lesions.items() if change.matches), Region.WHOLE)
+        """The one to show: the enhancing tumour if either visit has a lesion of it, else the outermost."""
+        return next((region for region, change in self.lesions.items() if change.matches), [*self.lesions][-1])
 
 
-def compare(before: Measurements, now: Measurements, transform: np.ndarray) -> Change:
-    """`transform` is 4 x 4, from the earlier visit's RAS to the present one's. Sizes are never resampled."""
-    volumes = {
-        each: Trend(before.volumes_ml[each], ml) for each, ml in now.volumes_ml.items() if each in before.volumes_ml
-    }
+def compare(
+    before: Measurements, now: Measurements, transform: np.ndarray, regions: Collection[Region] = ALL_REGIONS
+) -> Change:
+    """
+    The change in those of `regions` that both visits tell. Sizes are never resampled.
+
+    `transform` is 4 x 4, from the earlier visit's RAS to the present one's.
+    """
+    shared = [region for region in now.volumes_ml if region in before.volumes_ml and region in regions]
     changes = {}
     for region, lesions in now.lesions_by_region.items():
-        if region in before.lesions_by_region:
-            matches = _matches(before.lesions_by_region[region], lesions, before.targets(region), transform)
+        if region in shared and region in before.lesions_by_region:
+            matches = _matches(before.lesions_by_region[region], lesions, transform)
             ordered = sorted(matches, key=lambda match: -max(match.volume_ml.before, match.volume_ml.now))
             changes[region] = LesionChange(region, tuple(ordered))
-    return Change(volumes, changes)
+    return Change({region: Trend(before.volumes_ml[region], now.volumes_ml[region]) for region in shared}, changes)
 
 
 def growth_map(before: Volume, now: Volume, region: Region, transform: np.ndarray) -> Volume:
     """`Growth` values on the present grid, from the two visits' `Tissue` values."""
-    carried = restore_tissues(before.array, Grid(before.array.shape, transform @ before.ijk_to_ras), now)
+    carried = restore_tissues(before.array, Grid.of(moved(before, transform)), now)
     was, present = region.mask(carried.array), region.mask(now.array)
     growth = np.zeros(was.shape, np.uint8)
     growth[was], growth[present], growth[was & present] = Growth.SHRUNK, Growth.GROWN, Growth.KEPT
-    return Volume(growth, now.ijk_to_ras, "growth")
+    return replace(now, array=growth, name="growth")
 
 
-def _matches(
-    before: Sequence[Lesion], now: Sequence[Lesion], targets: Sequence[Lesion], transform: np.ndarray
-) -> Iterator[Match]:
+def _matches(before: Sequence[Lesion], now: Sequence[Lesion], transform: np.ndarray) -> Iterator[Match]:
     masks = [moved(lesion.mask, transform) for lesion in before] + [lesion.mask for lesion in now]
     points = [points_of(mask, np.argwhere(mask.array)) for mask in masks]
     reach = [NEAR_MM + mask.spacing.max() for mask in masks]
@@ -169,4 +171,4 @@ def _matches(
         members = np.flatnonzero(groups == group).tolist()
         earlier = tuple(before[at] for at in members if at < len(before))
         later = tuple(now[at - len(before)] for at in members if at >= len(before))
-        yield Match(earlier, later, any(lesion in targets for lesion in earlier))
+        yield Match(earlier, later, any(lesion.target for lesion in earlier))

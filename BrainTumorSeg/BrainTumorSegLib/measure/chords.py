@@ -23,6 +23,7 @@ _TOUCH = 1e-6
 _BANDS = (0.96, 0.85, 0.65, 0.4, 0.2, 0.0)  # of the longest pair's squared length; most searches end in the first few
 _PROBES = ((1 / 2,), (1 / 4, 3 / 4), (1 / 8, 3 / 8, 5 / 8, 7 / 8), tuple(np.arange(1, 32, 2) / 32))
 _FEW = 48  # lines; so few are cheaper to follow than to probe
+_TRIANGLE = (np.argwhere(np.add.outer(range(14), range(14)) < 14).T + 1 / 3) / 14  # even points, along two sides
 
 
 def _edge_table() -> np.ndarray:
@@ -49,7 +50,7 @@ class Section:
     mask
         The slice, with an empty border.
     row_step, column_step
-        One voxel's step in mm, as complex numbers in the slice's plane. The row's is anticlockwise from the column's.
+        One voxel's step in mm, as complex numbers in the slice's plane. The column's is real, the row's points up.
     """
 
     def __init__(self, mask: np.ndarray, row_step: complex, column_step: complex) -> None:
@@ -88,8 +89,8 @@ class Section:
                 return corners[np.column_stack([first[found], second[found]])]
         return np.empty((0, 2), complex)
 
-    def longest_across(self, start: complex, end: complex) -> np.ndarray:
-        """The ends in mm of the longest perpendicular that meets a line which lies within the region."""
+    def perpendiculars(self, start: complex, end: complex) -> np.ndarray:
+        """The ends in mm, (PERPENDICULARS, 2), of the perpendiculars to a line that lies within the region."""
         step = (end - start) / PERPENDICULARS
         edges = (self.edges_mm - start) / step - 0.5  # the perpendiculars are now upright, at whole numbers
         left = np.ceil(edges.real.min(axis=1) - _TOUCH).clip(0).astype(int)
@@ -104,11 +105,17 @@ class Section:
         ahead = outwards >= -_TOUCH
         reach = np.full(2 * PERPENDICULARS, np.inf)
         np.minimum.at(reach, (place + PERPENDICULARS * faces_up)[ahead], outwards[ahead])
-        down, up = reach.reshape(2, -1)
-        widths = down + up
-        widest = np.flatnonzero(widths >= widths.max() - _TOUCH)
-        best = widest[len(widest) // 2]
-        return start + step * (best + 0.5 + 1j * np.array([-down[best], up[best]]))
+        return start + step * (np.arange(PERPENDICULARS)[:, None] + 0.5 + 1j * reach.reshape(2, -1).T * (-1, 1))
+
+    def filled_shares(self, start: complex, end: complex, perpendiculars: np.ndarray) -> np.ndarray:
+        """For each perpendicular, the share of the quadrilateral between its ends and the line's that is region."""
+        row_step, column_step = self._steps
+        points = start + (end - start) * _TRIANGLE[0] + (perpendiculars[..., None] - start) * _TRIANGLE[1]
+        rows = points.imag / row_step.imag
+        columns = (points.real - rows * row_step.real) / column_step.real
+        inside = self._mask[np.rint(rows).astype(int), np.rint(columns).astype(int)].mean(axis=-1)
+        heights = np.abs(((perpendiculars - start) / (end - start)).imag) + _TOUCH
+        return np.average(inside, axis=-1, weights=heights)
 
     def _plausible(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Drop the pairs of corners whose line is found in an empty cell at a few places. Most pairs end here."""

@@ -36,6 +36,14 @@ def middle_of(volume: Volume, box: Box) -> np.ndarray:
     return points_of(volume, np.array([(part.start + part.stop - 1) / 2 for part in box]))
 
 
+def axial_slices(volume: Volume) -> tuple[int, float]:
+    """The array axis across the slices that are nearest to axial, and the distance between them in mm."""
+    normals = np.linalg.inv(volume.ijk_to_ras)[2::-1, :3]
+    gaps = 1 / np.linalg.norm(normals, axis=1)
+    across = int(np.abs(normals[:, 2] * gaps).argmax())
+    return across, float(gaps[across])
+
+
 def nearest_values(volume: Volume, points: np.ndarray, outside: float = 0) -> np.ndarray:
     """The nearest voxel's value at each point; the last axis of `points` is RAS."""
     to_ijk = np.linalg.inv(volume.ijk_to_ras)
@@ -75,11 +83,18 @@ def placed_on(labels: Volume, reference: Volume) -> np.ndarray:
     return placed
 
 
+def on_same_grid(volume: Volume, reference: Volume) -> bool:
+    """Whether their voxels lie in the same places, in whichever order."""
+    with suppress(InputError):
+        in_order_of(volume, reference)
+        return True
+    return False
+
+
 def in_space_of(labels: Volume, study: Study) -> Study:
     """The study with the scan on whose grid the labels lie as its reference, since the head may move between scans."""
     for sequence in filter(study.scans.__contains__, study.preference):
-        with suppress(InputError):
-            in_order_of(labels, study.scans[sequence])
+        if on_same_grid(labels, study.scans[sequence]):
             return replace(study, preference=tuple(dict.fromkeys((sequence, *study.preference))))
     return study
 

@@ -1,23 +1,55 @@
-"""The sizes of a segmentation, in physical space. docs/measurements.md has the definitions."""
+"""The sizes and the location of a segmentation, in physical space. docs/measurements.md has the definitions."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ..core import boxes
 from ..core.components import label_components
-from ..core.labels import ALL_REGIONS, Region
+from ..core.labels import ALL_REGIONS, Region, Tissue
+from ..core.segmentation import UserSegment
 from ..core.volume import Volume
-from .diameters import Diameters, find_diameters
-from .grids import cropped
-from .midline import MidsagittalPlane, Side, find_midline
+from .diameters import Diameters, Line, Point, find_diameters, users_diameters
+from .grids import cropped, points_of
+from .location import Location, Side, find_template_transform, locate
 
 SMALLEST_LESION_MM3 = 10.0
+SMALLEST_FOCUS_ML = 0.1
 MOST_TARGETS = 3
+_CHOICE_REACH_MM = 5
 
-NO_SCAN = "The side is not told: without a scan, the brain's midline is unknown."
-NO_MIDLINE = "The side is not told: no midline was found, as the scan does not show two like halves of a brain."
+NO_SCAN = "The side and the location are not told: that takes a scan."
+NO_BRAIN = "The side and the location are not told: the scan shows too little of a brain."
+LINES_DROPPED = "Lines that the user drew no longer lie on their lesion, which was measured again."
+
+SUMMARY_COLUMNS = (
+    *(f"{name}_ml" for name in (*Region, "necrosis", "edema")),
+    *("side", "location", "deep_structures", "precentral_mm", "crosses_midline", "foci"),
+    *("whole_longest_mm", "whole_perpendicular_mm", "enhancing_lesions", "enhancing_sum_of_products_mm2"),
+)
+
+
+@dataclass(frozen=True)
+class LesionChoice:
+    """
+    What a user decided about the lesion at `point` (RAS): its two lines, and whether it is a target.
+
+    None leaves either to the program.
+    """
+
+    region: Region
+    point: Point
+    lines: tuple[Line, Line] | None = None
+    target: bool | None = None
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "LesionChoice":
+        """From `dataclasses.asdict`, also after a passage through JSON."""
+        lines = [Line(tuple(line["start"]), tuple(line["end"])) for line in stored["lines"] or ()]
+        pair = (lines[0], lines[1]) if lines else None
+        return cls(Region(stored["region"]), tuple(stored["point"]), pair, stored["target"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +61,37 @@ class Lesion:
     ----------
     number
         From 1, by falling volume within its region.
-    side
+    location
         None if it cannot be told.
     mask
         Its voxels, on the box of the labels' grid that holds them.
+    choice
+        The user's, where one is in force.
     """
 
     region: Region
     number: int
     volume_ml: float
-    side: Side | None
+    location: Location | None
     diameters: Diameters
     mask: Volume = field(repr=False)
+    choice: LesionChoice | None = None
+    target: bool = False
+
+    @property
+    def side(self) -> Side | None:
+        return self.location.side if self.location else None
+
+    @property
+    def target_by_user(self) -> bool:
+        """Whether the user decided that it is a target, or that it is none."""
+        return self.choice is not None and self.choice.target is not None
+
+    def choose(self, **decided: Any) -> LesionChoice:
+        """The choice in force, with `lines` or `target` set anew."""
+        points = points_of(self.mask, np.argwhere(self.mask.array))
+        inside = points[np.linalg.norm(points - self.diameters.middle, axis=1).argmin()]
+        return replace(self.choice or LesionChoice(self.region, tuple(inside.tolist())), **decided)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +101,32 @@ class Measurements:
     ----------
     volumes_ml
         Of the regions that the labels can tell. They include specks too small to be listed as lesions.
+    tissues_ml
+        Of "enhancing", "necrosis" and "edema", as far as the labels tell them; and of "non_enhancing" core, where
+        the labels hold it apart from necrosis.
+    user_segments_ml
+        The name and the volume of each segment that the user added. They count in no other volume.
     lesions_by_region
-        Of the enhancing tumour, if the labels can tell it, and then of the whole tumour; largest first.
-    side
-        Of the whole tumour. None if there is none, or if it cannot be told, which `notes` then says.
+        Of the enhancing tumour and then of the whole tumour, as far as the labels tell them, or else of the core.
+        Largest first.
+    location
+        Of all the tumour. None if there is none, or if it cannot be told, which `notes` then says.
     """
 
     volumes_ml: Mapping[Region, float]
+    tissues_ml: Mapping[str, float]
+    user_segments_ml: tuple[tuple[str, float], ...]
     lesions_by_region: Mapping[Region, tuple[Lesion, ...]]
-    side: Side | None
+    location: Location | None
     notes: tuple[str, ...]
 
     @property
+    def side(self) -> Side | None:
+        return self.location.side if self.location else None
+
+    @property
     def lesion_region(self) -> Region:
-        """What `lesions` are parts of: the enhancing tumour, or the whole where the labels cannot tell that."""
+        """What `lesions` are parts of: the enhancing tumour, if the labels can tell that."""
         return next(iter(self.lesions_by_region))
 
     @property
@@ -71,21 +134,39 @@ class Measurements:
         return self.lesions_by_region[self.lesion_region]
 
     @property
+    def foci(self) -> int:
+        """The separate parts of the outermost region: the largest, and any other of 0.1 mL."""
+        *_, lesions = self.lesions_by_region.values()
+        return sum(lesion.number == 1 or lesion.volume_ml >= SMALLEST_FOCUS_ML for lesion in lesions)
+
+    @property
     def whole_diameters(self) -> Diameters | None:
         """Those of the whole tumour's part that ranks first."""
-        parts = (lesion.diameters for lesion in self.lesions_by_region[Region.WHOLE])
+        parts = (lesion.diameters for lesion in self.lesions_by_region.get(Region.WHOLE, ()))
         return max(parts, key=lambda diameters: diameters.rank, default=None)
 
+    @property
+    def choices(self) -> tuple[LesionChoice, ...]:
+        """The user's choices that are in force."""
+        return tuple(each.choice for lesions in self.lesions_by_region.values() for each in lesions if each.choice)
+
     def targets(self, region: Region) -> tuple[Lesion, ...]:
-        """The measurable lesions with the largest products, three at most."""
-        measurable = (lesion for lesion in self.lesions_by_region[region] if lesion.diameters.measurable)
-        return tuple(sorted(measurable, key=lambda lesion: -lesion.diameters.product_mm2)[:MOST_TARGETS])
+        """Those that the user chose, and up to three in all, the measurable lesions with the largest products."""
+        targets = (lesion for lesion in self.lesions_by_region[region] if lesion.target)
+        return tuple(sorted(targets, key=lambda lesion: -lesion.diameters.product_mm2))
 
     def sum_of_products_mm2(self, region: Region) -> float:
         return summed_products(self.targets(region))
 
 
-def measure(tissues: Volume, regions: tuple[Region, ...] = ALL_REGIONS, scan: Volume | None = None) -> Measurements:
+def measure(
+    tissues: Volume,
+    regions: tuple[Region, ...] = ALL_REGIONS,
+    scan: Volume | None = None,
+    *,
+    choices: Sequence[LesionChoice] = (),
+    user_segments: Sequence[UserSegment] = (),
+) -> Measurements:
     """
     Measure a volume of `Tissue` values.
 
@@ -94,44 +175,126 @@ def measure(tissues: Volume, regions: tuple[Region, ...] = ALL_REGIONS, scan: Vo
     regions
         Those that the labels can tell. No others are reported.
     scan
-        Any scan of the same visit in the same space, on any grid. It is needed only to tell the side.
+        Any scan of the same visit in the same space, on any grid. It is needed only for the side and the location.
+    choices
+        The user's lines and targets. Each goes to the lesion within 5 mm of its point; a later one wins.
+    user_segments
+        On the grid of `tissues`.
     """
     box = boxes.around(tissues.array != 0)
     tumour = cropped(tissues, box or boxes.whole((1, 1, 1)))
-    masks = {region: Volume(region.mask(tumour.array), tumour.ijk_to_ras) for region in regions}
-    midline = find_midline(scan) if box and scan else None
+    masks = {region: replace(tumour, array=region.mask(tumour.array)) for region in regions}
+    transform = find_template_transform(scan) if box and scan else None
+    notes = [NO_BRAIN if scan else NO_SCAN] if box and transform is None else []
+    lesions = {}
+    for region in [each for each in (Region.ENHANCING, Region.WHOLE) if each in regions] or [Region.CORE]:
+        parts = _parts(masks[region])
+        chosen = _choices_by_part(parts, [choice for choice in choices if choice.region is region], notes)
+        lesions[region] = _with_targets(
+            [_lesion(region, index + 1, part, chosen.get(index), transform) for index, part in enumerate(parts)]
+        )
+    location = None if transform is None else locate(replace(tumour, array=tumour.array != 0), transform)
+    if location:  # a lesion in each hemisphere is no crossing
+        *_, outermost = lesions.values()
+        location = replace(location, crosses_midline=any(_crosses(lesion) for lesion in outermost))
     return Measurements(
-        {region: _millilitres(mask) for region, mask in masks.items()},
-        {each: _lesions(masks[each], each, midline) for each in (Region.ENHANCING, Region.WHOLE) if each in regions},
-        midline.side_of(masks[Region.WHOLE]) if midline else None,
-        (NO_MIDLINE if scan else NO_SCAN,) if box and not midline else (),
+        {region: _millilitres(mask.array, mask) for region, mask in masks.items()},
+        {name: _millilitres(tumour.array == tissue, tumour) for name, tissue in _told(tumour, regions).items()},
+        tuple((segment.name, _millilitres(segment.voxels, tissues)) for segment in user_segments),
+        lesions,
+        location,
+        tuple(dict.fromkeys(notes)),
     )
+
+
+def summary_row(found: Measurements) -> dict[str, Any]:
+    """A case's `SUMMARY_COLUMNS`. What the labels cannot tell is left out, never given as 0."""
+    volumes = {**found.volumes_ml, **found.tissues_ml}
+    row: dict[str, Any] = {f"{name}_ml": round(volume, 3) for name, volume in volumes.items()}
+    row |= {"side": found.side, "foci": found.foci}
+    if location := found.location:
+        row["location"], row["deep_structures"] = location.description, ", ".join(location.structures)
+        row["precentral_mm"], row["crosses_midline"] = location.precentral_mm, location.crosses_midline
+    if diameters := found.whole_diameters:
+        row["whole_longest_mm"], row["whole_perpendicular_mm"] = (round(mm, 1) for mm in diameters.lengths_mm)
+    if found.lesion_region is Region.ENHANCING:
+        row["enhancing_lesions"] = len(found.lesions)
+        row["enhancing_sum_of_products_mm2"] = round(found.sum_of_products_mm2(Region.ENHANCING), 1)
+    return {column: row[column] for column in SUMMARY_COLUMNS if column in row}
 
 
 def summed_products(lesions: Iterable[Lesion]) -> float:
     return sum((lesion.diameters.product_mm2 for lesion in lesions), 0.0)
 
 
-def _lesions(region_mask: Volume, region: Region, midline: MidsagittalPlane | None) -> tuple[Lesion, ...]:
+def _told(tumour: Volume, regions: tuple[Region, ...]) -> dict[str, int]:
+    """A tissue is the difference between two regions, so the labels must tell both."""
+    tissues = [Tissue.ENHANCING] if Region.ENHANCING in regions else []
+    if Region.CORE in regions and tissues:
+        tissues.append(Tissue.NECROSIS)
+        tissues += [Tissue.NON_ENHANCING] if (tumour.array == int(Tissue.NON_ENHANCING)).any() else []
+    if Region.CORE in regions and Region.WHOLE in regions:
+        tissues.append(Tissue.EDEMA)
+    return {tissue.name.lower(): int(tissue) for tissue in tissues}
+
+
+def _parts(region_mask: Volume) -> list[Volume]:
+    """The masks of the lesions, largest first, each on its own box."""
     box = boxes.around(region_mask.array)
     if box is None:
-        return ()
+        return []
     occupied = cropped(region_mask, box)
-    parts, _ = label_components(occupied.array)
+    numbers = replace(occupied, array=label_components(occupied.array)[0])
     indices = np.flatnonzero(occupied.array)
-    owners = parts.take(indices)
+    owners = numbers.array.take(indices)
     counts = np.bincount(owners)
-    lesions = []
-    for number, part in enumerate(np.argsort(-counts, kind="stable").tolist(), 1):
-        if round(counts[part] * occupied.voxel_mm3, 3) < SMALLEST_LESION_MM3:
+    parts = []
+    for number in np.argsort(-counts, kind="stable").tolist():
+        if round(counts[number] * occupied.voxel_mm3, 3) < SMALLEST_LESION_MM3:
             break
-        voxels = np.unravel_index(indices[owners == part], parts.shape)
-        own = cropped(Volume(parts, occupied.ijk_to_ras), tuple(slice(at.min(), at.max() + 1) for at in voxels))
-        mask = Volume(own.array == part, own.ijk_to_ras)
-        side = midline.side_of(mask) if midline else None
-        lesions.append(Lesion(region, number, _millilitres(mask), side, find_diameters(mask), mask))
-    return tuple(lesions)
+        voxels = np.unravel_index(indices[owners == number], occupied.array.shape)
+        own = cropped(numbers, tuple(slice(at.min(), at.max() + 1) for at in voxels))
+        parts.append(replace(own, array=own.array == number))
+    return parts
 
 
-def _millilitres(mask: Volume) -> float:
-    return int(np.count_nonzero(mask.array)) * mask.voxel_mm3 / 1000
+def _choices_by_part(parts: list[Volume], choices: list[LesionChoice], notes: list[str]) -> dict[int, LesionChoice]:
+    """Lines with an end far from their lesion are from before an edit there: they are dropped, with a note."""
+    points = [points_of(part, np.argwhere(part.array)) for part in parts] if choices else []
+    chosen = {}
+    for choice in choices if parts else ():
+        distances = [np.linalg.norm(each - choice.point, axis=1).min() for each in points]
+        nearest = int(np.argmin(distances))
+        if distances[nearest] > _CHOICE_REACH_MM:
+            continue
+        ends = [end for line in choice.lines or () for end in (line.start, line.end)]
+        stale = any(np.linalg.norm(points[nearest] - end, axis=1).min() > 2 * _CHOICE_REACH_MM for end in ends)
+        notes += [LINES_DROPPED] if stale else []
+        chosen[nearest] = replace(choice, lines=None) if stale else choice
+    return {index: choice for index, choice in chosen.items() if choice.lines or choice.target is not None}
+
+
+def _lesion(
+    region: Region, number: int, mask: Volume, choice: LesionChoice | None, transform: np.ndarray | None
+) -> Lesion:
+    if choice and choice.lines:
+        diameters = users_diameters(choice.lines, mask)
+    else:
+        diameters = find_diameters(mask, solid=region is Region.ENHANCING)
+    location = None if transform is None else locate(mask, transform)
+    return Lesion(region, number, _millilitres(mask.array, mask), location, diameters, mask, choice)
+
+
+def _with_targets(lesions: list[Lesion]) -> tuple[Lesion, ...]:
+    targets = [lesion for lesion in lesions if lesion.choice and lesion.choice.target]
+    others = [lesion for lesion in lesions if lesion.diameters.measurable and not lesion.target_by_user]
+    targets += sorted(others, key=lambda lesion: -lesion.diameters.product_mm2)[: max(MOST_TARGETS - len(targets), 0)]
+    return tuple(replace(lesion, target=lesion in targets) for lesion in lesions)
+
+
+def _crosses(lesion: Lesion) -> bool:
+    return lesion.location is not None and lesion.location.crosses_midline
+
+
+def _millilitres(mask: np.ndarray, grid: Volume) -> float:
+    return int(np.count_nonzero(mask)) * grid.voxel_mm3 / 1000

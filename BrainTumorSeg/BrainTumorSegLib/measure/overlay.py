@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 from ..core import boxes
 from ..core.labels import ALL_REGIONS, TISSUE_COLOURS, Convention, Region, tissue_names
 from ..core.volume import Volume
-from .diameters import Line
 from .grids import nearest_values, points_of
 
 _PIXEL_MM = 0.5
@@ -17,9 +16,8 @@ _MARGIN_MM = 10
 _LINE_PIXELS = 34
 _FILL_OPACITY = 0.3
 _INK = (225, 225, 225)
-_LINE_COLOUR = (0, 225, 255)
 
-Colour = tuple[float, float, float]
+Colour = tuple[float, ...]
 Legend = Mapping[int, tuple[str, Colour]]
 """The name and the colour, from 0 to 1, of each value to draw."""
 
@@ -28,29 +26,18 @@ _PLANES = ((0, 1, "RL"), (0, 2, "RL"), (1, 2, "AP"))
 
 
 def overlay_picture(
-    scans: Mapping[str, Volume],
-    tissues: Volume,
-    regions: tuple[Region, ...] = ALL_REGIONS,
-    *,
-    centre: np.ndarray | None = None,
-    lines: Sequence[Line] = (),
+    scans: Mapping[str, Volume], tissues: Volume, regions: tuple[Region, ...] = ALL_REGIONS
 ) -> Image.Image:
-    """`values_picture` of `Tissue` values, by default through the middle of the core."""
+    """
+    Draw `Tissue` values on each scan, a row a scan under its title, with a legend.
+
+    The views meet in the middle of the core, or else of the tumour or the scan. The volumes may lie on any grids. Views
+    are radiological: the patient's right is on the left.
+    """
     legend = {int(tissue): (name, TISSUE_COLOURS[tissue]) for tissue, name in tissue_names(regions).items()}
     # The output convention draws a non-enhancing core as necrosis.
-    labels = replace(tissues, array=Convention.BRATS_2023.from_tissues(tissues.array))
-    return values_picture(scans, labels, legend, _focus(tissues) if centre is None else centre, lines)
-
-
-def values_picture(
-    scans: Mapping[str, Volume], values: Volume, legend: Legend, centre: np.ndarray | None, lines: Sequence[Line] = ()
-) -> Image.Image:
-    """
-    Draw a label volume on each scan, a row a scan under its title, with a legend. Lines go on the axial view.
-
-    The views meet at `centre` in RAS, or else in the scan's middle. The volumes may lie on any grids. Views are
-    radiological: the patient's right is on the left.
-    """
+    values = replace(tissues, array=Convention.BRATS_2023.from_tissues(tissues.array))
+    centre = _focus(tissues)
     low, high = _extent(next(iter(scans.values())))
     centre = (low + high) / 2 if centre is None else centre
     points = [_pixel_points(across, down, low, high, centre) for across, down, _ in _PLANES]
@@ -68,11 +55,6 @@ def values_picture(
             for letter, x in zip(sides, (left + 11, left + width - 11), strict=True):
                 draw.text((x, middle), letter, _INK, font, anchor="mm")
             left += width
-        top = middle - len(points[0]) // 2
-        for line in lines:
-            ends = (high[:2] - np.array([line.start, line.end])[:, :2]) / _PIXEL_MM + (-0.5, top - 0.5)
-            for ink, thickness in (((0, 0, 0), 5), (_LINE_COLOUR, 3)):
-                draw.line(ends.round().ravel().tolist(), ink, thickness)
     left, middle = 10, picture.height - _LINE_PIXELS // 2
     for name, colour in legend.values():
         draw.rectangle((left, middle - 7, left + 14, middle + 7), tuple(_in_bytes(colour).astype(int).tolist()))

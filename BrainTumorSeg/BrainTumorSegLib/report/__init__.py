@@ -1,1 +1,1 @@
-"""One case's measurements as a page, JSON and CSV."""
+"""One case's measurements as HTML, PDF, JSON and CSV."""

@@ -7,8 +7,10 @@ from typing import Any
 from ..core.labels import Region
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION, Diameters
-from ..measure.measurements import Lesion
-from .content import Comparison, Report, Visit
+from ..measure.location import Location
+from ..measure.measurements import Lesion, Measurements
+from .comparison import Comparison
+from .content import Report, Visit
 from .wording import findings
 
 Data = dict[str, Any]
@@ -26,29 +28,44 @@ def report_rows(report: Report) -> list[Data]:
 
 def _visit(visit: Visit) -> Data:
     found = visit.measurements
-    whole = found.whole_diameters
     return {
         "labels": visit.tissues.name,
         "volumes_ml": dict(found.volumes_ml),
+        "tissues_ml": dict(found.tissues_ml),
+        "user_segments": [{"name": name, "volume_ml": volume} for name, volume in found.user_segments_ml],
         "side": found.side,
+        "location": _location(found.location),
+        "foci": found.foci,
         "lesion_region": found.lesion_region,
-        "lesions": [_lesion(lesion, visit) for lesion in found.lesions],
+        "lesions": [_lesion(lesion) for lesion in found.lesions],
         "sum_of_products_mm2": found.sum_of_products_mm2(found.lesion_region),
-        "whole_tumour": (_diameters(whole) if whole else {})
-        | {
-            "lesions": [_lesion(lesion, visit) for lesion in found.lesions_by_region[Region.WHOLE]],
-            "sum_of_products_mm2": found.sum_of_products_mm2(Region.WHOLE),
-        },
+        "whole_tumour": _whole_tumour(found) if Region.WHOLE in found.lesions_by_region else None,
         "notes": list(found.notes),
         "edited": visit.edited,
         "provenance": asdict(visit.provenance) if visit.provenance else None,
     }
 
 
-def _lesion(lesion: Lesion, visit: Visit) -> Data:
-    target = lesion in visit.measurements.targets(lesion.region)
-    facts = {"number": lesion.number, "volume_ml": lesion.volume_ml, "side": lesion.side, "target": target}
-    return facts | _diameters(lesion.diameters)
+def _whole_tumour(found: Measurements) -> Data:
+    return (_diameters(found.whole_diameters) if found.whole_diameters else {}) | {
+        "lesions": [_lesion(lesion) for lesion in found.lesions_by_region[Region.WHOLE]],
+        "sum_of_products_mm2": found.sum_of_products_mm2(Region.WHOLE),
+    }
+
+
+def _lesion(lesion: Lesion) -> Data:
+    return {
+        "number": lesion.number,
+        "volume_ml": lesion.volume_ml,
+        "side": lesion.side,
+        "location": _location(lesion.location),
+        "target": lesion.target,
+        "target_by_user": lesion.target_by_user,
+    } | _diameters(lesion.diameters)
+
+
+def _location(location: Location | None) -> Data | None:
+    return {"description": location.description} | asdict(location) if location else None
 
 
 def _diameters(diameters: Diameters) -> Data:
@@ -56,6 +73,7 @@ def _diameters(diameters: Diameters) -> Data:
         "diameters_mm": list(diameters.lengths_mm),
         "product_mm2": diameters.product_mm2,
         "measurable": diameters.measurable,
+        "lines_by_user": diameters.by_user,
         "ends_ras": [[line.start, line.end] for line in (diameters.longest, diameters.perpendicular)],
     }
 
@@ -67,6 +85,7 @@ def _follow_up(follow_up: Comparison) -> Data:
         "change": {
             "aligned": alignment.sure,
             "alignment": alignment.note,
+            "notes": list(follow_up.notes),
             "previous_to_present_ras": alignment.transform.tolist(),
             "volumes_ml": {region: _trend(trend) for region, trend in change.volumes_ml.items()},
             "lesions": {region: _lesion_change(lesions) for region, lesions in change.lesions.items()},
@@ -107,6 +126,8 @@ def _rows(report: Report) -> Iterator[Data]:
         if region is Region.WHOLE:
             row["side"] = found.side
         yield row | (_volume_cells(change.volumes_ml[region]) if change and region in change.volumes_ml else {})
+    for kind, volumes in (("tissue", found.tissues_ml.items()), ("user's segment", found.user_segments_ml)):
+        yield from ({"row": kind, "region": name, "volume_ml": volume} for name, volume in volumes)
     for region, lesions in found.lesions_by_region.items():
         for lesion in lesions:
             longest, perpendicular = lesion.diameters.lengths_mm
@@ -120,7 +141,8 @@ def _rows(report: Report) -> Iterator[Data]:
                 "perpendicular_mm": perpendicular,
                 "product_mm2": lesion.diameters.product_mm2,
                 "measurable": lesion.diameters.measurable,
-                "target": lesion in found.targets(region),
+                "target": lesion.target,
+                "location": lesion.location.description if lesion.location else None,
             }
     for region, lesion_change in change.lesions.items() if change else ():
         for match in lesion_change.matches:

@@ -1,107 +1,158 @@
-"""The report's pictures, each with its caption."""
+"""Which slices a report shows, and on which scans."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from PIL import Image
-from scipy.spatial.transform import Rotation
 
 from ..core import boxes
-from ..core.labels import Region
-from ..core.sequences import MriSequence
+from ..core.labels import OUTERMOST_TISSUE, TISSUE_COLOURS, Region
 from ..core.volume import Volume
 from ..measure.change import Growth
-from ..measure.diameters import Diameters, Line
-from ..measure.grids import middle_of, moved
-from ..measure.overlay import overlay_picture, values_picture
-from ..preprocess.foreground import are_aligned_brains
-from ..preprocess.registration import register_pair
-from .content import Comparison, Report, Visit
+from ..measure.grids import axial_slices, cropped, middle_of, moved, points_of
+from ..measure.measurements import Lesion
+from ..measure.overlay import Colour
+from .blocks import Block, ColourKey, Figure
+from .content import Report
+from .panels import LINE_COLOUR, Background, Outline, View, panel, tiled
+from .visit import Visit
+from .wording import diameters_in_words, lesion_name
 
-Picture = tuple[Image.Image, str]
-
-_BLANK_MM = 160
 GROWTH_LEGEND = {
     Growth.GROWN.value: ("grown", (1.0, 0.45, 0.1)),
     Growth.KEPT.value: ("tumour at both visits", (0.8, 0.8, 0.8)),
     Growth.SHRUNK.value: ("shrunk", (0.2, 0.55, 1.0)),
 }
 
+_LARGE, _MEDIUM, _SMALL = 560, 420, 280  # pixels of a panel, with three, four and six in a row
+_STRIP_SLICES = 12
+_HEAD_MM, _LEAST_VIEW_MM, _MARGIN_MM = 210, 60, 15
 
-def visit_pictures(visit: Visit) -> Iterator[Picture]:
-    """Through each enhancing target, or else the largest enhancing lesion, and through the whole tumour."""
+
+def main_lesions(visit: Visit) -> list[Lesion]:
+    """Of each region, the first target, or else the largest lesion."""
     found = visit.measurements
-    if found.lesion_region is Region.ENHANCING:
-        for lesion in found.targets(Region.ENHANCING) or found.lesions[:1]:
-            yield _with_diameters(visit, _background(visit), lesion.diameters, f"Enhancing lesion {lesion.number}")
-    if found.whole_diameters:
-        yield _with_diameters(visit, _background(visit, Region.WHOLE), found.whole_diameters, "Whole tumour")
-    elif visit.study:
-        yield overlay_picture(_background(visit), visit.tissues, visit.regions), "The labels hold no lesion."
+    return [(found.targets(region) or lesions)[0] for region, lesions in found.lesions_by_region.items() if lesions]
 
 
-def change_pictures(report: Report, follow_up: Comparison) -> Iterator[Picture]:
-    """The earlier visit and the growth map in the same planes, through the lesion whose volume changed most."""
-    change = follow_up.change.lesions[follow_up.change.region]
+def colour_key(visit: Visit, *, lines: bool) -> ColourKey:
+    regions = [(region.display_name, _colour(region)) for region in visit.masks]
+    added = [(segment.name, segment.colour) for segment in visit.user_segments]
+    return ColourKey([*regions, *added, *([("diameters", tuple(np.divide(LINE_COLOUR, 255)))] if lines else [])])
+
+
+def lesion_figure(visit: Visit, lesion: Lesion, *, shrinks: bool = False) -> Figure:
+    """The slice of a lesion's diameters: the whole head, and enlarged both plain and with the outline."""
+    diameters = lesion.diameters
+    close = _close_view(visit, lesion.mask, diameters.middle)
+    background = _background(visit, lesion.region, close)
+    head = close.around(_head_centre(background.scan, close), _HEAD_MM)
+    panels = [panel(background, head, _LARGE, frame=close), panel(background, close, _LARGE)] if visit.study else []
+    panels.append(panel(background, close, _LARGE, _outlines(visit), (diameters.longest, diameters.perpendicular)))
+    caption = f"{lesion_name(lesion)}: {diameters_in_words(diameters)}; {background.title}, {close.title}."
+    return Figure(tiled(panels, 3), caption, shrinks)
+
+
+def head_figure(visit: Visit) -> Figure:
+    """For a visit with scans and no lesion: three planes through the middle of the head."""
+    assert visit.scan is not None
+    middle = middle_of(visit.scan, boxes.whole(visit.scan.array.shape))
+    view = View.axial(visit.tissues, middle, _HEAD_MM)
+    background = _background(visit, Region.WHOLE, view)
+    panels = [panel(background, each, _LARGE, _outlines(visit)) for each in (view, view.coronal(), view.sagittal())]
+    return Figure(tiled(panels, 3), "The labels hold no lesion.", shrinks=True)
+
+
+def overview_figures(visit: Visit) -> Iterator[Figure]:
+    """For each region with lesions, a strip from its lowest slice to its highest, and two other planes."""
+    for lesion in main_lesions(visit):
+        region = lesion.region
+        mask = visit.masks[Region.CORE if region is Region.ENHANCING and Region.CORE in visit.masks else region]
+        box = boxes.around(mask.array)
+        assert box is not None
+        close = _close_view(visit, cropped(mask, box), lesion.diameters.middle)
+        background, outlines = _background(visit, region, close), _outlines(visit)
+        axis, _ = axial_slices(mask)
+        occupied = np.flatnonzero(np.moveaxis(mask.array, axis, 0).any(axis=(1, 2)))
+        # Each shown slice is the middle of an equal share of them.
+        shown = np.unique(occupied[((np.arange(_STRIP_SLICES) + 0.5) * len(occupied) / _STRIP_SLICES).astype(int)])
+        points = points_of(mask, np.outer(shown, np.eye(3)[axis]))
+        views = [View.axial(visit.tissues, at, 0).around(close.centre, close.side_mm) for at in points]
+        views.sort(key=lambda view: view.centre[2])
+        strip = tiled([panel(background, view, _SMALL, outlines) for view in views], 6)
+        yield Figure(strip, f"From the bottom to the top, on {background.title}.")
+        through, middle = replace(close, centre=lesion.diameters.middle), middle_of(mask, box)
+        side_mm = _side_mm(np.max(np.multiply(boxes.shape_of(box), mask.spacing)))
+        planes = [view.around(middle, side_mm) for view in (through.coronal(), through.sagittal())]
+        kinds = ([], outlines) if visit.study else (outlines,)
+        panels = [panel(background, view, _MEDIUM, drawn) for view in planes for drawn in kinds]
+        yield Figure(tiled(panels, 4), f"{lesion_name(lesion)}, in the other two planes.")
+
+
+def change_figures(report: Report) -> Iterator[Block]:
+    """Both visits and the growth map in one slice, through the lesion whose volume changed most."""
+    assert report.follow_up is not None
+    (before, now), transform = report.follow_up.compared, report.follow_up.alignment.transform
+    change = report.follow_up.change.lesions[report.follow_up.change.region]
     if not change.matches:
         return
     match = max(change.matches, key=lambda match: abs(match.volume_ml.now - match.volume_ml.before))
-    transform, previous = follow_up.alignment.transform, follow_up.previous
-    centre = _crossing((match.now or match.before)[0].diameters)
-    if not match.now:
-        centre = (transform @ (*centre, 1))[:3]
-    if previous.study:
-        scans = {f"Earlier {title}": moved(scan, transform) for title, scan in _background(previous).items()}
-        picture = overlay_picture(scans, moved(previous.tissues, transform), previous.regions, centre=centre)
-        yield picture, "The earlier visit, in the planes of the map below."
+    is_earlier = match.volume_ml.before > match.volume_ml.now
+    lesion, to_present = (match.before[0], transform) if is_earlier else (match.now[0], np.eye(4))
+    view = _close_view(now, moved(lesion.mask, to_present), (to_present @ (*lesion.diameters.middle, 1))[:3])
+    present, earlier = _background(now, change.region, view), _background(before, change.region, view, transform)
     growth = report.growth_map(change.region)
-    yield (
-        values_picture(_background(report.visit, change.region), growth, GROWTH_LEGEND, centre),
-        f"Growth and shrinkage of the {change.region.display_name}, through the lesion that changed most.",
+    growth = cropped(
+        growth, boxes.grown(boxes.around(growth.array != 0) or boxes.whole((1, 1, 1)), 1, growth.array.shape)
     )
+    parts = [(replace(growth, array=growth.array == value), colour) for value, (_, colour) in GROWTH_LEGEND.items()]
+    panels = [
+        panel(earlier, replace(view, title="before"), _LARGE, _outlines(before, transform)),
+        panel(present, replace(view, title=f"now, {view.title}"), _LARGE, _outlines(now)),
+        panel(present, replace(view, title="change"), _LARGE, [parts[1], parts[0], parts[2]]),
+    ]
+    yield Figure(tiled(panels, 3), f"The {change.region.display_name}, through the lesion that changed most.")
+    yield ColourKey(list(GROWTH_LEGEND.values()))
 
 
-def _with_diameters(visit: Visit, scans: Mapping[str, Volume], diameters: Diameters, title: str) -> Picture:
-    """Everything is turned so that the axial view is the very slice in which the lines lie."""
-    lines = (diameters.longest, diameters.perpendicular)
-    along, across = (np.subtract(line.end, line.start) for line in lines)
-    normal = np.cross(along, across)
-    turn = np.eye(4)
-    turn[:3, :3] = rotation = Rotation.align_vectors([(0, 0, 1)], [normal * np.sign(normal[2])])[0].as_matrix()
-    picture = overlay_picture(
-        {name: moved(scan, turn) for name, scan in scans.items()},
-        moved(visit.tissues, turn),
-        visit.regions,
-        centre=rotation @ _crossing(diameters),
-        lines=[Line(tuple(rotation @ line.start), tuple(rotation @ line.end)) for line in lines],
-    )
-    longest, perpendicular = diameters.lengths_mm
-    return picture, f"{title}: {longest:.1f} \N{MULTIPLICATION SIGN} {perpendicular:.1f} mm, drawn on the axial view."
+def _colour(region: Region) -> Colour:
+    return TISSUE_COLOURS[OUTERMOST_TISSUE[region]]
 
 
-def _crossing(diameters: Diameters) -> np.ndarray:
-    start = np.array(diameters.longest.start)
-    along = diameters.longest.end - start
-    return start + along * ((diameters.perpendicular.start - start) @ along) / (along @ along)
+def _outlines(visit: Visit, transform: np.ndarray | None = None) -> list[Outline]:
+    outlines = [(mask, _colour(region)) for region, mask in visit.masks.items()]
+    for segment in visit.user_segments:
+        grid = cropped(visit.tissues, segment.box)
+        padded = grid.ijk_to_ras.copy()
+        padded[:3, 3] = points_of(grid, np.full(3, -1))
+        outlines.append((Volume(np.pad(segment.voxels, 1), padded), segment.colour))
+    return [(mask if transform is None else moved(mask, transform), colour) for mask, colour in outlines]
 
 
-def _background(visit: Visit, region: Region = Region.ENHANCING) -> dict[str, Volume]:
-    """The scan that shows a region best, under its title."""
-    if visit.study is None:
-        return _blank(visit.tissues)
-    reference = visit.study.reference
-    for sequence in (MriSequence.FLAIR, MriSequence.T2) if region is Region.WHOLE else ():
-        if scan := visit.study.scans.get(sequence):
-            if scan is reference or are_aligned_brains(reference, scan):
-                return {sequence.display_name: scan}
-            if (found := register_pair(scan, reference)) and found.same_head:  # the head may move between scans
-                return {sequence.display_name: moved(scan, found.transform)}
-    return {visit.study.reference_sequence.display_name: reference}
+def _side_mm(extent_mm: float) -> float:
+    return max(float(extent_mm) + 2 * _MARGIN_MM, _LEAST_VIEW_MM)
 
 
-def _blank(labels: Volume) -> dict[str, Volume]:
-    """A black background as large as a head, around the tumour."""
-    box = boxes.around(labels.array != 0) or boxes.whole(labels.array.shape)
-    cube = np.diag([_BLANK_MM, _BLANK_MM, _BLANK_MM, 1.0])
-    cube[:3, 3] = middle_of(labels, box) - _BLANK_MM / 2
-    return {"no scan was given": Volume(np.zeros((2, 2, 2)), cube)}
+def _close_view(visit: Visit, mask: Volume, point: np.ndarray) -> View:
+    """The slice through a point, as wide as a mask that fills its box, with a margin."""
+    widths = np.delete(mask.array.shape * mask.spacing, axial_slices(mask)[0])
+    middle = middle_of(mask, boxes.whole(mask.array.shape))
+    return View.axial(visit.tissues, point, 0).around(middle, _side_mm(widths.max()))
+
+
+def _background(visit: Visit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:
+    if not (shown := visit.scan_showing(region)):
+        return Background("no scan")
+    sequence, scan = shown
+    return Background.of(sequence.display_name, scan if transform is None else moved(scan, transform), view)
+
+
+def _head_centre(scan: Volume | None, view: View) -> np.ndarray:
+    """The middle of the tissue in a view's plane."""
+    wide = replace(view, side_mm=2 * _HEAD_MM)
+    values = np.nan_to_num(wide.values(scan, 160)) if scan else np.zeros((1, 1))
+    tissue = np.argwhere(values > values.mean())
+    if not len(tissue):
+        return view.centre
+    down, across = ((np.percentile(tissue, (1, 99), axis=0).mean(axis=0) + 0.5) / len(values) - 0.5) * wide.side_mm
+    return view.centre + across * view.across + down * view.down

@@ -1,0 +1,143 @@
+"""Two visits side by side: that they are one patient's, in order, and compared like with like."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.labels import Region
+from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
+from ..core.study import Identity
+from ..core.volume import Volume
+from ..io.provenance import Provenance
+from ..measure.change import Change, compare
+from ..measure.grids import moved
+from .visit import SHOWN_BY, Visit
+from .wording import NOT_ALIGNED, POOR_AGREEMENT
+
+_OVERRIDE = "If they are one patient's, say so with --same-patient (same_patient=True)."
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """`transform` is 4 x 4, from the earlier visit's RAS to the present one's; `sure` if their scans then agree."""
+
+    transform: np.ndarray
+    sure: bool
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """
+    Attributes
+    ----------
+    previous
+        The earlier visit as it was given.
+    compared
+        The earlier and the present visit as `change` takes them: segmented again, where that makes them alike.
+    notes
+        What was done to compare like with like.
+    """
+
+    previous: Visit
+    compared: tuple[Visit, Visit]
+    alignment: Alignment
+    change: Change
+    notes: tuple[str, ...]
+
+
+def check_visits(earlier: Identity, later: Identity, *, same_patient: bool = False) -> bool:
+    """Refuse two patients, and dates in the wrong order. True if the visits are known to be one patient's."""
+    verdicts = [
+        first == second if first and second else None
+        for first, second in zip(_identifiers(earlier), _identifiers(later), strict=True)
+    ]
+    same_id, same_name, same_birth = verdicts
+    # Another hospital gives another ID, and a name alone may be an anonymiser's.
+    known = same_birth is not False and (same_id or (same_name and same_birth))
+    if False in verdicts and not (known or same_patient):
+        fields = [name for name, same in zip(("ID", "name", "birth date"), verdicts, strict=True) if same is False]
+        raise InputError(f"The two visits are of different patients, by their {' and '.join(fields)}. {_OVERRIDE}")
+    if earlier.date and later.date and earlier.date > later.date:
+        raise InputError(f"The earlier visit, of {earlier.date}, is later than the other, of {later.date}. Swap them.")
+    return bool(same_patient or (known and same_name is not False))
+
+
+def compare_visits(previous: Visit, visit: Visit, *, same_patient: bool = False) -> Comparison:
+    """Unless they are known to be of the `same_patient`, scans that show two different heads are refused."""
+    alignment = align(previous.scan, visit.scan)
+    if alignment.note == POOR_AGREEMENT and not same_patient:
+        raise InputError(f"The scans of the two visits do not show the same head. {_OVERRIDE}")
+    before, now, regions, notes = _like_with_like(previous, visit)
+    change = compare(before.measurements, now.measurements, alignment.transform, regions)
+    if not change.lesions:
+        told = (" and ".join(region.display_name for region in each.regions) for each in (previous, visit))
+        raise InputError(
+            " ".join(["The visits have no region to compare: they tell {}, and {}.".format(*told), *notes])
+        )
+    return Comparison(previous, (before, now), alignment, change, tuple(notes))
+
+
+def align(scan: Volume | None, reference: Volume | None) -> Alignment:
+    """Register a scan rigidly to another of the same head. Without both, nothing moves."""
+    from ..preprocess.registration import register_pair
+
+    if scan is None or reference is None:
+        return Alignment(np.eye(4), False, NOT_ALIGNED)
+    found = register_pair(scan, reference)
+    if found is None or not found.same_head:
+        return Alignment(found.transform if found else np.eye(4), False, POOR_AGREEMENT)
+    return Alignment(found.transform, True, f"The scans were registered rigidly ({found.distance_mm:.1f} mm).")
+
+
+def _identifiers(identity: Identity) -> tuple[object, ...]:
+    name = "".join(filter(str.isalnum, identity.name.casefold()))
+    return identity.patient_id.casefold(), name, identity.birth_date
+
+
+def _like_with_like(previous: Visit, visit: Visit) -> tuple[Visit, Visit, list[Region], list[str]]:
+    """The two visits to compare, the regions to compare them on, and what to tell the user."""
+    visits = previous, visit
+    first, second = map(_sequences_behind, visits)
+    shared = first & second
+    automatic = all(each.method and not each.edited for each in visits)
+    methods = {each.method for each in visits if each.method}
+    if not (first and second) or (first == second and not (automatic and len(methods) > 1)):
+        return previous, visit, list(Region), []
+    if first == second:
+        cause, regions = f"The visits were segmented by different methods ({', '.join(sorted(methods))}).", list(Region)
+    else:
+        cause = f"The earlier visit has {in_words(first)}, and the present one {in_words(second)}."
+        regions = [region for region in Region if shared.intersection(SHOWN_BY[region])]
+    if regions and automatic and all(each.study and shared <= set(each.study.scans) for each in visits):
+        before, now = (_segmented_again(each, shared) for each in visits)
+        notes = [cause, f"To compare them, both were segmented again from {in_words(shared)}."]
+    else:
+        before, now, notes = previous, visit, [cause]
+        if automatic:
+            regions = [region for region in regions if not (first ^ second).intersection(SHOWN_BY[region])]
+            notes.append("Give the scans of both visits to have them segmented alike.")
+    if untold := [region.display_name for region in Region if region not in regions]:
+        notes.append(f"Not compared: {', '.join(untold)}.")
+    return before, now, regions, notes
+
+
+def _sequences_behind(visit: Visit) -> set[MriSequence]:
+    """Those that the labels were made from; for labels without a record, those given with them."""
+    names = visit.provenance.inputs if visit.provenance and visit.method else visit.study.scans if visit.study else ()
+    return {sequence for sequence in ALL_SEQUENCES if sequence in names}
+
+
+def _segmented_again(visit: Visit, sequences: set[MriSequence]) -> Visit:
+    """By the default method, and placed in the space of the visit's own labels."""
+    from ..pipeline import segment
+
+    assert visit.study is not None
+    study = visit.study.only(sequences)
+    result = segment(study, trust_sequences=True)
+    placed = visit.registered(study.reference_sequence) or study.reference
+    transform = placed.ijk_to_ras @ np.linalg.inv(study.reference.ijk_to_ras)
+    study = replace(study, scans={sequence: moved(scan, transform) for sequence, scan in study.scans.items()})
+    tissues = replace(moved(result.tissues, transform), name=visit.tissues.name)
+    return Visit(tissues, result.regions, study, Provenance.of(result), choices=visit.choices)
