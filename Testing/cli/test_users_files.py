@@ -204,3 +204,31 @@ def test_a_result_is_replaced_only_until_it_is_edited(tmp_path, scans, capsys):
     assert run(tmp_path, "-o", output) == 2
     assert "out.nii was edited" in capsys.readouterr().err
     assert output.read_bytes() == edited
+
+
+def test_every_output_of_segment_spares_other_files(tmp_path, scans, capsys):
+    flair = nibabel.Nifti1Image(scans["flair"].array.T, None)
+    flair.set_qform(scans["flair"].ijk_to_ras, 1)
+    flair.set_sform(nibabel.affines.from_matvec(np.eye(3), (15, 0, 0)) @ scans["flair"].ijk_to_ras, 2)
+    (tmp_path / "case").mkdir()
+    nibabel.save(flair, tmp_path / "case" / "flair.nii")
+    outputs = [tmp_path / "case" / "seg.nii.gz", tmp_path / "chances.nii", tmp_path / "prepared_flair.nii.gz"]
+    arguments = (tmp_path / "case", "-o", outputs[0], "--probabilities", outputs[1], "--save-prepared", tmp_path)
+    for output in outputs[1:]:
+        output.write_text("mine")
+        assert run(*arguments) == 2
+        assert (capsys.readouterr().out, output.read_text()) == ("", "mine")
+        output.unlink()
+    outputs[1].write_text("mine")
+    assert run(*arguments, "--overwrite") == run(*arguments) == 0
+
+
+def test_labels_of_sheared_dicom_are_read_back_where_they_were(tmp_path, scans, capsys):
+    sheared = scans["flair"].ijk_to_ras.copy()
+    sheared[:, 2] += np.tan(np.radians(10)) * sheared[:, 1]
+    write_series(replace(scans["flair"], ijk_to_ras=sheared), tmp_path / "study", "flair")
+    assert run(tmp_path / "study", "-o", tmp_path / "out.nii.gz") == 0
+    labels = read_volume(tmp_path / "out.nii.gz")
+    np.testing.assert_allclose(labels.ijk_to_ras, sheared, atol=1e-3)
+    write_volume(replace(labels, ijk_to_ras=sheared), tmp_path / "truth.nrrd")
+    assert main(["evaluate", str(tmp_path / "out.nii.gz"), str(tmp_path / "truth.nrrd")]) == 0
