@@ -1,0 +1,44 @@
+"""What training minimises, and where it looks closely. All tensors are [sample, region, z, y, x]."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .tensors import on_device
+
+_DICE_SMOOTHING_MM3 = 64
+
+
+def fine_loss(log_odds: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    entropy, dice = _entropy_and_dice(log_odds, truth, weights, 1)
+    return 2 * entropy + dice
+
+
+def coarse_loss(log_odds: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    entropy, dice = _entropy_and_dice(log_odds, truth, weights, 4)
+    return 5 * entropy + 0.5 * dice
+
+
+def at_4_mm(values: Tensor) -> Tensor:
+    return functional.avg_pool3d(values.float() if values.is_cpu else values, 4).float()
+
+
+def draw_corners(log_odds: Tensor, truth: Tensor, weights: Tensor, side: int, rng: np.random.Generator) -> Tensor:
+    """(samples, 3) first voxels of cubes, each around a voxel of the true or the predicted tumour. All at 4 mm."""
+    inside = weights.amax(1) > 0
+    chances = ((truth[:, 0] + log_odds[:, 0].detach().float().sigmoid() + 1e-6) * inside).flatten(1).cumsum(1)
+    drawn = torch.searchsorted(chances, chances[:, -1:] * on_device(rng.random((len(truth), 1)), truth.device))[:, 0]
+    depth, height, width = inside.shape[1:]
+    centres = (drawn // (height * width), depth), (drawn // width % height, height), (drawn % width, width)
+    return torch.stack([(centre - side // 2).clamp(0, length - side) for centre, length in centres], 1)
+
+
+def _entropy_and_dice(log_odds: Tensor, truth: Tensor, weights: Tensor, voxel_mm: int) -> tuple[Tensor, Tensor]:
+    """The Dice loss has a squared denominator, and is taken by sample and region."""
+    log_odds, truth, weights = (values.float().flatten(2) for values in (log_odds, truth, weights))
+    entropy = functional.binary_cross_entropy_with_logits(log_odds, truth, weights)
+    probability, smoothing = log_odds.sigmoid(), _DICE_SMOOTHING_MM3 / voxel_mm**3
+    errors = (weights * (probability - truth).square()).sum(2)
+    sizes = (weights * (probability.square() + truth.square())).sum(2)
+    return entropy, (weights.amax(2) * errors / (sizes + smoothing)).mean()

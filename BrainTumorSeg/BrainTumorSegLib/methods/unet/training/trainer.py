@@ -1,0 +1,99 @@
+"""Training the U-Net from random weights, on a GPU if there is one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ....core.boxes import Shape
+from ....io.outputs import written_whole
+from ....training.examples import LabelledCase
+from .layers import UNet
+from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss
+from .samples import Sampler
+
+
+@dataclass(frozen=True)
+class TrainerConfig:
+    """`shape` is a sample's, and `cube_mm` the side of the part of it that is outlined at 1 mm."""
+
+    steps: int = 26_000
+    batch: int = 8
+    shape: Shape = (144, 176, 144)
+    cube_mm: int = 96
+    rate: float = 0.0025
+
+
+class Trainer:
+    """Each step's random numbers depend only on the seed and the step, so a resumed run goes on as if unbroken."""
+
+    def __init__(self, cases: Sequence[LabelledCase], config: TrainerConfig, seed: int) -> None:
+        self.config, self.seed, self.done = config, seed, 0
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.sampler = Sampler(cases, config.shape, self.device)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            self.network = UNet().to(self.device)
+        groups = [
+            {"params": [each for each in self.network.parameters() if (each.ndim > 1) == decays], "weight_decay": decay}
+            for decays, decay in ((True, 0.05), (False, 0))
+        ]
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        torch.backends.cudnn.benchmark = True
+
+    def step(self) -> Tensor:
+        """Learn from one batch, and give its loss."""
+        rng = np.random.default_rng([self.seed, self.done])
+        cells, truth, weights = map(
+            torch.stack, zip(*(self.sampler.draw(rng) for _ in range(self.config.batch)), strict=True)
+        )
+        self.optimiser.zero_grad()
+        loss = self._loss(cells, truth, weights, rng)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2)
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.config.rate * rate_share(self.done, self.config.steps, 150)
+        self.optimiser.step()
+        self.done += 1
+        return loss.detach()
+
+    def save(self, path: Path) -> None:
+        state = {"done": self.done, "network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        with written_whole(path) as partial:
+            torch.save(state, partial)
+
+    def resume(self, path: Path) -> None:
+        state = torch.load(path, self.device, weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.done = state["done"]
+
+    def _loss(self, cells: Tensor, truth: Tensor, weights: Tensor, rng: np.random.Generator) -> Tensor:
+        side, targets = self.config.cube_mm // 4, (at_4_mm(truth), at_4_mm(weights))
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=cells.is_cuda):
+            first = self.network.first_features(cells)
+            features, coarse = self.network.coarse(self.network.context_features(first))
+            corners = draw_corners(coarse, *targets, side, rng)
+            at_2_mm = (_cubes(values, 2 * corners, 2 * side) for values in (cells, first))
+            fine = self.network.fine(*at_2_mm, _cubes(features, corners, side))
+        cubes = (
+            _cubes(values.flatten(0, 1), 4 * corners.repeat_interleave(3, 0), 4 * side) for values in (truth, weights)
+        )
+        return coarse_loss(coarse, *targets) + fine_loss(fine, *(values.view(fine.shape) for values in cubes))
+
+
+def rate_share(step: int, steps: int, warm_up: int) -> float:
+    """The learning rate rises at first, stays, and falls linearly to 0 over the last 70% of the steps."""
+    return min((step + 1) / warm_up, 1, (steps - step) / (0.7 * steps))
+
+
+def _cubes(values: Tensor, corners: Tensor, side: int) -> Tensor:
+    """A cube from each sample of [sample, z, y, x, ...]. Slicing would have to wait for the device."""
+    count, depth, height, width = values.shape[:4]
+    z, y, x = corners.T[..., None] + torch.arange(side, device=corners.device)
+    z = z + depth * torch.arange(count, device=corners.device)[:, None]
+    rows = ((z[:, :, None] * height + y[:, None]) * width)[..., None] + x[:, None, None]
+    return values.flatten(0, 3).index_select(0, rows.flatten()).unflatten(0, rows.shape)
