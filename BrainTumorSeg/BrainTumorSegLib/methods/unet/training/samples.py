@@ -40,6 +40,7 @@ class Sample(NamedTuple):
 class _Role:
     """What a case can serve for. `sites` are (n, 3) voxels in the brain and away from its tumour, for grafts."""
 
+    patient: bool
     healthy: bool
     donor: bool
     has_core: bool
@@ -51,11 +52,11 @@ class _Role:
         tissues, mask = case.tissues()[::4, ::4, ::4], case.brain().mask[::4, ::4, ::4]
         tumour = blur(tissues > 0, 1) > 0.15
         healthy = Region.WHOLE in case.regions and not case.tissues().any()
-        donor = Region.WHOLE in case.regions and bool(tumour.any()) and not case.gaps()
+        donor = case.regions in (ALL_REGIONS, (Region.WHOLE,)) and bool(tumour.any()) and not case.gaps()
         has_core = case.regions == ALL_REGIONS and np.count_nonzero(Region.CORE.mask(tissues)) > 20
         healable = donor and (tumour & tumour[..., ::-1]).sum() < 0.015 * tumour.sum()
         depth = blur(mask & ~tumour, 1.2)
-        return cls(healthy, donor, bool(has_core), bool(healable), 4 * np.argwhere(depth >= 0.8 * depth.max()))
+        return cls(not healthy, healthy, donor, bool(has_core), bool(healable), 4 * np.argwhere(depth >= 0.8 * depth.max()))
 
 
 class Sampler:
@@ -69,19 +70,26 @@ class Sampler:
         self._weights = np.array([1 if case.regions == ALL_REGIONS else _PARTIAL_LABEL_WEIGHT for case in cases])
 
     def draw(self, rng: np.random.Generator) -> Sample:
-        shown = anatomy.moved(self._draw_anatomy(rng), self._shape, rng, resample=rng.random() < 0.85)
-        return _scanned(shown, rng)
+        """A patient, a tumour grafted into another brain, or a brain without a tumour."""
+        return self._sample(self._draw_anatomy(rng), rng)
+
+    def of_case(self, number: int, rng: np.random.Generator) -> Sample:
+        """One case with its own tumour."""
+        return self._sample(self._patient(number, rng), rng)
+
+    def _sample(self, shown: Anatomy, rng: np.random.Generator) -> Sample:
+        return _scanned(anatomy.moved(shown, self._shape, rng, resample=rng.random() < 0.85), rng)
 
     def _draw_anatomy(self, rng: np.random.Generator) -> Anatomy:
-        kind = rng.random()
+        kind, patient = rng.random(), self._pick("patient", rng) or 0
         beside = _GRAFT_IN_HEALTHY <= kind < _GRAFT_BESIDE_TUMOUR
         host = self._pick("donor", rng) if beside else self._pick("healthy" if rng.random() < 0.4 else "healable", rng)
         if kind >= _NO_TUMOUR or host is None:
-            return self._patient(rng)
+            return self._patient(patient, rng)
         donor = self._pick("donor", rng) if kind < _GRAFT_BESIDE_TUMOUR else None
         common = self._cases[host].sequences
         if donor is not None and not (common := tuple(s for s in common if s in self._cases[donor].sequences)):
-            return self._patient(rng)
+            return self._patient(patient, rng)
         result = self._anatomy(host).copy(_draw_sequences(common, rng))
         if result.tumour and not beside:
             anatomy.heal(result)
@@ -89,9 +97,7 @@ class Sampler:
             self._graft(result, rng.choice(self._roles[host].sites), donor, rng)
         return result
 
-    def _patient(self, rng: np.random.Generator) -> Anatomy:
-        weights = self._weights * [1e-9 if role.healthy else 1 for role in self._roles]
-        number = int(rng.choice(len(weights), p=weights / weights.sum()))
+    def _patient(self, number: int, rng: np.random.Generator) -> Anatomy:
         result, change = self._anatomy(number).copy(_draw_sequences(self._cases[number].sequences, rng)), rng.random()
         if self._roles[number].has_core and change < 0.05:
             anatomy.enhance_evenly(result, rng)
@@ -124,7 +130,7 @@ def plain_sample(shown: Anatomy) -> Sample:
     layers = functional.pad(shown.layers.float(), (width // 2, width // 2, 0, height, 0, depth))
     mask = layers[MASK] > 0.5
     scans = zip(shown.sequences, layers[FIRST_SCAN:], strict=True)
-    return _sample({each: (scan, mask & ~scan.isnan()) for each, scan in scans}, layers, mask, shown.regions)
+    return _encoded({each: (scan, mask & ~scan.isnan()) for each, scan in scans}, layers, mask, shown.regions)
 
 
 def _draw_sequences(available: Subset, rng: np.random.Generator) -> Subset:
@@ -152,10 +158,10 @@ def _scanned(shown: Anatomy, rng: np.random.Generator) -> Sample:
         seen = mask & has_data
         scans[sequence] = scan, scanning.without_slab(seen, 0.5, rng) if sequence is partial else seen
     shown.layers[WHOLE:FIRST_SCAN] *= brain
-    return _sample(scans, shown.layers, mask, shown.regions)
+    return _encoded(scans, shown.layers, mask, shown.regions)
 
 
-def _sample(
+def _encoded(
     scans: dict[MriSequence, tuple[Tensor, Tensor]], layers: Tensor, mask: Tensor, regions: tuple[Region, ...]
 ) -> Sample:
     """From each scan with the voxels that it shows, and the layers of its `Anatomy`."""
@@ -168,7 +174,7 @@ def _sample(
         torch.mul(voxels, INPUT_SCALE, out=cells[8 * number : 8 * number + 8].view(voxels.shape))
         cells[32 + number] = functional.avg_pool3d(seen[None].float(), 2)[0]
     cells[-1] = cells[32:36].amax(0)
-    parts = Region.WHOLE in regions  # they are at least known to be absent outside the whole tumour
+    parts = regions == (Region.WHOLE,)  # they are still known to be absent outside the whole tumour
     told = [float(parts or region in regions) for region in ALL_REGIONS]
     if _T1C not in scans:
         told[1:] = told[1] * _CORE_WEIGHT_WITHOUT_CONTRAST, 0
