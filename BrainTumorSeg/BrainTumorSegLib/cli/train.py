@@ -2,16 +2,19 @@
 Fit a model to labelled cases, cross-validate a method on them, or both.
 
   braintumorseg train data_set/ --method cascade -o site.npz
+  braintumorseg train data_set/ --method unet --start-from shipped -o site.npz
   braintumorseg train data_set/ --method wavelet-forest --folds 5 --scores scores.csv
   braintumorseg train data_set/ --folds folds.tsv --sequences t1c,flair --sequences flair
   braintumorseg train gliomas/ nodules/ --region whole --region enhancing=nodules/ --no-tumour controls/ -o site.npz
 
+Fine-tuning holds back a quarter of the cases, scores the new model and the old on them, and says which to use.
 Cross-validation trains everything anew for each fold, and prints a table of the scores.
 """
 
 import argparse
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, Region
@@ -20,13 +23,17 @@ from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
 from ..io.outputs import check_output
 from ..io.tables import write_table
+from ..methods.ensemble import halves
 from ..methods.model_file import Model
 from ..methods.registry import DEFAULT_TRAINING_METHOD, METHODS, MethodInfo, Subset
+from ..methods.unet.training import require_torch
+from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cases_on_cluster
 from ..training.cross_validation import cross_validate, summary
+from ..training.fine_tuning import check_fine_tuning, fine_tune
 from ..training.folds import Folds
 from ..training.training_set import Masks, check_cases
-from .dataset_options import FOLDS_HELP, add_dataset_arguments, open_training_set
+from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
 from .options import add_overwrite_argument
 from .progress_bar import progress_bar
 
@@ -50,7 +57,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a folder whose cases have no tumour, and so need no label file",
     )
-    parser.add_argument("--method", choices=METHODS, default=DEFAULT_TRAINING_METHOD, help="default: %(default)s")
+    parser.add_argument(
+        "--method", choices=METHODS, help=f"default: {DEFAULT_TRAINING_METHOD}, or that of --start-from"
+    )
+    parser.add_argument(
+        "--start-from",
+        metavar="MODEL",
+        help="fine-tune this: 'shipped', a method's name for its shipped model, or a file",
+    )
+    parser.add_argument("--steps", type=natural_number, help="how many batches the U-Net learns from")
     parser.add_argument("-o", "--output", metavar="MODEL", type=Path, help="write a model of all the cases here")
     parser.add_argument("--scheduler", metavar="ADDRESS", help=f"{SCHEDULER_HELP}; needs --cache")
     validation = parser.add_argument_group("cross-validation")
@@ -76,9 +91,13 @@ def run(arguments: argparse.Namespace) -> None:
         if not arguments.cache:
             raise InputError("--scheduler needs --cache, with a folder that all the workers see.")
         arguments.cache = arguments.cache.absolute()
+    start = _start_model(arguments.start_from, arguments.method) if arguments.start_from else None
+    arguments.method = start.method if start else arguments.method or DEFAULT_TRAINING_METHOD
     method, files = METHODS[arguments.method], _find_cases(arguments)
-    masks = _masks(arguments.region, files)
+    masks, options = _masks(arguments.region, files), _unet_options(arguments, method)
     check_cases(files, method)
+    if start:
+        check_fine_tuning(start, len(files))
     folds = arguments.folds and Folds.from_argument(arguments.folds, [case.name for case in files])
     subsets = _subsets(arguments.sequences, method, files)
     _check_outputs(arguments, files)
@@ -92,16 +111,40 @@ def run(arguments: argparse.Namespace) -> None:
         cases_on_cluster(arguments.scheduler, progress) if arguments.scheduler else nullcontext(),
         open_training_set(files, arguments, progress, masks) as data,
     ):
+        options |= {"seed": arguments.seed, "progress": progress}
+        tuned = fine_tune(data, start, **options) if start and arguments.output else None
         if arguments.output:
-            data.train(method, data.cases, seed=arguments.seed, progress=progress).save(
-                arguments.output, overwrite=arguments.overwrite
-            )
-        if not folds:
-            return
-        rows = cross_validate(data, method, folds, subsets, seed=arguments.seed, progress=progress, on_model=keep)
-    print(summary(rows))
+            model = tuned.model if tuned else data.train(method, data.cases, **options)
+            model.save(arguments.output, overwrite=arguments.overwrite)
+        options |= {"start_from": start} if start else {}
+        rows = cross_validate(data, method, folds, subsets, on_model=keep, **options) if folds else []
+    if tuned:
+        print(tuned.table, tuned.verdict, sep="\n\n")
+    if rows:
+        print(summary(rows))
     if arguments.scores:
         write_table(arguments.scores, rows, overwrite=arguments.overwrite)
+
+
+def _start_model(name: str, method: str | None) -> Model:
+    """Of an ensemble, either half can be fine-tuned alone."""
+    if name == "shipped":
+        return load_model(method, None)
+    model = load_model(name, None) if name in METHODS else load_model(None, name)
+    parts = halves(model) if model.method == "ensemble" else ()
+    return load_model(method, next((part for part in parts if part.method == method), model))
+
+
+def _unet_options(arguments: argparse.Namespace, method: MethodInfo) -> dict[str, Any]:
+    if "torch" in method.training_packages:
+        require_torch()
+        return {
+            "steps": arguments.steps,
+            "checkpoints": arguments.cache or (arguments.output and arguments.output.parent),
+        }
+    if arguments.steps:
+        raise InputError(f"--steps is for the U-Net, not for {method.name}.")
+    return {}
 
 
 def _region_in_folder(text: str) -> tuple[Region, Path | None]:
@@ -152,7 +195,7 @@ def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> li
 
 def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles]) -> None:
     inputs = [path for case in files for path in (*case.scan_files, case.labels) if path]
-    inputs += [Path(arguments.folds)] if arguments.folds else []
+    inputs += map(Path, filter(None, (arguments.folds, arguments.start_from)))
     for output in filter(None, (arguments.output, arguments.scores)):
         check_output(output, inputs, overwrite=arguments.overwrite)
     if arguments.fold_models:

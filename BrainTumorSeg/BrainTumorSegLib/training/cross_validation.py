@@ -1,13 +1,14 @@
 """Scoring every case with a model that never saw it, through the same path that users' cases take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean, median
+from typing import Any
 
 import numpy as np
 
-from ..core.labels import ALL_REGIONS
+from ..core.labels import ALL_REGIONS, Region
 from ..core.progress import Progress, prefixed
 from ..core.threads import in_threads
 from ..io.cases import read_study
@@ -32,21 +33,30 @@ def cross_validate(
     seed: int,
     progress: Progress,
     on_model: Callable[[int, Model], None] | None = None,
+    **options: Any,
 ) -> list[ScoreRow]:
     """A row of scores for each case and each subset of its sequences; by default it is given all that it has."""
     rows: list[ScoreRow] = []
     for position, (fold, training, testing) in enumerate(folds.splits()):
         in_fold = prefixed(progress, f"Fold {fold}")
-        model = data.train(method, [data.cases[number] for number in training], seed=seed, progress=in_fold)
+        model = data.train(method, [data.cases[number] for number in training], seed=seed, progress=in_fold, **options)
         if on_model:
             on_model(position, model)
-        for done, scored in enumerate(in_threads(partial(_scores, data, model, folds, subsets), testing), 1):
+        for done, scored in enumerate(in_threads(partial(_scores, data, model, folds.rows, subsets), testing), 1):
             in_fold("Scoring", done / len(testing))
             rows += scored
     return rows
 
 
-def _scores(data: TrainingSet, model: Model, folds: Folds, subsets: Sequence[Subset], number: int) -> list[ScoreRow]:
+def dice_by_region(data: TrainingSet, model: Model, numbers: Sequence[int]) -> dict[Region, float]:
+    """The model's mean Dice score on these of the cases, for each region that it and their labels tell."""
+    rows = [row for (row,) in in_threads(partial(_scores, data, model, [{}] * len(data.files), ()), numbers)]
+    return {region: fmean(scores) for region in ALL_REGIONS if (scores := _column(rows, f"{region}_dice"))}
+
+
+def _scores(
+    data: TrainingSet, model: Model, groups: Sequence[Mapping[str, str]], subsets: Sequence[Subset], number: int
+) -> list[ScoreRow]:
     files = data.files[number]
     study, (truth, told) = read_study(files), read_labels(files, data.convention, data.masks.get(files.name))
     truth = truth or replace(study.reference, array=np.zeros(study.reference.array.shape, np.uint8))
@@ -54,7 +64,7 @@ def _scores(data: TrainingSet, model: Model, folds: Folds, subsets: Sequence[Sub
     for subset in subsets or [study.sequences]:
         result = segment(study.only(subset), model=model, trust_sequences=True)
         predicted = restore_tissues(result.tissues.array, Grid.of(result.tissues), truth)
-        row: ScoreRow = {"case": files.name, "sequences": "+".join(subset), **folds.rows[number]}
+        row: ScoreRow = {"case": files.name, "sequences": "+".join(subset), **groups[number]}
         for region, scores in score(predicted, truth, tuple(each for each in result.regions if each in told)).items():
             row |= {f"{region}_{name}": round(value, 5) for name, value in scores.items()}
         rows.append(row | {"doubts": " ".join(result.doubts)})
@@ -86,6 +96,9 @@ def _groups(rows: Sequence[ScoreRow]) -> Iterator[tuple[str, list[ScoreRow]]]:
 
 
 def _by_region(rows: Sequence[ScoreRow], score_name: str, average: Callable[[list[float]], float], digits: int) -> str:
-    columns = (f"{region}_{score_name}" for region in ALL_REGIONS)
-    values = ([float(row[column]) for row in rows if column in row] for column in columns)
+    values = (_column(rows, f"{region}_{score_name}") for region in ALL_REGIONS)
     return " / ".join(f"{average(scores):.{digits}f}" if scores else "-" for scores in values)
+
+
+def _column(rows: Sequence[ScoreRow], name: str) -> list[float]:
+    return [float(row[name]) for row in rows if name in row]

@@ -110,7 +110,7 @@ def fine_tune(data: TrainingSet, start: Model, *, seed: int, progress: Progress,
 
 
 def _held_back(cases: Sequence[LabelledCase]) -> list[int]:
-    """A share of the cases with a tumour, and of those without. Chosen by name, they stay much the same as more come."""
+    """A share of the cases with a tumour, and of those without. Chosen by name, they mostly stay as more come."""
     order = sorted(range(len(cases)), key=lambda number: zlib.crc32(cases[number].name.encode(errors="replace")))
     with_tumour = [number for number in order if cases[number].tissues().any()]
     without = [number for number in order if number not in with_tumour]

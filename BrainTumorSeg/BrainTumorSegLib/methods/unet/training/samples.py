@@ -56,7 +56,9 @@ class _Role:
         has_core = case.regions == ALL_REGIONS and np.count_nonzero(Region.CORE.mask(tissues)) > 20
         healable = donor and (tumour & tumour[..., ::-1]).sum() < 0.015 * tumour.sum()
         depth = blur(mask & ~tumour, 1.2)
-        return cls(not healthy, healthy, donor, bool(has_core), bool(healable), 4 * np.argwhere(depth >= 0.8 * depth.max()))
+        return cls(
+            not healthy, healthy, donor, bool(has_core), bool(healable), 4 * np.argwhere(depth >= 0.8 * depth.max())
+        )
 
 
 class Sampler:
