@@ -14,7 +14,8 @@ from support.tiny_cases import brief_training, taken_as_prepared, tiny_study, wr
 def train(tmp_path):
     def run(count, *options):
         for seed in range(count):
-            write_case(tmp_path / "site" / f"case{seed}", *tiny_study(seed))
+            study, truth = tiny_study(seed)
+            write_case(tmp_path / "site" / f"case{seed}", study.only(["t2", "flair"]), truth)
         with brief_training(), taken_as_prepared():
             return main(["train", str(tmp_path / "site"), *options, "-o", str(tmp_path / "site.npz")])
 

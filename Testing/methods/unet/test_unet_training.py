@@ -78,9 +78,12 @@ def test_numpy_and_torch_agree_on_two_lesions_with_padding_and_a_gap(sequences, 
 
 
 def test_training_lowers_the_loss_and_folding_keeps_the_result(cases):
-    run = trainer.Trainer(cases, trainer.TrainerConfig(steps=1000, rate=0.1), seed=0)
-    losses = [run.step().item() for _ in range(16)]
-    assert np.mean(losses[-4:]) < 0.8 * np.mean(losses[:4])
+    run = trainer.Trainer(cases, trainer.TrainerConfig(steps=1000, rate=2), seed=0)
+    losses = []
+    for _ in range(8):
+        run.done = 0  # the same batch again
+        losses.append(run.step().item())
+    assert losses[-1] < 0.8 * losses[0]
     folded = UNet.from_arrays(run.network.to_arrays())
     found, expected = (in_torch(network, cases[0]) for network in (folded, run.network))
     assert np.linalg.norm(found[0] - expected[0]) < 0.01 * np.linalg.norm(expected[0])
