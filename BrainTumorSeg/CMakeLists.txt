@@ -127,6 +127,15 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/unet/__init__.py
   BrainTumorSegLib/methods/unet/convolution.py
   BrainTumorSegLib/methods/unet/network.py
+  BrainTumorSegLib/methods/unet/training/__init__.py
+  BrainTumorSegLib/methods/unet/training/anatomy.py
+  BrainTumorSegLib/methods/unet/training/fine_tuner.py
+  BrainTumorSegLib/methods/unet/training/layers.py
+  BrainTumorSegLib/methods/unet/training/loss.py
+  BrainTumorSegLib/methods/unet/training/samples.py
+  BrainTumorSegLib/methods/unet/training/scanning.py
+  BrainTumorSegLib/methods/unet/training/tensors.py
+  BrainTumorSegLib/methods/unet/training/trainer.py
   BrainTumorSegLib/methods/voxel_forest/__init__.py
   BrainTumorSegLib/methods/voxel_forest/experiments.py
   BrainTumorSegLib/methods/voxel_forest/features.py
@@ -214,6 +223,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/examples.py
   BrainTumorSegLib/training/experiments/__init__.py
   BrainTumorSegLib/training/experiments/forests.py
+  BrainTumorSegLib/training/fine_tuning.py
   BrainTumorSegLib/training/folds.py
   BrainTumorSegLib/training/perceptron.py
   BrainTumorSegLib/training/sampling.py

@@ -28,9 +28,8 @@ class Tiles:
 
 def _any_in_cubes(mask: np.ndarray, side: int) -> np.ndarray:
     """For each cube of `side` voxels, whether a 3-D mask has a voxel in it."""
-    mask = np.pad(mask, [(0, -length % side) for length in mask.shape])
     for axis in range(3):
-        mask = mask.reshape(*mask.shape[:axis], -1, side, *mask.shape[axis + 1 :]).any(axis=axis + 1)
+        mask = np.logical_or.reduceat(mask, range(0, mask.shape[axis], side), axis)
     return mask
 
 

@@ -18,7 +18,7 @@ from ...core.components import label_components
 from ...core.logistic import sigmoid
 from ...core.separable import halve
 from ...core.sequences import ALL_SEQUENCES, MriSequence
-from ...core.threads import for_each
+from ...core.threads import for_each, in_threads
 from ..model_file import Arrays, ModelEntries
 from ..protocol import Gaps
 from .convolution import Tiles, convolve, relu
@@ -50,18 +50,18 @@ def probabilities(brain: Brain, weights: Arrays, gaps: Gaps) -> tuple[Box, np.nd
     """
     network = _Network(weights, _Input.of(brain, gaps))
     features, log_odds = network.coarse()
-    candidates = _dilated((log_odds[..., 0] > CANDIDATE_LOG_ODDS) & network.input.mask4) & network.input.mask4
-    if (extent := boxes.around(candidates)) is None:
+    candidates = (log_odds[..., 0] > CANDIDATE_LOG_ODDS) & network.input.mask4
+    if (extent := boxes.around(near := _dilated(candidates))) is None:
         return None
     result = np.zeros((3, *boxes.shape_of(boxes.scaled(extent, 4))), np.float32)
-    labels, count = label_components(candidates)
+    labels, count = label_components(near)
     for label in range(1, count + 1):
-        cells, values = network.fine(features, labels == label)
-        z, y, x = cells - [[2 * part.start] for part in extent]
-        _in_cells(result)[:, z, :, y, :, x] = values
+        network.fine(features, candidates & (labels == label), result, extent)
     box = network.input.on_brain(boxes.scaled(extent, 4))
     inside = _within(box, brain.shape)
-    return inside, result[:, *boxes.within(inside, box)] * brain.mask[inside]
+    result = result[:, *boxes.within(inside, box)]
+    result *= brain.mask[inside]
+    return inside, result
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class _Input:
             number, inside = ALL_SEQUENCES.index(sequence), _within(wanted, image.shape)
             place = [slice(part.start // 2, part.stop // 2) for part in boxes.within(inside, wanted)]
             voxels = result[8 * number : 8 * number + 8].reshape(2, 2, 2, *result.shape[1:])
-            voxels[..., *place] = _in_cells(image[inside]).transpose(1, 3, 5, 0, 2, 4)
+            voxels[:, :, :, *place] = _in_cells(image[inside]).transpose(1, 3, 5, 0, 2, 4)
             result[32 + number] = self.shares[sequence][box]
         result[:32] *= INPUT_SCALE
         result[32:36].max(axis=0, out=result[-1])
@@ -134,28 +134,41 @@ class _Network:
         b = self._block("dec4", _add_enlarged(b, self._pointwise("up4", c)), Tiles(near, 4))
         return b, self._pointwise("head4", b)
 
-    def fine(self, features: np.ndarray, lesion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For a mask at 4 mm: (3, n) indices of its cells, and (n, region, dz, dy, dx) probabilities."""
+    def fine(self, features: np.ndarray, lesion: np.ndarray, result: np.ndarray, covered: Box) -> None:
+        """
+        Write the probabilities of a lesion's candidates, and of a cell around them, into `result` at 1 mm.
+
+        The mask `lesion` and the box that the result has `covered` are at 4 mm.
+        """
         extent = boxes.around(lesion)
         assert extent is not None
-        box4 = boxes.grown(extent, 2, lesion.shape)  # three convolutions reach three cells
+        box4 = boxes.grown(extent, 2, lesion.shape)  # that cell, and three for three convolutions
         box = boxes.scaled(box4, 2)
-        wanted = lesion[box4].repeat(2, 0).repeat(2, 1).repeat(2, 2)
-        cells = self.input.cells(box).reshape(CHANNELS, -1).T
-        f = relu(self._pointwise("stem", cells)).reshape(*wanted.shape, -1)
-        f = _add_enlarged(f, self._pointwise("up2", features[box4]))
-        near = _dilated(wanted)
+        wanted = _dilated(lesion[box4].repeat(2, 0).repeat(2, 1).repeat(2, 2))
+        coarser = self._pointwise("up2", features[box4])
+        f = np.empty((*wanted.shape, coarser.shape[-1]), np.float32)
+
+        def start(z: int) -> np.ndarray:
+            """Two slices of the features. Gives the input of their wanted cells."""
+            cells = self.input.cells((slice(box[0].start + z, box[0].start + z + 2), *box[1:])).reshape(CHANNELS, -1)
+            first = relu(self._pointwise("stem", cells.T)).reshape(2, *f.shape[1:])
+            f[z : z + 2] = _add_enlarged(first, coarser[z // 2, None])
+            return cells.take(np.flatnonzero(wanted[z : z + 2]), axis=1).T
+
+        inputs, near = list(in_threads(start, range(0, len(f), 2))), _dilated(wanted)
         f = self._convolve("mix2", f, Tiles(_dilated(near), 4))
         f = self._convolve("dec2.b", self._convolve("dec2.a", f, Tiles(near, 4)), Tiles(wanted, 4), residual=f)
-        chosen = np.flatnonzero(wanted)
-        values = np.empty((len(chosen), 24), np.float32)
+        offset = [[part.start - 2 * outer.start] for part, outer in zip(box, covered, strict=True)]
 
-        def fill(part: slice) -> None:
-            inputs = np.hstack([f.reshape(len(cells), -1)[chosen[part]], cells[chosen[part]]])
-            values[part] = sigmoid(self._pointwise("head1", relu(self._pointwise("detail", inputs))).clip(-30, 30))
+        def finish(pair: int) -> None:
+            cells = np.argwhere(wanted[2 * pair : 2 * pair + 2]).T + np.array([[2 * pair], [0], [0]])
+            if cells.size:
+                detail = relu(self._pointwise("detail", np.hstack([f[*cells], inputs[pair]])))
+                z, y, x = cells + offset
+                log_odds = self._pointwise("head1", detail).clip(-30, 30).reshape(-1, 3, 2, 2, 2)
+                _in_cells(result)[:, z, :, y, :, x] = sigmoid(log_odds)
 
-        for_each(fill, [slice(start, start + 2048) for start in range(0, len(chosen), 2048)])
-        return np.argwhere(wanted).T + [[part.start] for part in box], values.reshape(-1, 3, 2, 2, 2)
+        for_each(finish, range(len(inputs)))
 
     def _first_layers(self) -> np.ndarray:
         """`stem` and `down4`, a slice at a time. Outside the brain they give one constant."""

@@ -31,8 +31,9 @@ _FIRST_LOG_ODDS = -4.0  # tumour is rare
 class _Convolution(nn.Module):
     """Size 1 is pointwise, size 2 has stride 2, and size 3 pads with zeros."""
 
-    def __init__(self, size: int, inputs: int, outputs: int, normalised: bool) -> None:
+    def __init__(self, shape: tuple[int, int, int], normalised: bool) -> None:
         super().__init__()
+        size, inputs, outputs = shape
         self.weight = nn.Parameter(torch.randn(size, size, size, inputs, outputs) / (size**3 * inputs) ** 0.5)
         self.bias = None if normalised else nn.Parameter(torch.zeros(outputs))
         self.norm = nn.BatchNorm1d(outputs, momentum=0.03) if normalised else None
@@ -63,7 +64,7 @@ class UNet(nn.ModuleDict):
 
     def __init__(self, *, folded: bool = False) -> None:
         normalised = {name: not folded and name not in _NEVER_NORMALISED for name in _LAYERS}
-        super().__init__({name: _Convolution(*_LAYERS[name], normalised[name]) for name in _LAYERS})
+        super().__init__({name: _Convolution(_LAYERS[name], normalised[name]) for name in _LAYERS})
         for head in ("head4", "head1"):
             nn.init.constant_(self.get_parameter(f"{head}.bias"), _FIRST_LOG_ODDS)
 
