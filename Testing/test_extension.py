@@ -56,7 +56,7 @@ def test_the_module_and_the_catalogue_agree(monkeypatch):
 
 
 def test_the_icons_and_the_pictures_of_the_guide_exist():
-    pictures = re.findall(r"\]\((\S+\.png)\)", (ROOT / "docs/slicer.md").read_text())
+    pictures = re.findall(r"\]\((\S+\.png)\)", (ROOT / "docs/slicer.md").read_text("utf-8"))
     assert pictures
     icons = ("Resources/BrainTumorSeg.png", "BrainTumorSeg/Resources/Icons/BrainTumorSeg.png")
     for path in (*(f"docs/{name}" for name in pictures), *icons):

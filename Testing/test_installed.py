@@ -40,7 +40,8 @@ def test_demo_and_segment_run(packaged, tmp_path):
 
     there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}}
     assert str(target) in run(sys.executable, "-c", "import BrainTumorSegLib as l; print(l.__file__)", **there)
-    run(target / "bin" / "braintumorseg", "demo", "-o", "demo", **there)
-    run(target / "bin" / "braintumorseg", "segment", "demo/case", "-o", "again.nii.gz", **there)
+    [command] = target.glob("*/braintumorseg" + (".exe" if os.name == "nt" else ""))
+    run(command, "demo", "-o", "demo", **there)
+    run(command, "segment", "demo/case", "-o", "again.nii.gz", **there)
     assert json.loads((tmp_path / "demo" / "scores.json").read_text())["whole"]["dice"] > 0.8
     assert (tmp_path / "again.nii.gz").read_bytes() == (tmp_path / "demo" / "tumour.nii.gz").read_bytes()
