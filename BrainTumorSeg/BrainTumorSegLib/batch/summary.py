@@ -16,7 +16,7 @@ from ..core.study import Study
 from ..core.volume import Volume
 from ..io.label_files import read_label_file
 from ..io.tables import write_table
-from ..measure.measurements import measure
+from ..measure.measurements import SUMMARY_COLUMNS, measure, summary_row
 from ..measure.overlay import overlay_picture
 from ..measure.scores import score
 from .output_folder import CONTACT_SHEET, SUMMARY, CaseRecord, OutputFolder, Row
@@ -30,8 +30,8 @@ _FIRST_COLUMNS = (
 )
 """Programs may read these by their position, so new ones follow them."""
 COLUMNS = (
-    *_FIRST_COLUMNS,
-    *("method", "truth"),
+    *dict.fromkeys((*_FIRST_COLUMNS, *SUMMARY_COLUMNS)),
+    *("study_date", "method", "truth"),
     *(f"{region}_{name}" for name in _SCORES for region in Region),
 )
 
@@ -59,15 +59,8 @@ img { width: 100% }
 
 def measurements_of(tissues: Volume, regions: tuple[Region, ...], study: Study) -> Row:
     """What the labels cannot tell is left out, never given as 0."""
-    sizes = measure(tissues, regions, study.reference)
-    row: Row = {f"{region}_ml": round(volume, 3) for region, volume in sizes.volumes_ml.items()}
-    row["side"] = sizes.side
-    if diameters := sizes.whole_diameters:
-        row["whole_longest_mm"], row["whole_perpendicular_mm"] = (round(mm, 1) for mm in diameters.lengths_mm)
-    if Region.ENHANCING in regions:
-        row["enhancing_lesions"] = len(sizes.lesions)
-        row["enhancing_sum_of_products_mm2"] = round(sizes.sum_of_products_mm2(Region.ENHANCING), 1)
-    return row
+    date = study.identity.date if study.identity else None
+    return {**summary_row(measure(tissues, regions, study.reference)), "study_date": date.isoformat() if date else None}
 
 
 def scores_of(tissues: Volume, regions: tuple[Region, ...], truth: Path, region: Region | None) -> Row:

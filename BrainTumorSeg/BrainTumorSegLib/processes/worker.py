@@ -52,8 +52,8 @@ class TaskDirectory:
         return (self.path / f"{name}.whole").exists()
 
     def get(self, name: str) -> Any:
-        with (self.path / name).open("rb") as file:
-            return pickle.load(file)
+        # Closed before the imports that unpickling starts, since Windows cannot remove an open file.
+        return pickle.loads((self.path / name).read_bytes())
 
     def report(self, stage: str, fraction: float) -> None:
         with (self.path / "progress").open("a", encoding="utf-8") as file:
