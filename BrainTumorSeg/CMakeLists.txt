@@ -96,6 +96,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/cascade/__init__.py
   BrainTumorSegLib/methods/cascade/stage_configs.py
   BrainTumorSegLib/methods/cascade/training.py
+  BrainTumorSegLib/methods/cavity.py
   BrainTumorSegLib/methods/classifiers/__init__.py
   BrainTumorSegLib/methods/classifiers/forest.py
   BrainTumorSegLib/methods/classifiers/perceptron.py

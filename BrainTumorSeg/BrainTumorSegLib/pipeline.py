@@ -15,6 +15,7 @@ from .core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
 from .io.provenance import digest
+from .methods.cavity import with_cavity
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
 from .methods.places import side_of
@@ -41,6 +42,7 @@ def segment(
     superpixels: bool = False,
     prepared: bool = False,
     trust_sequences: bool = False,
+    post_operative: bool = False,
     progress: Progress = silent,
 ) -> Segmentation:
     """
@@ -59,6 +61,8 @@ def segment(
         as the method saw them, and the brain's mask.
     trust_sequences
         Take each scan for the sequence that it is given as, even if its content clearly shows another.
+    post_operative
+        Propose a resection cavity, as a segment of its own.
     progress
         Called with the name of each step and the fraction of it that is done.
 
@@ -100,12 +104,13 @@ def segment(
         preparation=ready.steps,
         places=places,
     )
-    result = replace(result, original_digest=digest(result.tissues))
-    if prepared:
+    if prepared or post_operative:
         scans = {each: Volume(brain.images[each], grid.ijk_to_ras, f"prepared {each}") for each in sequences}
         result = replace(result, prepared=Study(scans, Volume(brain.mask, grid.ijk_to_ras, "brain mask")))
+    if post_operative:
+        result = with_cavity(result, study)
     progress("Segmenting", 1)
-    return result
+    return replace(result, prepared=result.prepared if prepared else None, original_digest=digest(result.tissues))
 
 
 def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) -> Prepared:

@@ -108,7 +108,6 @@ def test_a_brats_2015_file_without_enhancement_is_known_by_its_name(tmp_path):
         ("a.nii", shells(2, 1) / 2, None, "whole numbers"),
         ("a.nrrd", np.where(shells(2), np.nan, 0), None, "whole numbers"),
         ("a.nii", shells(2, 4), "brats2023", "holds 4"),
-        ("BraTS-GLI-00005-100-seg.nii", shells(2, 3, 4), None, "resection cavity"),
     ],
 )
 def test_unknown_values_are_refused(tmp_path, name, labels, convention, cause):
@@ -240,7 +239,7 @@ def test_our_file_is_read_rightly_after_a_script_renumbered_it_under_our_header(
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        ({"NETC": 1, "SNFH": 2, "ET": 3, "RC": 4}, "4 is a resection cavity"),
+        ({"NETC": 1, "SNFH": 2, "ET": 4, "RC": 3}, "3 is a resection cavity"),
         ({"edema": 1, "enhancing": 2, "necrosis": 3}, "enhancing tumour is 2"),
     ],
 )

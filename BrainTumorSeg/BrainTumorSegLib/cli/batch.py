@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
             output,
             model,
             chosen,
-            Convention(arguments.labels),
+            Convention(arguments.labels or Convention.BRATS_2023),
             arguments.trust_sequences,
             arguments.region,
             tuple(arguments.format),

@@ -18,6 +18,7 @@ from ..io.images import check_image_output
 from ..io.label_files import holds, read_labels_of, save_labels
 from .options import (
     CONVENTIONS,
+    DEFAULT_LABELS,
     add_format_argument,
     add_overwrite_argument,
     add_region_argument,
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_argument(parser)
     parser.add_argument("--images", metavar="CASE_DIR", type=Path, help="the scans that the labels were drawn on")
     add_scan_arguments(parser)
-    parser.add_argument("--labels", choices=CONVENTIONS, default="brats2023", help="how to number OUT (brats2023)")
+    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number OUT {DEFAULT_LABELS}")
     parser.add_argument("--input-labels", choices=CONVENTIONS, help="how LABELS is numbered, if that is not recognised")
     add_region_argument(parser)
     add_overwrite_argument(parser)

@@ -10,6 +10,7 @@ from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
 CONVENTIONS = [convention.value for convention in Convention]
+DEFAULT_LABELS = "(brats2023, or brats2024 with a resection cavity)"
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,9 +42,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """For the commands that segment."""
     parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
-    parser.add_argument(
-        "--labels", choices=CONVENTIONS, default="brats2023", help="how to number the labels (brats2023)"
-    )
+    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number the labels {DEFAULT_LABELS}")
 
 
 def add_scan_arguments(parser: argparse.ArgumentParser, prefix: str = "") -> None:

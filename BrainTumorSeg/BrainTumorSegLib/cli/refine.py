@@ -5,7 +5,8 @@ Correct a segmentation with a few strokes.
 
 The strokes are a label image on the segmentation's grid: 0 for untouched, the output labels (by default 1 for necrotic
 or non-enhancing core, 2 for edema and 3 for enhancing tumour), and 255 for "not tumour"; or a .seg.nrrd whose
-segments have such names. Each is obeyed, and carried through the connected mistake that it lies in. The result lies on
+segments have such names. With --labels brats2024, 4 paints a resection cavity.
+Each is obeyed, and carried through the connected mistake that it lies in. The result lies on
 the segmentation's grid. With --probabilities, as 'segment' wrote them, the scans are not segmented again.
 """
 
@@ -60,8 +61,11 @@ def run(arguments: argparse.Namespace) -> None:
             f"{arguments.segmentation} is {labels.convention} by {labels.evidence}, so a stroke of 1 could be edema or "
             "core. Give the strokes' convention with --labels; if the file is misread, also --segmentation-labels."
         )
-    convention = Convention(arguments.labels or Convention.BRATS_2023)
-    strokes = read_strokes(arguments.strokes, arguments.labels and convention)
+    is_after_surgery = labels.convention is Convention.BRATS_2024 or labels.result.cavity
+    convention = (
+        Convention(arguments.labels) if arguments.labels else Convention.BRATS_2024 if is_after_surgery else None
+    )
+    strokes = read_strokes(arguments.strokes, convention)
     check_strokes(strokes, labels.regions)
     in_order_of(strokes, labels.tissues)
     probabilities = _read_probabilities(arguments.probabilities, labels) if arguments.probabilities else None
@@ -70,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     memory = CaseMemory.of(
         study, arguments.model, trust_sequences=arguments.trust_sequences, probabilities=probabilities
     )
-    before = Segmentation(labels.tissues, labels.regions, "corrections", user_segments=labels.user_segments)
+    before = Segmentation(labels.tissues, labels.regions, "corrections", user_segments=labels.result.user_segments)
     after = refine(memory, before, strokes)
     provenance = labels.provenance and labels.provenance.refined_to(after.tissues)  # so that it shows as edited
     if as_dicom:

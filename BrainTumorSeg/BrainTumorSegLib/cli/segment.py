@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_format_argument(parser)
     add_model_arguments(parser)
+    parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity, as label 4")
     parser.add_argument("--dilate", metavar="MM", type=int, help="widen the outline of superpixel-svm by 1 to 3 mm")
     parser.add_argument(
         "--probabilities", metavar="FILE", type=Path, help="also write the regions' probabilities, one frame each"
@@ -75,6 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         probabilities=bool(arguments.probabilities),
         prepared=bool(prepared),
         trust_sequences=arguments.trust_sequences,
+        post_operative=arguments.post_operative,
     )
     if as_dicom:
         save_dicom(result, case, arguments.output, as_dicom, overwrite=overwrite)
@@ -89,6 +91,8 @@ def run(arguments: argparse.Namespace) -> None:
     print(*result.preparation, sep="\n")
     for region, volume in result.volumes_ml.items():
         print(f"{region.display_name}: {volume:.1f} ml")
+    if result.cavity:
+        print(f"{result.cavity.name}: {result.cavity.voxels.sum() * result.tissues.voxel_mm3 / 1000:.1f} ml")
     for note in result.notes:
         print(note)
     for warning in result.doubts:

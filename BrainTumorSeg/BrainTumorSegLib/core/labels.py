@@ -44,6 +44,9 @@ ALL_REGIONS = tuple(Region)
 NOT_TUMOUR = 255
 """In an image of strokes, where 0 means untouched."""
 
+CAVITY_LABEL = 4
+"""The resection cavity, in BraTS 2024's labels and in strokes."""
+
 OUTERMOST_TISSUE = {Region.WHOLE: Tissue.EDEMA, Region.CORE: Tissue.NECROSIS, Region.ENHANCING: Tissue.ENHANCING}
 """What a region's voxels are unless a region within it claims them."""
 
@@ -73,6 +76,7 @@ class Convention(StrEnum):
     BRATS_2021 = "brats2021"
     BRATS_2015 = "brats2015"
     DECATHLON = "decathlon"
+    BRATS_2024 = "brats2024"
 
     @property
     def values(self) -> tuple[int, ...]:
@@ -82,15 +86,22 @@ class Convention(StrEnum):
             "brats2021": (0, 1, 2, 4, 1),
             "brats2015": (0, 1, 2, 4, 3),
             "decathlon": (0, 2, 1, 3, 2),
+            "brats2024": (0, 1, 2, 3, 1),
         }[self]
+
+    @property
+    def all_values(self) -> set[int]:
+        """With the resection cavity's, if it has one."""
+        return {*self.values, CAVITY_LABEL} if self is Convention.BRATS_2024 else set(self.values)
 
     def from_tissues(self, tissues: np.ndarray) -> np.ndarray:
         """Tissues as this convention numbers them."""
         return _renumber(tissues, dict(enumerate(self.values)))
 
     def to_tissues(self, labels: np.ndarray) -> np.ndarray:
-        """Tissues from labels that hold only this convention's values."""
-        return _renumber(labels, {value: self.values.index(value) for value in self.values})
+        """Tissues from labels that hold only this convention's values. A cavity is no tissue."""
+        tissues = {value: self.values.index(value) for value in self.values}
+        return _renumber(labels, dict.fromkeys(self.all_values, 0) | tissues)
 
 
 def _renumber(labels: np.ndarray, new_values: dict[int, int]) -> np.ndarray:

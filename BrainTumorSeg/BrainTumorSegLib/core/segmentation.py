@@ -1,5 +1,6 @@
 """What segmenting a study gives."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from . import boxes
-from .labels import Convention, Region, Tissue, tissue_names
+from .errors import InputError
+from .labels import CAVITY_LABEL, Convention, Region, Tissue, tissue_names
 from .places import Place
 from .sequences import MriSequence
 from .study import Study
 from .volume import Volume
 
+CAVITY = "resection cavity"
+
+_CAVITY_NAME = re.compile(r"((resection|surgical|post.?op\w*)[ _-])?cavity|RC", re.IGNORECASE)
 _USER_COLOUR = (0.35, 0.65, 1.0)
 
 
@@ -24,6 +29,12 @@ class UserSegment:
     box: boxes.Box
     voxels: np.ndarray
     colour: tuple[float, ...] = _USER_COLOUR
+    is_proposed: bool = False
+    """Whether it is the program's proposal of a cavity, which nobody has changed."""
+
+    @property
+    def is_cavity(self) -> bool:
+        return bool(_CAVITY_NAME.fullmatch(self.name.strip()))
 
     @classmethod
     def of(cls, name: str, mask: np.ndarray, colour: tuple[float, ...] | None = None) -> "UserSegment":
@@ -86,9 +97,34 @@ class Segmentation:
     user_segments: tuple[UserSegment, ...] = ()
     original_digest: str | None = None
 
-    def labels(self, convention: Convention | str = Convention.BRATS_2023) -> Volume:
-        """The result as a label image; by default 1 is necrotic or non-enhancing core, 2 edema and 3 enhancing."""
-        return replace(self.tissues, array=Convention(convention).from_tissues(self.tissues.array))
+    def labels(self, convention: Convention | str | None = None) -> Volume:
+        """
+        The result as a label image. Refuses a convention that has no value for its resection cavity.
+
+        By default 1 is necrotic or non-enhancing core, 2 edema, 3 enhancing tumour and 4 the cavity.
+        """
+        convention = Convention(convention or self.convention)
+        labels = convention.from_tissues(self.tissues.array)
+        if cavity := self.cavity:
+            if convention is not Convention.BRATS_2024:
+                raise InputError(f"{convention} has no label for the {cavity.name}. Use brats2024, or .seg.nrrd.")
+            labels[cavity.box][cavity.voxels] = CAVITY_LABEL
+        return replace(self.tissues, array=labels)
+
+    @property
+    def convention(self) -> Convention:
+        """The one that numbers the labels unless another is asked for."""
+        return Convention.BRATS_2024 if self.cavity else Convention.BRATS_2023
+
+    @property
+    def cavity(self) -> UserSegment | None:
+        """The resection cavity, which is among the `user_segments`."""
+        return next((own for own in self.user_segments if own.is_cavity and own.voxels.any()), None)
+
+    @property
+    def has_users_own(self) -> bool:
+        """Whether a person added or changed any of the `user_segments`."""
+        return not all(own.is_proposed for own in self.user_segments)
 
     @property
     def superpixels(self) -> Volume | None:

@@ -7,11 +7,13 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, Region, Tissue
-from ..core.segmentation import Segmentation
+from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, Region, Tissue
+from ..core.segmentation import CAVITY, Segmentation, UserSegment
+from ..core.separable import blur
 from ..core.study import Study
 from ..core.volume import Volume
 from ..measure.grids import in_order_of, in_space_of
+from ..methods.cavity import on_grid_of, painted_cavity
 from ..preprocess.grid import Grid, resample
 from ..preprocess.restore import footprint, resample_tissues, restore_tissues
 from .corrector import Corrector
@@ -44,8 +46,8 @@ def refine(
         A result of `segment`, or a volume of its default labels from any source. The same kind is returned.
         If it carries probabilities, the scans are not segmented again.
     strokes
-        On the segmentation's grid: 0 for untouched, the default labels, and 255 for "not tumour". A stroke that the
-        segmentation already agrees with changes nothing, but holds other strokes back.
+        On the segmentation's grid: 0 for untouched, the default labels, 4 for a resection cavity, and 255 for "not
+        tumour". A stroke that the segmentation already agrees with changes nothing, but holds other strokes back.
     corrector
         In place of the shipped one.
 
@@ -59,18 +61,47 @@ def refine(
         if isinstance(case, Study) and segmentation.probabilities:
             in_order_of(strokes, segmentation.tissues)
             case = CaseMemory.of(in_space_of(segmentation.tissues, case), probabilities=segmentation.probabilities)
-        tissues = _refined(case, segmentation.tissues, strokes, segmentation.regions, corrector)
-        for own in segmentation.user_segments:  # such as a cavity: tumour enters it only where a stroke says so
-            spared = own.voxels & (segmentation.tissues.array[own.box] == 0)
-            tissues.array[own.box][spared & (in_order_of(strokes, tissues)[own.box] == 0)] = Tissue.HEALTHY
+        painted = in_order_of(strokes, segmentation.tissues)
+        memory = case if isinstance(case, CaseMemory) else CaseMemory.of(in_space_of(segmentation.tissues, case))
+        of_tumour = replace(segmentation.tissues, array=np.where(painted == CAVITY_LABEL, 0, painted))
+        tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector)
+        segmentation = replace(segmentation, user_segments=_with_segments(memory, segmentation, tissues, painted))
         # What the method said of its own result no longer holds.
         return replace(segmentation, tissues=tissues, notes=(), doubts=(), confidence=None, probabilities={})
     check_strokes(strokes, ALL_REGIONS)
+    if (strokes.array == CAVITY_LABEL).any():
+        raise InputError(f"{strokes.name} holds 4, a cavity, which only a Segmentation can take: see read_labels.")
     values = np.unique(segmentation.array[segmentation.array != 0])
     if foreign := set(values.tolist()) - set(Tissue):
         raise InputError(f"{segmentation.name} holds the value {min(foreign):g}, which is no tumour label.")
     regions = (Region.WHOLE,) if values.tolist() == [Tissue.EDEMA] else ALL_REGIONS
     return _refined(case, segmentation, strokes, regions, corrector)
+
+
+def _with_segments(
+    memory: CaseMemory, before: Segmentation, tissues: Volume, painted: np.ndarray
+) -> tuple[UserSegment, ...]:
+    """The user's segments after the strokes. The corrected `tissues` are changed, so that tumour keeps out of them."""
+    is_tumour_stroke = (painted != 0) & (painted != NOT_TUMOUR) & (painted != CAVITY_LABEL)
+    for own in before.user_segments:
+        if not is_tumour_stroke[own.box][own.voxels].any():
+            tissues.array[own.box][own.voxels & (before.tissues.array[own.box] == 0)] = Tissue.HEALTHY
+    seeds, old = painted == CAVITY_LABEL, before.cavity
+    if not old and not seeds.any():
+        return before.user_segments
+    earlier = old.mask(painted.shape) if old else np.zeros_like(seeds)
+    cavity = earlier & ~((tissues.array != 0) & (before.tissues.array == 0))
+    if len(places := Strokes.of((seeds & ~earlier).view(np.uint8), tissues, memory.grid).places):
+        barred = np.zeros_like(memory.brain.mask)
+        barred[*Strokes.of(np.where(seeds, 0, painted), tissues, memory.grid).places.T] = True
+        grown = painted_cavity(memory.brain, places, blur(barred, 2) > 0.01)
+        cavity |= on_grid_of(tissues, grown, memory.grid) & (tissues.array != Tissue.ENHANCING)
+    cavity = np.where(painted != 0, seeds, cavity)
+    if np.array_equal(cavity, earlier):
+        return before.user_segments
+    tissues.array[cavity] = Tissue.HEALTHY
+    others = (own for own in before.user_segments if own is not old)
+    return UserSegment.of(old.name if old else CAVITY, cavity, old.colour if old else None), *others
 
 
 def _refined(

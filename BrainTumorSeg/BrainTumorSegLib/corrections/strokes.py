@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.components import label_components
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, NOT_TUMOUR, OUTERMOST_TISSUE, Region, Tissue, tissue_names
+from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, OUTERMOST_TISSUE, Region, Tissue, tissue_names
 from ..core.volume import Volume
 from ..preprocess.grid import Grid
 
@@ -109,6 +109,8 @@ def as_tissues(painted: np.ndarray) -> np.ndarray:
 def check_strokes(strokes: Volume, regions: tuple[Region, ...]) -> None:
     """Refuse any value but 0, `NOT_TUMOUR` and the labels of a result that tells these regions."""
     names = tissue_names(regions)
-    if foreign := set(np.unique(strokes.array[strokes.array != 0]).tolist()) - {*names, NOT_TUMOUR}:
+    if foreign := set(np.unique(strokes.array[strokes.array != 0]).tolist()) - {*names, CAVITY_LABEL, NOT_TUMOUR}:
         allowed = ", ".join(f"{int(label)} ({name})" for label, name in names.items())
-        raise InputError(f"{strokes.name} holds {min(foreign):g}; its strokes can be {allowed} and 255 (not tumour).")
+        raise InputError(
+            f"{strokes.name} holds {min(foreign):g}; its strokes can be {allowed}, 4 (cavity) and 255 (not tumour)."
+        )

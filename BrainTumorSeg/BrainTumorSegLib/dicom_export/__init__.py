@@ -125,12 +125,12 @@ def _on_their_series(result: Segmentation, candidates: list[Series]) -> tuple[Se
         grid = grid_of(series)
         with suppress(InputError):
             tissues = Volume(placed_on(labels, grid), grid.ijk_to_ras, labels.name)
-            own = (
-                UserSegment.of(
-                    each.name, placed_on(replace(labels, array=each.mask(labels.array.shape)), grid), each.colour
+            own = []
+            for each in result.user_segments:
+                placed = UserSegment.of(
+                    each.name, placed_on(replace(labels, array=each.mask(labels.array.shape)), grid)
                 )
-                for each in result.user_segments
-            )
+                own.append(replace(each, box=placed.box, voxels=placed.voxels))
             return series, replace(result, tissues=tissues, user_segments=tuple(own))
     names = " or the ".join(map(str, candidates))
     raise InputError(f"{labels.name} does not lie on the grid of the {names}. Give the series that it was drawn on.")

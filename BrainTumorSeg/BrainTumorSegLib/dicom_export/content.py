@@ -6,7 +6,7 @@ from functools import cached_property
 import highdicom
 import numpy as np
 
-from ..core.labels import OUTERMOST_TISSUE, Region
+from ..core.labels import OUTERMOST_TISSUE, Convention, Region
 from ..core.segment_kinds import CATEGORY, Code, SegmentKind, kinds_in
 from ..core.segmentation import Segmentation
 from ..io.dicom.label_objects import PRODUCT
@@ -54,20 +54,27 @@ class ExportContent:
         """What a PACS shows in its list of series."""
         if not self.provenance.is_of_a_method:
             return f"{PRODUCT}, {'imported outline' if self.provenance.method == IMPORTED else 'edited'}"
-        is_edited = self.algorithm != "AUTOMATIC" or self.result.user_segments
+        is_edited = self.algorithm != "AUTOMATIC" or self.result.has_users_own
         return f"{self.algorithm_name}, {'edited' if is_edited else 'automatic'}"
 
     @cached_property
     def segments(self) -> list[ExportedSegment]:
         """The result's own, and then the user's."""
-        labels = self.result.labels().array
+        labels = Convention.BRATS_2023.from_tissues(self.result.tissues.array)
         return [
             ExportedSegment(
                 kind.name, labels == int(kind.label), _rgb(kind.colour), kind.code, self.algorithm, kind.meaning
             )
             for kind in kinds_in(self.result)
         ] + [
-            ExportedSegment(long_string(own.name), own.mask(labels.shape), _rgb(own.colour), _TISSUE, "MANUAL", None)
+            ExportedSegment(
+                long_string(own.name),
+                own.mask(labels.shape),
+                _rgb(own.colour),
+                _TISSUE,
+                "AUTOMATIC" if own.is_proposed else "MANUAL",
+                None,
+            )
             for own in self.result.user_segments
         ]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, NOT_TUMOUR, OUTERMOST_TISSUE, Convention, Region, Tissue
-from ..core.segmentation import Segmentation, UserSegment
+from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, OUTERMOST_TISSUE, Convention, Region, Tissue
+from ..core.segmentation import CAVITY, Segmentation, UserSegment
 from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
 from .cases import CaseFiles, read_study
@@ -21,7 +21,7 @@ from .folders import is_dicom
 from .images import check_image_output, only_frame, read_frames, save_image, write_frames
 from .names import image_ending
 from .outputs import why_kept, written_whole
-from .provenance import IMPORTED, Provenance, digest, provenance_path, read_provenance
+from .provenance import IMPORTED, Provenance, digest, provenance_path, read_provenance, segment_digests
 from .segments import (
     NUMBERED_NAME,
     Meanings,
@@ -170,7 +170,9 @@ def read_label_file(
         convention, evidence = _own_convention(Convention(notes[1]), replace(volume, array=labels), values, record)
     else:
         convention, evidence = infer_convention(path, labels, values)
-    if foreign := values - set(convention.values):
+    if convention is Convention.BRATS_2024 and CAVITY_LABEL in values and not any(each.is_cavity for each in own):
+        own = (UserSegment.of(CAVITY, np.rint(volume.array) == CAVITY_LABEL), *own)
+    if foreign := values - convention.all_values:
         raise InputError(f"{path} is {convention} by {evidence}, but holds {min(foreign)}, which that does not use.")
     tissues = np.zeros(volume.array.shape, np.uint8)
     tissues[box] = convention.to_tissues(labels)
@@ -212,11 +214,10 @@ def _check_numbered(segments: Sequence[UserSegment], path: Path) -> None:
 
 def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[Convention, str]:
     """The convention of labels with these values from 0 to 4, and what shows it."""
-    if 4 in values and _AFTER_TREATMENT_NAME.match(path.name):
-        raise InputError(
-            f"{path} has the labels of BraTS 2024, in which 4 is a resection cavity. Set those to 0 first."
-        )
-    _check_described(path, values)
+    if _AFTER_TREATMENT_NAME.match(path.name):
+        return Convention.BRATS_2024, "its name"
+    if _is_described_with_cavity(path, values):
+        return Convention.BRATS_2024, "its dataset.json"
     if _BRATS_2015_NAME.search(path.name):
         return Convention.BRATS_2015, "its name"
     if 4 in values:
@@ -246,18 +247,22 @@ def read_strokes(path: Path, convention: Convention | None = None) -> Volume:
     """Strokes in the default labels: by the names of a .seg.nrrd's segments, or else by their values."""
     layers, header = read_frames(path)
     segments = stored_segments(layers, header)
-    if segments and all(meanings := [meaning_of(segment.name) for segment in segments]):
-        return replace(layers[0], array=painted(segments, meanings, layers[0].array.shape))
+    if segments and all(segment.is_cavity or meaning_of(segment.name) for segment in segments):
+        values = painted(segments, [meaning_of(segment.name) for segment in segments], layers[0].array.shape)
+        for cavity in (segment for segment in segments if segment.is_cavity):
+            values[cavity.box][cavity.voxels] = CAVITY_LABEL
+        return replace(layers[0], array=values)
     if convention is None:
         _check_numbered(segments, path)
     strokes, convention = only_frame(layers, path), convention or Convention.BRATS_2023
-    values = set(np.unique(strokes.array[strokes.array != 0]).tolist())
-    if foreign := values - {*convention.values, NOT_TUMOUR}:
-        allowed = ", ".join(map(str, sorted(set(convention.values[1:]))))
+    if foreign := set(np.unique(strokes.array[strokes.array != 0]).tolist()) - {*convention.all_values, NOT_TUMOUR}:
+        allowed = ", ".join(map(str, sorted(convention.all_values - {0})))
         raise InputError(
             f"{strokes.name} holds {min(foreign):g}, but strokes are {allowed} ({convention}; see --labels) "
             f"and {NOT_TUMOUR} (not tumour)."
         )
+    if convention is Convention.BRATS_2024:
+        return replace(strokes, array=strokes.array.astype(np.uint8))
     return replace(strokes, array=Convention.BRATS_2023.from_tissues(convention.to_tissues(strokes.array)))
 
 
@@ -272,7 +277,12 @@ def why_labels_kept(path: Path) -> str | None:
     with suppress(InputError):  # it was readable as written
         if record or is_dicom(path):
             record = (file := read_label_file(path)).provenance
-            if record and record.is_of_a_method and not file.user_segments and not record.was_edited(file.tissues):
+            if (
+                record
+                and record.is_of_a_method
+                and not file.result.has_users_own
+                and not record.was_edited(file.tissues)
+            ):
                 return None
     return f"{path} was edited since it was made" if record else f"{path} exists, and is not as this program wrote it"
 
@@ -281,12 +291,10 @@ def holds(path: Path, result: Segmentation) -> bool:
     """Whether a file is one of ours with just these labels, so that writing them again loses nothing."""
     with suppress(InputError):
         file = read_label_file(path)
-        pairs = zip(file.user_segments, result.user_segments, strict=False)
         return (
             file.provenance is not None
             and digest(file.tissues) == digest(result.tissues)
-            and len(file.user_segments) == len(result.user_segments)
-            and all((old.name, old.voxels.sum()) == (new.name, new.voxels.sum()) for old, new in pairs)
+            and segment_digests(file.result) == segment_digests(result)
         )
     return False
 
@@ -295,7 +303,7 @@ def is_as_refined(path: Path) -> bool:
     """Whether a file is as `refine` wrote it. Only that may replace it, since it holds the user's corrections."""
     with suppress(InputError):
         file = read_label_file(path)
-        if (record := file.provenance) and [own.name for own in file.user_segments] == record.user_segments:
+        if (record := file.provenance) and segment_digests(file.result) == record.segment_digests:
             is_first_outline = record.method == "corrections" and not record.was_edited(file.tissues)
             return is_first_outline or record.is_as_refined(file.tissues)
     return False
@@ -304,7 +312,7 @@ def is_as_refined(path: Path) -> bool:
 def save_labels(
     result: Segmentation,
     path: str | Path,
-    convention: Convention | str = Convention.BRATS_2023,
+    convention: Convention | str | None = None,
     provenance: Provenance | None = None,
     *,
     overwrite: bool = False,
@@ -318,13 +326,13 @@ def save_labels(
         Ends in .nii.gz, .nii, .nrrd or .mha, or in .seg.nrrd for named segments. In the former, the user's own
         segments are numbered from 5, and cannot overlap anything.
     convention
-        How to number the labels.
+        How to number the labels: by default brats2023, or brats2024 if there is a resection cavity.
     provenance
         For labels that may have been edited, that of the result as it was made.
     overwrite
         Whether to replace a file that this program did not write, or that was edited since.
     """
-    path, convention = Path(path), Convention(convention)
+    path, convention = Path(path), Convention(convention or result.convention)
     metadata = {_NOTES: f"BrainTumorSeg labels={convention} regions={','.join(result.regions)}"}
     if path.name.lower().endswith(".seg.nrrd"):
         layers, fields = segment_layers(result, convention)
@@ -350,8 +358,8 @@ def save_probabilities(result: Segmentation, path: str | Path, *, overwrite: boo
 
 
 def _with_user_segments(result: Segmentation, convention: Convention, path: Path) -> Volume:
-    labels = result.labels(convention)
-    for value, own in enumerate(result.user_segments, _FIRST_USER_VALUE):
+    labels, others = result.labels(convention), [own for own in result.user_segments if own is not result.cavity]
+    for value, own in enumerate(others, _FIRST_USER_VALUE):
         if labels.array[own.box][own.voxels].any():
             raise InputError(f"The segment {own.name!r} overlaps another, which {path} cannot hold. Write .seg.nrrd.")
         labels.array[own.box][own.voxels] = value
@@ -378,24 +386,26 @@ def _own_convention(
 ) -> tuple[Convention, str]:
     """Scripts that renumber one of our files keep its header, but the record's digest shows what they did."""
     if record and len(values - {0}) > 1:
-        for each in (each for each in (noted, *Convention) if values <= set(each.values)):
+        for each in (each for each in (noted, *Convention) if values <= each.all_values):
             if not record.was_edited(replace(labels, array=each.to_tissues(labels.array))):
                 return each, "its header" if each is noted else "its provenance"
     return noted, "its header"
 
 
-def _check_described(path: Path, values: set[int]) -> None:
-    """Refuse the labels of a data set whose dataset.json gives them a meaning that no convention has."""
+def _is_described_with_cavity(path: Path, values: set[int]) -> bool:
+    """Whether a dataset.json calls 4 a cavity. Refuses one that numbers the labels as no convention does."""
     description = None
     with suppress(InputError):  # refused where the convention depends on it
         description = description_of(path)
-    if description and (cavity := values & description.values_of(r"cavity|^rc$")):
-        raise InputError(f"In {path}, {min(cavity)} is a resection cavity, by its dataset.json. Set those to 0 first.")
+    cavity = values & description.values_of(r"cavity|^rc$") if description else set()
+    if cavity - {CAVITY_LABEL}:
+        raise InputError(f"In {path}, {min(cavity)} is a resection cavity, by its dataset.json. Renumber it to 4.")
     if description and len(values - {0}) > 1 and (found := description.values_of(r"^enhanc|^et$") & values & {1, 2}):
         raise InputError(
             f"In {path}, enhancing tumour is {min(found)} by its dataset.json, as in no convention. "
             "Renumber it: 1 necrosis, 2 edema, 3 enhancing."
         )
+    return bool(cavity)
 
 
 def _exposure(labels: np.ndarray, value: int) -> float:

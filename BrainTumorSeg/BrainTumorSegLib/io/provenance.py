@@ -44,6 +44,9 @@ class Provenance:
     places: tuple[Place, ...] = ()
     user_segments: list[str] = field(default_factory=list)
     """The names of the user's own segments, which a label image numbers from 5."""
+    segment_digests: list[str] = field(default_factory=list)
+    """Of those segments and the cavity, as they were written."""
+    is_cavity_proposed: bool = False
 
     @classmethod
     def of(cls, result: Segmentation) -> "Provenance":
@@ -66,7 +69,14 @@ class Provenance:
         """Raises ValueError or TypeError unless the text is as `to_json` gives it."""
         stored = json.loads(text)
         record = cls(**stored)
-        lists = (record.regions, record.preparation, record.notes, record.doubts, record.user_segments)
+        lists = (
+            record.regions,
+            record.preparation,
+            record.notes,
+            record.doubts,
+            record.user_segments,
+            record.segment_digests,
+        )
         if not (
             all(isinstance(each, dict) for each in (record.model, record.inputs))
             and all(isinstance(each, list) for each in lists)
@@ -85,13 +95,21 @@ class Provenance:
 
     def beside(self, result: Segmentation) -> "Provenance":
         """This record, for a file of these labels as they now stand."""
-        names = [own.name for own in result.user_segments]
-        return replace(self, regions=list(map(str, result.regions)), user_segments=names)
+        return replace(
+            self,
+            regions=list(map(str, result.regions)),
+            user_segments=[own.name for own in result.user_segments if own is not result.cavity],
+            segment_digests=segment_digests(result),
+            is_cavity_proposed=bool(result.cavity and result.cavity.is_proposed),
+        )
 
     def restored_to(self, result: Segmentation) -> Segmentation:
         """Labels from a file, with what this record says of their making."""
         inputs = {sequence: self.inputs[sequence] for sequence in ALL_SEQUENCES if sequence in self.inputs}
         made = replace(result, method=self.method, model=self.model, inputs=inputs, original_digest=self.digest)
+        if self.is_cavity_proposed and segment_digests(result) == self.segment_digests:
+            own = (replace(each, is_proposed=each is result.cavity) for each in result.user_segments)
+            made = replace(made, user_segments=tuple(own))
         said = replace(made, notes=tuple(self.notes), doubts=tuple(self.doubts), confidence=self.confidence)
         return replace(said, preparation=tuple(self.preparation), places=self.places)
 
@@ -117,6 +135,12 @@ def read_provenance(labels: Path) -> Provenance | None:
         return Provenance.from_json(path.read_text(encoding="utf-8-sig")) if path.exists() else None
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path} cannot be read as a record of a segmentation. Without it, all else works.") from error
+
+
+def segment_digests(result: Segmentation) -> list[str]:
+    """Of the user's segments that are not empty, in any order."""
+    grid = result.tissues.ijk_to_ras
+    return sorted(digest(Volume(own.voxels.astype(np.uint8), grid)) for own in result.user_segments if own.voxels.any())
 
 
 def digest(tissues: Volume) -> str:

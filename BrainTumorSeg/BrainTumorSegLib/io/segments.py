@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, NOT_TUMOUR, Convention, Region, Tissue
+from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, Convention, Region, Tissue
 from ..core.segment_kinds import SEGMENT_IDS, kinds_in
 from ..core.segmentation import Segmentation, UserSegment
 from ..core.volume import Volume
@@ -103,7 +104,7 @@ def stored_meanings(header: Mapping[str, str]) -> Meanings | None:
 
 def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[Volume], dict[str, str]]:
     """A .seg.nrrd's layers and header. The tumour is the first layer, and the user's segments share further ones."""
-    grid = result.labels(convention)
+    grid = replace(result.tissues, array=convention.from_tissues(result.tissues.array))
     extent = [str(end) for length in grid.array.shape[::-1] for end in (0, length - 1)]
     geometry = ";".join([*map(str, grid.ijk_to_ras.ravel().tolist()), *extent])
     described = [
@@ -112,6 +113,10 @@ def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[V
     ]
     added: list[np.ndarray] = []
     for value, own in enumerate(result.user_segments, 1):
+        if own is result.cavity and convention is Convention.BRATS_2024 and not grid.array[own.box][own.voxels].any():
+            grid.array[own.box][own.voxels] = CAVITY_LABEL
+            described.append((f"Segment_{value}", own.name, own.colour, 0, CAVITY_LABEL, "|"))
+            continue
         layer = next((n for n, array in enumerate(added) if not array[own.box][own.voxels].any()), len(added))
         if layer == len(added):
             added.append(np.zeros_like(grid.array))
@@ -123,7 +128,12 @@ def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[V
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
     for number, (identifier, name, colour, layer, value, tags) in enumerate(described):
-        segment: dict[str, object] = {"ID": identifier, "Name": name, "Color": " ".join(map(str, colour)), "Layer": layer}
+        segment: dict[str, object] = {
+            "ID": identifier,
+            "Name": name,
+            "Color": " ".join(map(str, colour)),
+            "Layer": layer,
+        }
         segment |= {"LabelValue": value, "Extent": " ".join(extent), "Tags": tags}
         fields |= {f"Segment{number}_{key}": str(text) for key, text in segment.items()}
     return [grid, *(Volume(array, grid.ijk_to_ras) for array in added)], fields
