@@ -135,6 +135,7 @@ def test_the_tissues_add_up_to_the_regions():
     found = measure(with_ellipsoid(tissues, 20, tissue=Tissue.NECROSIS))
     whole, core, centre = np.pi / 6000 * np.array([50, 30, 20]) ** 3
     expected = {"edema": whole - core, "enhancing": core - centre, "necrosis": centre}
+    np.testing.assert_allclose(found.core_diameters.lengths_mm, 30, atol=1)
     assert found.tissues_ml == pytest.approx(expected, rel=0.02)
 
 
@@ -162,6 +163,12 @@ def test_on_a_ring_the_nodule_is_measured_and_not_the_wall(shape):
     assert found.measurable
     assert 16 < found.lengths_mm[1] <= found.lengths_mm[0] < 27
     assert np.linalg.norm(found.middle[:2] - (16, 0)) < 7
+
+
+def test_the_roof_of_a_thin_shell_is_no_nodule():
+    shell = with_ellipsoid(with_ellipsoid(grid(), 46), 40, tissue=Tissue.NECROSIS)
+    assert not measure(shell).lesions[0].diameters.measurable
+    assert measure(with_ellipsoid(shell, 16, (0, 0, 15))).lesions[0].diameters.measurable
 
 
 def test_a_thick_wall_is_measured_across_itself():

@@ -7,14 +7,15 @@ from math import dist
 import numpy as np
 
 from ..core.volume import Volume
-from .chords import Section
+from .chords import PERPENDICULARS, Section
 from .grids import axial_slices
 
 DEFINITION = (
     "Diameters are taken in the scan's slices that are nearest to axial. In each slice the first is the longest line "
     "that stays within the lesion, and the second is the longest such line that crosses it at a right angle. "
-    "On enhancing tumour the two must span a solid nodule: 95% of the area between their four ends enhances. Where "
-    "they do not, as on a rim, walls thinner than 10 mm are left out and the rest is measured. "
+    "On enhancing tumour the two must span a solid nodule: 90% of the area between their four ends enhances. Where "
+    "they do not, as on a rim, walls thinner than 10 mm are left out and the rest is measured. A cavity's roof and "
+    "floor are left out if thinner than 5 mm, and holes under 20 mm² are ignored. "
     "The slice with the largest product is reported, and a slice that is measurable comes before one that is not. "
     "A lesion is measurable if it shows on two slices or more and both diameters are at least 10 mm, or twice the "
     "slice spacing if that is more."
@@ -23,7 +24,8 @@ MEASURABLE_MM = 10.0
 
 Point = tuple[float, float, float]
 
-_SOLID = 0.95
+_SOLID = 0.9
+_THINNEST_CAP_MM = 5
 _PINHOLE_MM2 = 20
 _OF_THICKEST = 0.75
 _DIRECTIONS = np.exp(-1j * np.pi * np.arange(32) / 32)
@@ -77,7 +79,7 @@ def users_diameters(lines: tuple[Line, Line], mask: Volume) -> Diameters:
 
 def find_diameters(mask: Volume, *, solid: bool = False) -> Diameters:
     """The diameters of a boolean mask that is not empty, as `DEFINITION` says; `solid` is the rule for enhancement."""
-    across, _ = axial_slices(mask)
+    across, gap_mm = axial_slices(mask)
     slice_step, row_step, column_step = (
         mask.ijk_to_ras[:3, 2 - axis] for axis in (across, *(axis for axis in range(3) if axis != across))
     )
@@ -88,6 +90,8 @@ def find_diameters(mask: Volume, *, solid: bool = False) -> Diameters:
 
     slices = np.pad(np.moveaxis(mask.array, across, 0), ((0, 0), (1, 1), (1, 1)))
     search = _Search(steps, _least_measurable_mm(mask), solid)
+    if solid:
+        slices = _without_pinholes_and_caps(slices, steps[0].imag * steps[1].real, gap_mm)
     number, ends = search.best_slice(slices)
 
     origin = mask.ijk_to_ras[:3, 3] + number * slice_step - row_step - column_step
@@ -154,20 +158,45 @@ def _widest(perpendiculars: np.ndarray) -> np.ndarray:
 
 
 def _widest_solid(section: Section, start: complex, end: complex) -> np.ndarray:
-    """The longest perpendicular that spans solid tissue with the line, or failing any, the most solid."""
-    perpendiculars = section.perpendiculars(start, end)[2::4]
+    """Of the perpendiculars away from a line's ends, the longest that spans solid tumour with it, or else the most."""
+    perpendiculars = section.perpendiculars(start, end)[PERPENDICULARS // 5 : -PERPENDICULARS // 5 : 3]
     filled = section.filled_shares(start, end, perpendiculars)
     return _widest(perpendiculars[filled >= min(_SOLID, filled.max())])
 
 
-def _without_walls(mask: np.ndarray, spacing: np.ndarray) -> Iterator[np.ndarray]:
-    """The parts of a slice that hold a disc of 10 mm, and then its thickest parts alone. Pinholes are no cavity."""
+def _without_pinholes_and_caps(slices: np.ndarray, pixel_mm2: float, gap_mm: float) -> np.ndarray:
+    """
+    Fill specks of necrosis, and take away the thin roof and floor of a cavity, which a slice shows as a solid disc.
+
+    The slices have an empty border.
+    """
     from scipy import ndimage
 
-    holes, _ = ndimage.label(~mask)
-    pinholes = np.bincount(holes.ravel()) * spacing.prod() < _PINHOLE_MM2
-    pinholes[holes[0, 0]] = False
-    depth = ndimage.distance_transform_edt(mask | pinholes[holes], spacing) - spacing.min() / 4  # to the outline
+    in_plane, upright = np.zeros((2, 3, 3, 3), bool)
+    in_plane[1], upright[:, 1, 1] = ndimage.generate_binary_structure(2, 1), True
+
+    def holes(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pinholes and the larger ones."""
+        numbers, _ = ndimage.label(~mask, in_plane)
+        sizes = np.bincount(numbers.ravel()) * pixel_mm2
+        sizes[[0, *numbers[:, 0, 0]]] = np.nan
+        return (sizes < _PINHOLE_MM2)[numbers], (sizes >= _PINHOLE_MM2)[numbers]
+
+    pinholes, cavities = holes(slices)
+    slices = slices | pinholes
+    runs, _ = ndimage.label(slices, upright)
+    is_cap = np.zeros(runs.max() + 1, bool)
+    is_cap[runs[1:][cavities[:-1]]] = is_cap[runs[:-1][cavities[1:]]] = True
+    is_cap &= (np.bincount(runs.ravel()) * gap_mm).round(3) < _THINNEST_CAP_MM
+    kept = slices & ~is_cap[runs]
+    return kept | holes(kept)[0] if kept.any() else slices
+
+
+def _without_walls(mask: np.ndarray, spacing: np.ndarray) -> Iterator[np.ndarray]:
+    """The parts of a slice that hold a disc of 10 mm, and then its thickest parts alone."""
+    from scipy import ndimage
+
+    depth = ndimage.distance_transform_edt(mask, spacing) - spacing.min() / 4  # to the outline
     for radius in (MEASURABLE_MM / 2, _OF_THICKEST * depth.max()):
         if MEASURABLE_MM / 2 <= radius <= depth.max():
             reach = radius + spacing.min() / 2

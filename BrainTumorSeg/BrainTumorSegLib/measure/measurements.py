@@ -106,9 +106,13 @@ class Measurements:
         the labels hold it apart from necrosis.
     user_segments_ml
         The name and the volume of each segment that the user added. They count in no other volume.
+    proposed_segments
+        The names of those among them that the program proposed, and nobody has changed.
     lesions_by_region
         Of the enhancing tumour and then of the whole tumour, as far as the labels tell them, or else of the core.
         Largest first.
+    core_diameters
+        Of the core's largest part, with its necrosis: the size of the mass, where RANO's lines span only a nodule.
     location
         Of all the tumour. None if there is none, or if it cannot be told, which `notes` then says.
     """
@@ -116,7 +120,9 @@ class Measurements:
     volumes_ml: Mapping[Region, float]
     tissues_ml: Mapping[str, float]
     user_segments_ml: tuple[tuple[str, float], ...]
+    proposed_segments: tuple[str, ...]
     lesions_by_region: Mapping[Region, tuple[Lesion, ...]]
+    core_diameters: Diameters | None
     location: Location | None
     notes: tuple[str, ...]
 
@@ -137,7 +143,7 @@ class Measurements:
     def foci(self) -> int:
         """The separate parts of the outermost region: the largest, and any other of 0.1 mL."""
         *_, lesions = self.lesions_by_region.values()
-        return sum(lesion.number == 1 or lesion.volume_ml >= SMALLEST_FOCUS_ML for lesion in lesions)
+        return len(_foci(lesions))
 
     @property
     def whole_diameters(self) -> Diameters | None:
@@ -193,16 +199,16 @@ def measure(
         lesions[region] = _with_targets(
             [_lesion(region, index + 1, part, chosen.get(index), transform) for index, part in enumerate(parts)]
         )
-    location = None if transform is None else locate(replace(tumour, array=tumour.array != 0), transform)
-    if location:  # a lesion in each hemisphere is no crossing
-        *_, outermost = lesions.values()
-        location = replace(location, crosses_midline=any(_crosses(lesion) for lesion in outermost))
+    *_, outermost = lesions.values()
+    cores = _parts(masks[Region.CORE]) if Region.CORE in regions else []
     return Measurements(
         {region: _millilitres(mask.array, mask) for region, mask in masks.items()},
         {name: _millilitres(tumour.array == tissue, tumour) for name, tissue in _told(tumour, regions).items()},
         tuple((segment.name, _millilitres(segment.voxels, tissues)) for segment in user_segments),
+        tuple(segment.name for segment in user_segments if segment.is_proposed),
         lesions,
-        location,
+        find_diameters(cores[0]) if cores else None,
+        None if transform is None else _overall(locate(replace(tumour, array=tumour.array != 0), transform), outermost),
         tuple(dict.fromkeys(notes)),
     )
 
@@ -292,8 +298,19 @@ def _with_targets(lesions: list[Lesion]) -> tuple[Lesion, ...]:
     return tuple(replace(lesion, target=lesion in targets) for lesion in lesions)
 
 
-def _crosses(lesion: Lesion) -> bool:
-    return lesion.location is not None and lesion.location.crosses_midline
+def _foci(lesions: Sequence[Lesion]) -> list[Lesion]:
+    return [lesion for lesion in lesions if lesion.number == 1 or lesion.volume_ml >= SMALLEST_FOCUS_ML]
+
+
+def _overall(location: Location, lesions: Sequence[Lesion]) -> Location:
+    """The side and the lobes are those of all the voxels. The rest is of the foci: one on each side is no crossing."""
+    foci = [lesion.location for lesion in _foci(lesions) if lesion.location] or [location]
+    return replace(
+        location,
+        structures=tuple(dict.fromkeys(name for focus in foci for name in focus.structures)),
+        precentral_mm=min(focus.precentral_mm for focus in foci),
+        crosses_midline=any(focus.crosses_midline for focus in foci),
+    )
 
 
 def _millilitres(mask: np.ndarray, grid: Volume) -> float:

@@ -34,7 +34,7 @@
   // Columns of text take the room that is left; the location, which is the second, most of it.
   let widths = if it.text_columns == 0 { (1fr,) * count } else if it.text_columns == 1 {
     (auto,) + (1fr,) * (count - 1)
-  } else { (auto, 3fr, 2fr, 13mm, 16mm, 13mm, 21mm, 19mm) }
+  } else { (auto, 3fr, 2fr, 13mm, 16mm, 13mm, 20mm, 20mm) }
   table(
     columns: widths,
     inset: (x: 1.1mm, y: 1.3mm),

@@ -80,26 +80,28 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """A scan under its title, with the values that show as black and as white. Without a scan, all is black."""
+    """A scan under its title, with the values that show as black, mid-grey and white. Without a scan, all is black."""
 
     title: str
     scan: Volume | None = None
-    window: tuple[float, float] = (0, 1)
+    window: tuple[float, float, float] = (0, 0.5, 1)
 
     @classmethod
     def of(cls, title: str, scan: Volume, view: View) -> "Background":
-        """With a window that leaves the detail of the brightest tissue in the view."""
+        """With a window that keeps the detail of the brightest tissue in the view, and ordinary brain in sight."""
         everywhere, near = (each[np.isfinite(each)] for each in (scan.array[::5, ::5, ::5], view.values(scan, 200)))
-        dark = float(np.percentile(everywhere, 1)) if len(everywhere) else 0
-        bright = float(np.percentile(near, 99.5)) if len(near) else 0
-        span = max(bright - dark, 0) or 1
-        return cls(title, scan, (dark + 0.1 * span, dark + 1.15 * span))
+        if not (len(everywhere) and len(near)):
+            return cls(title, scan)
+        dark = float(np.percentile(everywhere, 1))
+        span = max(float(np.percentile(near, 99)) - dark, 0) or 1
+        tissue = np.median(everywhere[everywhere >= everywhere.mean()]) - dark
+        grey = float(np.clip(1.3 * tissue, 0.3 * span, 0.6 * span))
+        return cls(title, scan, (dark + 0.15 * grey, dark + grey, dark + 1.15 * span))
 
     def image(self, view: View, pixels: int) -> Image.Image:
         if self.scan is None:
             return Image.new("RGB", (pixels, pixels))
-        dark, bright = self.window
-        grey = np.nan_to_num((view.values(self.scan, pixels) - dark) * (255 / (bright - dark))).clip(0, 255)
+        grey = np.nan_to_num(np.interp(view.values(self.scan, pixels), self.window, (0, 128, 255)))
         return Image.fromarray(grey.astype(np.uint8)).resize((pixels, pixels), Image.Resampling.BICUBIC).convert("RGB")
 
 
@@ -115,7 +117,8 @@ def panel(
     image = background.image(view, pixels)
     draw = ImageDraw.Draw(image)
     for mask, colour in outlines:
-        image.paste(tuple(round(255 * part) for part in colour), mask=_contour(view, mask, pixels))
+        if contour := _contour(view, mask, pixels):
+            image.paste(tuple(round(255 * part) for part in colour), mask=contour)
     for line in lines:
         draw.line([view.pixel_of(end, pixels) for end in (line.start, line.end)], LINE_COLOUR, 3)
     if frame:
@@ -145,13 +148,18 @@ def tiled(panels: Sequence[Image.Image], columns: int) -> Image.Image:
     return sheet
 
 
-def _contour(view: View, mask: Volume, pixels: int) -> Image.Image:
-    """The pixels along a mask's edge: about a quarter of a millimetre on paper."""
+def _contour(view: View, mask: Volume, pixels: int) -> Image.Image | None:
+    """The pixels along a mask's edge, if the view meets it: about a quarter of a millimetre on paper."""
     shares = (255 * np.nan_to_num(view.values(replace(mask, array=mask.array.view(np.uint8)), pixels))).astype(np.uint8)
+    if not shares.any():
+        return None
     inside = np.asarray(Image.fromarray(shares).resize((pixels, pixels), Image.Resampling.BILINEAR)) > 127
-    padded = np.pad(inside, 1, "edge")
-    beside = np.array([padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]])
-    return Image.fromarray((beside != inside).any(axis=0))
+    edge = np.zeros_like(inside)
+    for own, marked in ((inside, edge), (inside.T, edge.T)):
+        changes = own[1:] != own[:-1]
+        marked[1:] |= changes
+        marked[:-1] |= changes
+    return Image.fromarray(edge)
 
 
 @cache
