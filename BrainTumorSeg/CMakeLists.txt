@@ -152,6 +152,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/phantom/tumour.py
   BrainTumorSegLib/pipeline.py
   BrainTumorSegLib/preprocess/__init__.py
+  BrainTumorSegLib/preprocess/alignment.py
   BrainTumorSegLib/preprocess/bias_field.py
   BrainTumorSegLib/preprocess/brain_extraction.py
   BrainTumorSegLib/preprocess/foreground.py
@@ -160,7 +161,6 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/preprocess/normalisation.py
   BrainTumorSegLib/preprocess/preparation.py
   BrainTumorSegLib/preprocess/prepared.py
-  BrainTumorSegLib/preprocess/raw.py
   BrainTumorSegLib/preprocess/registration.py
   BrainTumorSegLib/preprocess/restore.py
   BrainTumorSegLib/preprocess/scan.py

@@ -41,7 +41,7 @@ def test_a_raw_dicom_study_is_segmented_on_its_own_grid_and_says_what_was_done(t
     assert np.median(flair.array[mask_on(case.as_scanned(patient().tissues), flair)]) > 1
     steps = read_provenance(tmp_path / "out" / "labels.nii").preparation
     assert "\n".join(steps) in capsys.readouterr().out
-    assert all(any(word in step for step in steps) for word in ("FLAIR was moved", "extracted", "straightened"))
+    assert all(any(word in step for step in steps) for word in ("FLAIR was registered", "extracted", "straightened"))
 
 
 def test_skull_in_one_sequence_only(tmp_path):
@@ -89,15 +89,15 @@ def test_a_real_head_gives_its_brain_and_no_tumour(tmp_path):
 @needs_cap
 def test_what_cannot_be_prepared_is_refused_in_one_message_under_a_cap_on_memory(tmp_path):
     case, rng, scans = patient_in_clinic(), np.random.default_rng(0), patient().study.scans
-    radius = np.linalg.norm(np.moveaxis(np.indices((50, 66, 56)), 0, -1) / (25, 33, 28) - 1, axis=-1)
-    noise, texture = rng.normal(size=radius.shape), ndimage.gaussian_filter(rng.normal(size=radius.shape), 1.5)
+    radius = np.linalg.norm(np.moveaxis(np.indices((76, 100, 84)), 0, -1) / (38, 50, 42) - 1, axis=-1)
+    noise, texture = rng.normal(size=radius.shape), ndimage.gaussian_filter(rng.normal(size=radius.shape), 2)
     objects = {
         "ct": np.select([radius < 0.8, radius < 0.87, radius < 0.95], [35, 1100, 20], -1000) + 5 * noise,
         "noise": np.abs(noise),
-        "egg": (radius < 0.85) * (1 + 3 * texture),
+        "egg": (radius < 0.85) * (1 + 4 * texture),
         "bottle": ((radius < 0.78) | (np.abs(radius - 0.9) < 0.05)) + 0.02 * np.abs(noise),
     }
-    files = {name: Volume(array.astype(np.float32), np.diag([3.0, 3, 3, 1])) for name, array in objects.items()}
+    files = {name: Volume(array.astype(np.float32), np.diag([2.0, 2, 2, 1])) for name, array in objects.items()}
     files |= {
         "t1c": scans["t1c"],
         "stranger": healthy_stranger().study.scans["t2"],
@@ -112,9 +112,9 @@ def test_what_cannot_be_prepared_is_refused_in_one_message_under_a_cap_on_memory
     causes = {
         "--t1 ct.nii": "the T1 (ct.nii) look like those of a CT",
         **{f"--t2 {name}.nii": f"({name}.nii): it is not an MRI of a head" for name in ("noise", "egg", "bottle")},
-        "--t1c t1c.nii --t2 stranger.nii": "align the contrast T1 (t1c.nii) with the T2 (stranger.nii)",
-        "--flair thick.nii --t2 far.nii": "align the FLAIR (thick.nii) with the T2 (far.nii)",
-        "--flair thick.nii --t2 copy.nii": "same image was given as the FLAIR (thick.nii) and as the T2 (copy.nii)",
+        "--t1c t1c.nii --t2 stranger.nii": "register the contrast T1 (t1c.nii) with the T2 (stranger.nii)",
+        "--flair thick.nii --t2 far.nii": "register the FLAIR (thick.nii) with the T2 (far.nii)",
+        "--flair thick.nii --t2 copy.nii": "same image was given as the T2 (copy.nii) and as the FLAIR (thick.nii)",
         "--flair thick.nii --brain-mask astray.nii": "astray.nii does not lie on the FLAIR",
         "--flair thick.nii --brain-mask tumour.nii": "not the size of a brain",
         "--flair thick.nii --brain-mask astray.nii -o astray.nii": "one of the inputs",

@@ -16,7 +16,7 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.methods import model_file
 from BrainTumorSegLib.pipeline import NO_CONTRAST, load_model, segment
-from BrainTumorSegLib.preprocess.preparation import LEFT_ALONE
+from BrainTumorSegLib.preprocess.alignment import LEFT_ALONE
 from support.capped import assert_refused, needs_cap, run_python
 from support.clinical import rigid
 from support.dicom_seg_reader import read_segments

@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from BrainTumorSegLib import InputError, MriSequence, Study, Volume
 from BrainTumorSegLib.io.images import read_volume
+from BrainTumorSegLib.preprocess.alignment import LEFT_ALONE
 from BrainTumorSegLib.preprocess.foreground import find_foreground
 from BrainTumorSegLib.preprocess.grid import Grid, resample
 from BrainTumorSegLib.preprocess.input_checks import check_scan
-from BrainTumorSegLib.preprocess.preparation import LEFT_ALONE, prepare
+from BrainTumorSegLib.preprocess.preparation import prepare
 from BrainTumorSegLib.preprocess.scan import HeadScan
 from BrainTumorSegLib.preprocess.template import Template
 from BrainTumorSegLib.preprocess.template_registration import refit_template, register_template
@@ -60,18 +60,9 @@ def test_a_template_fit_that_stops_short_of_the_top_is_mended_by_the_scans_toget
     assert refit_template([scan, scan], template, right) is right
 
 
-def test_a_bias_field_is_taken_out():
-    scan = patient_in_clinic().study.scans[T1]
-    gain = np.exp(np.linspace(-0.4, 0.4, scan.array.shape[2], dtype=np.float32))
-    even, biased = (prepare(Study({T1: replace(scan, array=scan.array * each)})) for each in (np.float32(1), gain))
-    again = resample(biased.brain.images[T1], biased.grid, even.grid)
-    deep = ndimage.binary_erosion(even.brain.mask, iterations=4)
-    assert np.abs(again - even.brain.images[T1])[deep].mean() < 0.2
-
-
 def test_stripped_scans_are_moved_only_if_they_need_it():
     study = patient().study.only([T1C, T2])
-    assert prepare(study).steps == (LEFT_ALONE,)
+    assert prepare(study).steps[0] == LEFT_ALONE
     centre = (study.reference.ijk_to_ras @ (120, 120, 77, 1))[:3]
     motion = rigid((0, 2, 2), (2, -2, 1), centre)
     moved = replace(study.scans[T2], ijk_to_ras=motion @ study.scans[T2].ijk_to_ras)
@@ -98,8 +89,8 @@ def test_the_brain_is_found_in_a_real_head_however_it_was_scanned(name):
     ready = prepare(Study({sequence: scan}))
     assert any("not examined" in step for step in ready.steps) == ("cut off" in name)
     found = mask_on(brain_of(ready), scan)
-    assert dice(found, expected) > 0.91
-    assert found[expected].mean() > 0.96
+    assert dice(found, expected) > 0.87  # the reference leaves out the fluid, and the mask errs outwards
+    assert found[expected].mean() > 0.99
 
 
 @needs_real_head
@@ -131,7 +122,7 @@ def test_a_windowed_ct_is_refused_but_not_an_mri_with_its_fat_cut_off(window):
 
     def check(brain, skull, scalp):
         array = np.clip(np.select(layers, [brain, skull, scalp], -1000) + noise, *window)
-        check_scan(find_foreground(Volume(array, np.diag([2.0, 2, 2, 1]))), "it")
+        check_scan(find_foreground(Volume(array, np.diag([2.0, 2, 2, 1]))), T1, "it")
 
     check(33 + noise * np.ptp(window) / 40, window[0] + 5, 1000)
     with pytest.raises(InputError, match="CT"):

@@ -1,49 +1,47 @@
 """Correcting the bias field: a coil's uneven sensitivity across the brain."""
 
-from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from ..core import separable
 from ..core.sequences import MriSequence
-from .scan import HeadScan, transformed, values_at
-from .template import GRID, Template
-from .template_registration import weighted_fit
+from .normalisation import quantiles
 
-_DEPTH_MM = 5
-_RADIUS_MM = 80
-_TOLERANCE = 0.2  # in the logarithm; what departs further from the fit is fluid or tumour
+_TOLERANCES = (0.6, 0.4, 0.3, 0.2, 0.2, 0.2)  # in the logarithm; what departs further from the fit is fluid or tumour
+_KNOTS = 12
+
+_DARKEST = {MriSequence.T1: 0.52, MriSequence.T1C: 0.52, MriSequence.T2: 0.66, MriSequence.FLAIR: 0.42}
+"""The 2nd percentile within a usual brain, over its median."""
 
 
-def correct_bias_field(scan: HeadScan, sequence: MriSequence, template: Template, to_ras: np.ndarray) -> HeadScan:
+def correct_bias_field(
+    image: np.ndarray, sequence: MriSequence, points: np.ndarray, values: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """
-    The scan over a smooth field that brings it closest to the template, which also makes the brain's median about 1.
+    The image and its `values`, over the smooth field that brings them closest to the template.
 
-    The field's logarithm is only quadratic, so that it cannot follow a tumour.
+    `values` and `expected` are the image's and the template's at `points`, which are flat indices. The field's
+    logarithm is only quadratic, so that it cannot follow a tumour. A scan may come with an offset, so the value of no
+    signal is estimated from the brain too.
     """
-    chosen = template.height[::2, ::2, ::2] < -_DEPTH_MM
-    points = transformed(GRID.ijk_to_ras, 2 * np.argwhere(chosen)[:, ::-1])
-    values = values_at(scan.image, transformed(to_ras, points))
-    seen = values > 0.1
-    expected = template.images[sequence][::2, ::2, ::2][chosen][seen]
-    ratios, terms = np.log(values[seen] / expected.clip(0.8, 1.1)), _terms(points[seen])
-    errors = ratios - np.median(ratios)
-    for tolerance in _TOLERANCE * np.array([3, 2, 1.5, 1, 1, 1]):
-        weights = (1 - (errors / tolerance) ** 2).clip(0) ** 2
-        fit = weighted_fit(terms, ratios, weights)
-        errors = ratios - terms @ fit
-    shape = scan.image.array.shape
-    knots = np.stack(np.meshgrid(*(np.linspace(0, length - 1, 24) for length in shape), indexing="ij"), axis=-1)
-    places = transformed(np.linalg.inv(to_ras) @ scan.image.ijk_to_ras, knots[..., ::-1])
-    fitted = terms @ fit
-    gain = np.exp(-(_terms(places) @ fit).clip(fitted.min() - 0.1, fitted.max() + 0.1))
-    gain /= np.median(values[seen] / np.exp(fitted))
-    gain = separable.apply(gain, [separable.interpolation_matrix(np.linspace(0, 23, length), 24) for length in shape])
-    return replace(scan, image=replace(scan.image, array=scan.image.array * gain))
+    dark, median = quantiles(values, (0.02, 0.5))
+    zero = np.float32(median - (median - dark) / (1 - _DARKEST[sequence]))
+    ratios = np.log(((values - zero) / (median - zero)).clip(0.05) / expected.clip(0.8, 1.1))
+    terms = _terms(np.array(np.unravel_index(points, image.shape)) / (np.array(image.shape)[:, None] - 1))
+    fitted = np.median(ratios)
+    for tolerance in _TOLERANCES:
+        weighted = terms * (1 - ((ratios - fitted) / tolerance) ** 2).clip(0) ** 2
+        coefficients = np.linalg.lstsq(weighted @ terms.T, weighted @ ratios)[0]
+        fitted = coefficients @ terms
+    knots = coefficients @ _terms(np.indices((_KNOTS,) * 3).reshape(3, -1) / (_KNOTS - 1))
+    gain = np.exp(-knots.clip(fitted.min() - 0.1, fitted.max() + 0.1)).reshape((_KNOTS,) * 3)
+    to_voxels = [separable.interpolation_matrix(np.linspace(0, _KNOTS - 1, n), _KNOTS) for n in image.shape]
+    corrected = separable.apply(gain, to_voxels)
+    corrected *= image - zero
+    return corrected, (values - zero) * np.exp(-fitted)
 
 
-def _terms(points: np.ndarray) -> np.ndarray:
-    factors = [1, *np.moveaxis(points / _RADIUS_MM, -1, 0)]
-    products = [first * second for first, second in combinations_with_replacement(factors, 2)]
-    return np.stack(np.broadcast_arrays(*products), axis=-1)
+def _terms(places: np.ndarray) -> np.ndarray:
+    factors = [np.ones(places.shape[1]), *(2 * places - 1)]
+    return np.array([first * second for first, second in combinations_with_replacement(factors, 2)])

@@ -1,6 +1,6 @@
-"""Telling a scan from its empty background, and a skull-stripped brain from a head. These look at few voxels."""
+"""Telling a scan from its empty background, and a skull-stripped brain from a head."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -11,23 +11,37 @@ from ..core.errors import InputError
 from ..core.volume import Volume
 from .grid import Grid, resample, working_grid
 
-_MARGIN = 2  # of background, so that interpolation sees the brain end
+_MARGIN = 2  # voxels of background, so that interpolation sees the brain end
+_FAINT = 0.12  # of the brain's brightness; the ringing that cubic resampling leaves around a brain is fainter
+_NOISE_DEVIATIONS = 6  # median absolute deviations, or four standard ones
 _BRAIN_LITRES = (0.6, 2.2)
 _BRAIN_SIDES_MM = (90, 240)
 _WIDEST_END = 0.5  # of the widest section; a brain tapers to a third at most
 _LEAST_STRUCTURE = 0.08  # noise has none, and a brain over 0.2
 _MOST_CENTRAL_SYMMETRY = 0.94  # a ball or an egg has nearly 1, and a brain under 0.9
-_TRIAL_TILTS = np.tan(np.radians(np.arange(-40, 41, 5)))
-_STRAIGHT_DEGREES = 8
-_LEAST_OVERLAP = 0.977  # Dice; a shift of 2 mm leaves less, and the cases of BraTS have over 0.98
+_MOSTLY_BRAIN = 0.58  # of the brightest neighbour, which is a little dimmed itself
+_DIM_SURFACE = 0.4  # a sharp surface has up to 0.2 of dimmer voxels, and a resampled one over 0.8
+_LEAST_OVERLAP = 0.977  # Dice; a shift of 2 mm leaves less
 
 
 @dataclass(frozen=True, eq=False)
 class Foreground:
-    """A scan cut to the voxels that differ from its background, and which those are."""
+    """
+    Attributes
+    ----------
+    scan, mask
+        A scan cut to the voxels that are not background, and which those are.
+    is_stripped_brain
+        Whether they are a whole brain without skull.
+    background, brightness
+        The background's value, and how far tissue lies above it: 0 unless it is all brighter.
+    """
 
     scan: Volume
     mask: np.ndarray
+    is_stripped_brain: bool
+    background: float
+    brightness: float
 
     @property
     def working_grid(self) -> Grid:
@@ -35,19 +49,129 @@ class Foreground:
 
 
 def find_foreground(scan: Volume) -> Foreground:
-    """The background is whatever constant fills the corners: zero, another value, or NaN."""
+    """
+    The background is what fills the corners: zero, another value, or NaN.
+
+    Around a stripped brain it may be noisy, or hold the faint traces of resampling. Around anything else only a
+    constant counts, since dark bone and air are part of such a scan.
+    """
     array = scan.array
-    corners = array[np.ix_(*([0, -1],) * 3)].ravel()
-    values, counts = np.unique(corners, return_counts=True)
-    background = values[counts.argmax()]
-    mask = array != background
-    if array.dtype.kind == "f":
-        mask &= np.isfinite(array)
+    corners = array[np.ix_(*(np.r_[: min(n, 3), -min(n, 3) : 0] for n in array.shape))].astype(np.float64)
+    background = float(np.sort(corners, axis=None)[corners.size // 2])
+    sample, spacing = sparse(scan, 3)
+    noise, brightness, reach = _levels(sample, corners, background)
+
+    def beyond_background(values: np.ndarray) -> np.ndarray:
+        if not np.isfinite(background):
+            return np.isfinite(values)
+        if values.dtype.kind != "f" and brightness:  # spares the conversion of every voxel
+            return values > int(np.floor(background + reach))
+        above = values > background + reach
+        return (above if brightness else above | (values < background - reach)) & np.isfinite(values)
+
+    if is_brain := _is_whole_brain(sample, with_holes_filled(beyond_background(sample)), spacing):
+        mask = beyond_background(array)
+        if noise:
+            mask &= separable.cube_mean(mask, 3) > 0.3  # without specks
+    else:
+        mask = (array != background) & np.isfinite(array)
     box = boxes.around(mask)
     if box is None:
         raise InputError(f"{scan.name} is a constant image, not a scan of a brain.")
     box = boxes.grown(box, _MARGIN, array.shape)
-    return Foreground(Volume(array[box], Grid.of(scan).cropped(box).ijk_to_ras, scan.name), mask[box].copy())
+    cut = Volume(array[box], Grid.of(scan).cropped(box).ijk_to_ras, scan.name)
+    return Foreground(cut, mask[box].copy(), is_brain, background, brightness)
+
+
+def _levels(sample: np.ndarray, corners: np.ndarray, background: float) -> tuple[float, float, float]:
+    """As distances from the background: the reach of its noise, `Foreground.brightness`, and where the brain begins."""
+    if not np.isfinite(background):
+        return 0, 0, 0
+    noise = _NOISE_DEVIATIONS * float(np.median(np.abs(corners[np.isfinite(corners)] - background)))
+    signal = sample[np.isfinite(sample)] - np.float32(background)
+    signal = signal[np.abs(signal) > noise][::3]
+    if not len(signal):
+        return noise, 0, noise
+    # The traces of resampling may outnumber the brain's voxels, but add little to the mean.
+    dark, typical = np.quantile(signal[np.abs(signal) > 0.1 * np.abs(signal).mean()], (0.15, 0.6)).tolist()
+    if dark < -0.3 * abs(typical):  # z-scored within the brain, so that the background lies among its values
+        return noise, 0, max(noise, -dark * _FAINT / 4)
+    return noise, typical, max(noise, typical * _FAINT)
+
+
+def _is_whole_brain(values: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> bool:
+    """Whether a mask has a brain's size, is rounded on every side but no egg, and holds more than noise."""
+    box = boxes.around(mask)
+    if box is None or not _BRAIN_LITRES[0] < np.count_nonzero(mask) * spacing.prod() / 1e6 < _BRAIN_LITRES[1]:
+        return False
+    values, mask = values[box], mask[box]
+    sides = spacing * mask.shape
+    if sides.min() < _BRAIN_SIDES_MM[0] or sides.max() > _BRAIN_SIDES_MM[1]:
+        return False
+    for others in combinations(range(3), 2):
+        sections = mask.sum(axis=others)
+        if max(sections[0], sections[-1]) > _WIDEST_END * sections.max():
+            return False
+    points = np.array(np.unravel_index(np.flatnonzero(mask)[::17], mask.shape))
+    opposite = np.rint(2 * points.mean(axis=1, keepdims=True) - points).astype(int)
+    if mask.take(np.ravel_multi_index(tuple(opposite), mask.shape, mode="clip")).mean() > _MOST_CENTRAL_SYMMETRY:
+        return False
+    bright = values > np.nanmedian(values[mask])
+    pairs = mask[..., 1:] & mask[..., :-1]
+    return bool(2 * np.mean((bright[..., 1:] == bright[..., :-1])[pairs]) - 1 > _LEAST_STRUCTURE)
+
+
+def common_outline(foregrounds: Sequence[Foreground], grid: Grid) -> np.ndarray | None:
+    """On a grid, the brain that stripped scans of one visit show. None if they differ, and so need registration."""
+    if not all(each.is_stripped_brain for each in foregrounds):
+        return None
+    outlines = [resample(each.mask, Grid.of(each.scan), grid) > 0.5 for each in foregrounds]
+    # Fluid is as dark as the background in some sequences, so the outlines are compared without their holes.
+    first, *others = (with_holes_filled(outline[::2, ::2, ::2]) for outline in outlines)
+    for other in others:
+        if 2 * np.count_nonzero(first & other) < _LEAST_OVERLAP * (np.count_nonzero(first) + np.count_nonzero(other)):
+            return None
+    return with_holes_filled(np.logical_or.reduce(outlines))
+
+
+def remove_dim_rim(images: Sequence[np.ndarray], foregrounds: Sequence[Foreground], mask: np.ndarray) -> None:
+    """
+    Undo, in place, what resampling does to the surface of stripped scans: their `images` on one working grid.
+
+    It mixes the outermost voxels with the background. Those that are mostly background leave the mask, and the others
+    get back their brightness. A sharp surface is left as it is.
+    """
+    if not all(each.brightness for each in foregrounds):
+        return
+    pairs = list(zip(images, foregrounds, strict=True))
+    strides = np.array([mask.shape[1] * mask.shape[2], mask.shape[2], 1])
+    offsets = np.concatenate([[0], strides, -strides])[:, None]
+
+    def surface() -> np.ndarray:
+        voxels = mask.ravel()
+        inner = np.logical_and.reduce([np.roll(voxels, offset) for offset in offsets[1:, 0]])
+        return np.flatnonzero(voxels & ~inner)
+
+    def shares_of_brain(points: np.ndarray) -> np.ndarray:
+        around = points + offsets
+        levels = [(image.take(around, mode="clip") - each.background) / each.brightness for image, each in pairs]
+        sums = np.nan_to_num(levels, nan=1).sum(axis=0)
+        return sums[0] / sums.max(axis=0).clip(1e-6)
+
+    points = surface()
+    if np.mean(shares_of_brain(points[::23]) < _MOSTLY_BRAIN) < _DIM_SURFACE:
+        return
+    mask.put(points[shares_of_brain(points) < _MOSTLY_BRAIN], False)
+    points = surface()
+    shares = shares_of_brain(points).clip(_MOSTLY_BRAIN)
+    for image, each in pairs:
+        image.put(points, each.background + (image.take(points) - each.background) / shares)
+
+
+def are_aligned_brains(first: Volume, second: Volume) -> bool:
+    """Whether two scans of one visit are stripped and share an outline, and so need no registration."""
+    both = find_foreground(first), find_foreground(second)
+    return common_outline(both, both[0].working_grid) is not None
 
 
 def with_holes_filled(mask: np.ndarray) -> np.ndarray:
@@ -63,83 +187,19 @@ def with_holes_filled(mask: np.ndarray) -> np.ndarray:
 def without_gaps(image: np.ndarray, mask: np.ndarray, centre: float) -> np.ndarray:
     """Fill missing voxels from their neighbours in the mask, and with `centre` where they have none."""
     missing = np.isnan(image)
-    if not missing.any():
+    box = boxes.around(missing)
+    if box is None:
         return image
-    known = mask & ~missing
-    offsets = np.where(known, image - np.float32(centre), 0)
-    return np.where(missing, centre + separable.blur(offsets, 0.7) / (separable.blur(known, 0.7) + 1e-6), image)
+    box = boxes.grown(box, 2, image.shape)
+    known = mask[box] & ~missing[box]
+    offsets = np.where(known, image[box] - np.float32(centre), 0)
+    filled = image.copy()
+    near = centre + separable.blur(offsets, 0.7) / (separable.blur(known, 0.7) + 1e-6)
+    np.copyto(filled[box], near, where=missing[box])
+    return filled
 
 
-def is_whole_stripped_brain(foreground: Foreground) -> bool:
-    """Whether the foreground has a brain's size, is rounded on every side but no egg, and holds more than noise."""
-    values, mask, spacing = sparse(foreground, 3)
-    sides = spacing * mask.shape
-    if not _BRAIN_LITRES[0] < np.count_nonzero(mask) * spacing.prod() / 1e6 < _BRAIN_LITRES[1]:
-        return False
-    if sides.min() < _BRAIN_SIDES_MM[0] or sides.max() > _BRAIN_SIDES_MM[1]:
-        return False
-    for others in combinations(range(3), 2):
-        sections = np.trim_zeros(mask.sum(axis=others))
-        if max(sections[0], sections[-1]) > _WIDEST_END * sections.max():
-            return False
-    if _central_symmetry(mask) > _MOST_CENTRAL_SYMMETRY:
-        return False
-    bright = values > np.median(values[mask])
-    pairs = mask[..., 1:] & mask[..., :-1]
-    return bool(2 * np.mean((bright[..., 1:] == bright[..., :-1])[pairs]) - 1 > _LEAST_STRUCTURE)
-
-
-def have_one_outline(outlines: Sequence[np.ndarray], foregrounds: Iterable[Foreground]) -> bool:
-    """`outlines` are the foregrounds on one working grid, which may cut some of them off."""
-    sizes = [np.count_nonzero(each.mask) * each.scan.voxel_mm3 for each in foregrounds]
-    return all(
-        2 * np.count_nonzero(outline & outlines[0]) > _LEAST_OVERLAP * (size + sizes[0])
-        for outline, size in zip(outlines[1:], sizes[1:], strict=True)
-    )
-
-
-def is_straight(mask: np.ndarray) -> bool:
-    """
-    Whether a brain on a working grid has its midline across the last axis.
-
-    One that is taller than it is long counts as straight: BraTS-Africa has such cases, and the models learnt them so.
-    """
-    height, length, _ = np.argwhere(mask[::4, ::4, ::4]).std(axis=0)
-    return height > length or _tilt_degrees(mask) < _STRAIGHT_DEGREES
-
-
-def _central_symmetry(mask: np.ndarray) -> float:
-    """The share of a mask that stays inside it when reflected through its centre."""
-    points = np.array(np.unravel_index(np.flatnonzero(mask)[::17], mask.shape))
-    opposite = np.rint(2 * points.mean(axis=1, keepdims=True) - points).astype(int)
-    return float(mask.take(np.ravel_multi_index(tuple(opposite), mask.shape, mode="clip")).mean())
-
-
-def _tilt_degrees(mask: np.ndarray) -> float:
-    """The tilt of the plane in which the outline best mirrors itself."""
-    soft = np.pad(separable.blur(mask[::4, ::4, ::4], 1.0), 1)
-    points = np.argwhere(np.abs(soft - 0.5) < 0.25)[::7].astype(np.float32)
-    centre = np.argwhere(soft > 0.5).mean(axis=0, dtype=np.float32)
-    normals = np.stack(np.meshgrid(_TRIAL_TILTS, _TRIAL_TILTS, 1.0), axis=-1).reshape(-1, 3).astype(np.float32)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    heights = normals @ (points - centre).T
-    mirrored = [(points[:, axis] - 2 * heights * normals[:, axis, None] + 0.5).astype(np.intp) for axis in range(3)]
-    differences = soft.take(np.ravel_multi_index(mirrored, soft.shape, mode="clip")) - soft[*points.astype(int).T]
-    return float(np.degrees(np.arccos(normals[np.abs(differences).mean(axis=1).argmin(), 2])))
-
-
-def sparse(foreground: Foreground, step_mm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Voxels about a step apart, which of them are foreground, and their spacing."""
-    steps = np.maximum(np.rint(step_mm / foreground.scan.spacing), 1).astype(int)
-    every = tuple(slice(None, None, step) for step in steps)
-    values = foreground.scan.array[every].astype(np.float32)
-    return values, np.ascontiguousarray(foreground.mask[every]), foreground.scan.spacing * steps
-
-
-def are_aligned_brains(first: Volume, second: Volume) -> bool:
-    """Whether two scans of one visit are stripped and share an outline, and so need no registration."""
-    both = find_foreground(first), find_foreground(second)
-    if not all(map(is_whole_stripped_brain, both)):
-        return False
-    grid = both[0].working_grid
-    return have_one_outline([resample(each.mask, Grid.of(each.scan), grid) > 0.5 for each in both], both)
+def sparse(scan: Volume, step_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """Voxels about a step apart as float32, and their spacing."""
+    steps = np.maximum(np.rint(step_mm / scan.spacing), 1).astype(int)
+    return scan.array[tuple(slice(None, None, step) for step in steps)].astype(np.float32), scan.spacing * steps

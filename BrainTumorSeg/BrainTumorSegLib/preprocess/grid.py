@@ -1,5 +1,6 @@
-"""The 1 mm grid on which the methods work, and the way to it and back."""
+"""The 1 mm grid on which the methods work, and resampling: onto a grid, or at scattered points."""
 
+import math
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -30,6 +31,11 @@ class Grid:
         shift = np.eye(4)
         shift[:3, 3] = [part.start for part in box[::-1]]
         return Grid(tuple(part.stop - part.start for part in box), self.ijk_to_ras @ shift)
+
+    def halved(self) -> "Grid":
+        """The grid of its blocks of 2 x 2 x 2 voxels."""
+        to_finer = np.array([[2, 0, 0, 0.5], [0, 2, 0, 0.5], [0, 0, 2, 0.5], [0, 0, 0, 1]])
+        return Grid(tuple(length // 2 for length in self.shape), self.ijk_to_ras @ to_finer)
 
     def indices_in(self, other: "Grid") -> tuple[np.ndarray, np.ndarray]:
         """The matrix and the offset that take an array index on this grid to one on the other."""
@@ -91,6 +97,53 @@ def resample(array: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     if all(np.abs(at - at.round()).max() < _SAME_PLACE for at in positions) and np.allclose(np.abs(steps), 1, 1e-3):
         return _copied(array, [at.round().astype(int) for at in positions])
     return separable.apply(array, [_matrix(*along) for along in zip(positions, array.shape, steps, strict=True)])
+
+
+def values_at(volume: Volume, points: np.ndarray, to_ras: np.ndarray, *, linear: bool = True) -> np.ndarray:
+    """
+    A volume's values at points, as float32, and NaN beyond its field of view.
+
+    `points` holds x, y and z along its first axis. `to_ras` takes them to the volume's RAS: a 4 x 4 matrix, or a stack
+    of them, which gives the result a first axis. Importing scipy for this would take longer than the work.
+    """
+    array = volume.array
+    to_index = (np.linalg.inv(volume.ijk_to_ras) @ to_ras)[..., 2::-1, :].astype(np.float32)
+    indices = np.moveaxis(to_index[..., :3] @ points.reshape(3, -1) + to_index[..., 3:], -2, 0)
+    flat, outside, shares = np.zeros(indices.shape[1:], np.int32), np.zeros(indices.shape[1:], bool), []
+    for at, length in zip(indices, array.shape, strict=True):
+        outside |= (at < -0.5) | (at > length - 0.5)
+        at.clip(0, length - 1.001, out=at)
+        below = np.floor(at) if linear else np.rint(at)
+        flat *= length
+        flat += below.astype(np.int32)
+        if linear:
+            shares.append(at - below)
+    strides = (array.shape[1] * array.shape[2], array.shape[2], 1)
+    voxels, corners = array.ravel(), flat.astype(np.intp)
+
+    def interpolated(axis: int, offset: int) -> np.ndarray:
+        if axis == len(shares):
+            return voxels[offset:].take(corners).astype(np.float32, copy=False)
+        near, far = interpolated(axis + 1, offset), interpolated(axis + 1, offset + strides[axis])
+        return near + shares[axis] * (far - near)
+
+    values = interpolated(0, 0)
+    values[outside] = np.nan
+    return values.reshape(to_ras.shape[:-2] + points.shape[1:])
+
+
+def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points, with x, y and z along the first axis, under a 4 x 4 matrix. Gives float32."""
+    return (matrix[:3, :3] @ points.reshape(3, -1) + matrix[:3, 3:]).reshape(points.shape).astype(np.float32)
+
+
+def rotation(vector: np.ndarray) -> np.ndarray:
+    """The 4 x 4 matrix that turns about a vector by its length in radians."""
+    x, y, z = vector
+    angle, cross = math.hypot(x, y, z) + 1e-12, np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    matrix = np.eye(4)
+    matrix[:3, :3] += math.sin(angle) / angle * cross + (1 - math.cos(angle)) / angle**2 * cross @ cross
+    return matrix
 
 
 def _turned(array: np.ndarray, linear: np.ndarray, offset: np.ndarray, shape: Shape) -> np.ndarray:

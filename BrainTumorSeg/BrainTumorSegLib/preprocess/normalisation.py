@@ -1,20 +1,18 @@
 """Putting intensities on a common scale."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from ..core import separable
-from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from ..core.threads import in_threads
-from .foreground import without_gaps
 
 LIMIT = 12.0
 """Normalised intensities are cut off here, so that one wild voxel cannot dominate its neighbourhood."""
 
 MATCH_POINTS = (0.005, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
+
+_SPREAD_OF_VOXELS = 1.055  # over that of their local means; the models were trained on the former
+_USUAL_FLUID_RATIO = 0.3
 
 
 def quantiles(values: np.ndarray, fractions: tuple[float, ...]) -> np.ndarray:
@@ -26,10 +24,15 @@ def centre_and_spread(values: np.ndarray) -> tuple[float, float]:
     """
     The median, and a spread that equals the standard deviation for normal data.
 
-    The spread leaves out the brightest third, because tumours are mostly bright and can fill a fifth of the brain.
+    The spread leaves out the brightest quarter, because tumours are mostly bright and can fill a fifth of the brain.
+    Each quantile is the mean of a band of ranks, or it would jump from one grey level to the next.
     """
-    low, median, high = quantiles(values, (0.2, 0.5, 0.67))
-    return float(median), float(high - low) / 1.282
+    ranked = np.sort(values)
+    low, median, high = (
+        float(ranked[int((at - reach) * len(ranked)) : int((at + reach) * len(ranked)) + 1].mean())
+        for at, reach in ((0.2, 0.08), (0.5, 0.1), (0.67, 0.08))
+    )
+    return median, (high - low) / 1.3
 
 
 def interior_points(mask: np.ndarray, voxel_mm: int = 1) -> np.ndarray:
@@ -53,24 +56,41 @@ def normalised(image: np.ndarray, mask: np.ndarray, centre: float, spread: float
     return result
 
 
-def on_common_scale(
-    images: Mapping[MriSequence, np.ndarray], mask: np.ndarray, names: Mapping[MriSequence, str]
-) -> Brain:
-    """From images on the working grid, in which NaN is missing."""
-    interior = interior_points(mask)
-
-    def scaled(sequence: MriSequence) -> np.ndarray:
-        values = images[sequence].take(interior)
-        values = values[~np.isnan(values)]
-        centre, spread = centre_and_spread(values) if len(values) else (0, 0)
-        if spread <= 0:
-            raise without_contrast(names[sequence])
-        return normalised(without_gaps(images[sequence], mask, centre), mask, centre, spread)
-
-    return Brain(dict(zip(images, in_threads(scaled, images), strict=True)), mask)
+def local_means(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The mean of the 27 voxels around each flat index, which noise, grey levels and interpolation hardly change."""
+    offsets = (np.argwhere(np.ones((3, 3, 3))) - 1) @ (image.shape[1] * image.shape[2], image.shape[2], 1)
+    return image.take(np.add.outer(offsets, points), mode="clip").mean(axis=0)
 
 
-def without_contrast(name: str) -> InputError:
+def fluid_excess(values: np.ndarray, sequence: MriSequence) -> tuple[np.ndarray, float]:
+    """
+    Which of a brain's values are pure fluid, and how many they are over those between fluid and tissue.
+
+    That ratio is under one half in an ordinary brain, and over 1 with huge ventricles or cysts.
+    """
+    rising = -values if sequence is MriSequence.T2 else values
+    fluid, tissue = quantiles(rising, (0.01, 0.75))
+    is_fluid = rising <= fluid + 0.3 * (tissue - fluid)
+    between = np.count_nonzero(~is_fluid & (rising < fluid + 0.7 * (tissue - fluid)))
+    return is_fluid, np.count_nonzero(is_fluid) / max(between, 1)
+
+
+def without_excess_fluid(values: np.ndarray, sequence: MriSequence) -> np.ndarray:
+    """Which of a brain's values to keep, so that an ordinary share of them is fluid."""
+    is_fluid, ratio = fluid_excess(values, sequence)
+    kept = np.interp(ratio, (0.5, 0.8), (0.5, _USUAL_FLUID_RATIO)) / max(ratio, 0.5)
+    return ~is_fluid | (np.random.default_rng(0).random(len(values)) < kept)
+
+
+def intensity_scale(values: np.ndarray, name: str) -> tuple[float, float]:
+    """A scan's centre and spread, from its `local_means`."""
+    centre, spread = centre_and_spread(values) if len(values) else (0, 0)
+    if spread <= 1e-5 * abs(centre):
+        raise no_contrast_error(name)
+    return centre, spread * _SPREAD_OF_VOXELS
+
+
+def no_contrast_error(name: str) -> InputError:
     return InputError(f"There is almost no contrast in {name}: it looks like a mask.")
 
 

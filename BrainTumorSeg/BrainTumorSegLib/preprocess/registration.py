@@ -6,35 +6,32 @@ stop doing so at a small shift.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
 
 import numpy as np
-import SimpleITK as sitk
 
-from ..core import boxes
+from ..core import separable
 from ..core.volume import Volume
 from .foreground import find_foreground
-from .grid import Grid, resample
-from .scan import HeadScan, blurred, transformed, values_at
-from .template import GRID, Template
+from .grid import rotation, transformed, values_at
+from .scan import BRIGHTEST, HeadScan
+from .template import VOXEL_MM, Template
 from .template_registration import register_template, rigid
 
-_SURELY_ALIGNED = 0.07
-_UNIT_MM = 50  # ITK works in this unit here, in which a radian moves the brain about as far as a shift of 1
-_SEED = 1
-_LEAST_SHIFT_MM = 0.5
-
-_LEVELS = ((2.0, 14, 8000, 3.0, 0.2), (0.8, 12, 30000, 0.8, 0.05))
-"""The blur, how far beyond the brain to look, the number of samples, and the first and the least step. All in mm."""
-SAME_HEAD = 0.055
+SAME_HEAD = 0.07
 """An agreement between that of two people's scans and that of one person's different sequences."""
+
+_SURELY_ALIGNED = 0.085
+_LEAST_SHIFT_MM = 0.5  # a scan that is this near is left as it is, which spares it an interpolation
+_BEYOND_MM = 18  # brain, skull and scalp are matched alone: the jaw and the neck move on their own
+_RADIUS_MM = 50  # a radian moves the brain's voxels about this far
+_BINS = 32
+_MOST_STEPS = 40
 
 _BLOCK = 8  # template voxels
 _DEPTH_MM = 13
 _FEWEST_BLOCKS = 6
-_SHIFTS = [shift for shift in product((-2, 0, 2), repeat=3) if 0 < np.count_nonzero(shift) < 3]
-_SAME_IMAGE = 0.99
+_SHIFTS = 2 * np.array([(1, 1, 0), (-1, 1, 0), (1, 0, -1), (-1, 0, -1), (0, -1, 1), (0, -1, -1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,30 +54,59 @@ def register_pair(moving: Volume, fixed: Volume) -> Registration | None:
     return Registration(transform, target.distance(transform), agreement >= SAME_HEAD)
 
 
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """The gradient of a scan's fine detail in blocks of 16 mm, and which of them it covers by about half or more."""
+
+    gradient: np.ndarray
+    strength: np.ndarray
+    covered: np.ndarray
+
+    @classmethod
+    def of(cls, scan: HeadScan, blocks: np.ndarray, to_scan: np.ndarray) -> "Detail":
+        values = values_at(scan.coarse, blocks, to_scan) - values_at(scan.smooth, blocks, to_scan)
+        values[values_at(scan.coverage, blocks, to_scan, linear=False) != 1] = np.nan
+        gradient = np.array(np.gradient(values, axis=(0, 1, 2)))
+        known = np.isfinite(gradient).all(axis=0)
+        gradient[:, ~known] = 0
+        return cls(gradient, (gradient**2).sum(axis=0), known.mean(axis=(0, 1, 2)) > 0.45)
+
+    def agreement(self, other: "Detail") -> float:
+        """How much more parallel the edges are than a few millimetres away. NaN if the scans share too little."""
+        if np.count_nonzero(self.covered & other.covered) < _FEWEST_BLOCKS:
+            return np.nan
+        return self._parallel(other, np.zeros(3, int)) - float(np.mean([self._parallel(other, by) for by in _SHIFTS]))
+
+    def _parallel(self, other: "Detail", shift: np.ndarray) -> float:
+        """The squared cosine between the gradients, weighted by their strength within each block."""
+        own, theirs = ([slice(max(by, 0), _BLOCK + min(by, 0)) for by in each] for each in (shift, -shift))
+        products = (self.gradient[:, *own] * other.gradient[:, *theirs]).sum(axis=0) ** 2
+        strengths = self.strength[*own] * other.strength[*theirs]
+        shares = products.sum(axis=(0, 1, 2)) / (strengths.sum(axis=(0, 1, 2)) + 1e-12)
+        return float(shares[self.covered & other.covered].mean())
+
+
 class RegistrationTarget:
-    """Registers scans to an anchor, by the brain and the skull alone: the jaw and the neck move on their own."""
+    """Registers scans to an anchor, whose template transform is `to_ras`."""
 
     def __init__(self, anchor: HeadScan, template: Template, to_ras: np.ndarray) -> None:
-        coarse = anchor.coarse
-        depth = resample(32 - template.height, Grid(GRID.shape, to_ras @ GRID.ijk_to_ras), Grid.of(coarse))
-        box = boxes.around(depth > 16) or boxes.whole(depth.shape)
-        self._anchor = Volume(coarse.array[box], Grid.of(coarse).cropped(box).ijk_to_ras)
-        self._height = 32 - depth[box]
         self._template, self._to_ras = template, to_ras
-        self._centre = to_ras[:3, 3]
-        self._blocks = _deep_blocks(template, to_ras)
-        self._detail = self.detail(anchor)
+        points = template.lattice(2, _BEYOND_MM)[1]
+        rng = np.random.default_rng(0)  # points on a lattice would favour the shifts that line the voxels up
+        points = transformed(to_ras, rng.permutation(points, axis=1) + rng.uniform(-2, 2, points.shape))
+        self._smooth = _MutualInformation(anchor.smooth, points[:, :6000], to_ras[:3, 3])
+        self._coarse = _MutualInformation(anchor.coarse, points, to_ras[:3, 3])
+        within = np.indices((_BLOCK,) * 3)[::-1, ..., None] * VOXEL_MM - _BLOCK + 1
+        self._blocks = transformed(to_ras, template.lattice(_BLOCK, -_DEPTH_MM)[1][:, None, None, None] + within)
+        self._detail = self.detail(anchor, np.eye(4))
 
     def register(self, scan: HeadScan) -> tuple[np.ndarray, float]:
-        """The rigid transform to the anchor, and their agreement. No transform, unless one agrees better."""
-        best = np.eye(4), self._agreement(scan)
+        """The rigid transform to the anchor, and their agreement. The identity, unless a transform agrees better."""
+        best = np.eye(4), self._agreement(scan, np.eye(4))
         for start in self._starts(scan):
-            try:
-                transform = self._registered(scan.moved(start)) @ start
-            except RuntimeError:  # ITK's answer to scans that do not overlap
-                continue
-            agreement = self._agreement(scan.moved(transform))
-            if agreement > best[1] and self.distance(transform) > _LEAST_SHIFT_MM:
+            to_scan = self._smooth.maximised(scan.smooth, start, 0.15)
+            transform = np.linalg.inv(self._coarse.maximised(scan.coarse, to_scan, 0.03))
+            if self.distance(transform) > _LEAST_SHIFT_MM and (agreement := self._agreement(scan, transform)) > best[1]:
                 best = transform, agreement
             if best[1] > _SURELY_ALIGNED:
                 break
@@ -88,90 +114,66 @@ class RegistrationTarget:
 
     def distance(self, transform: np.ndarray) -> float:
         """How many millimetres a transform moves the brain's voxels, on average."""
-        points = self._blocks[:, 0]
-        return float(np.linalg.norm(transformed(transform, points) - points, axis=1).mean())
+        points = self._blocks[:, 0, 0, 0]
+        return float(np.linalg.norm(transformed(transform, points) - points, axis=0).mean())
 
-    def detail(self, scan: HeadScan) -> "Detail":
-        return Detail.of(scan, self._blocks)
+    def detail(self, scan: HeadScan, transform: np.ndarray) -> Detail:
+        return Detail.of(scan, self._blocks, np.linalg.inv(transform))
 
-    def _agreement(self, scan: HeadScan) -> float:
-        return float(np.nan_to_num(self._detail.agreement(self.detail(scan))))
+    def _agreement(self, scan: HeadScan, transform: np.ndarray) -> float:
+        return float(np.nan_to_num(self._detail.agreement(self.detail(scan, transform))))
 
     def _starts(self, scan: HeadScan) -> Iterator[np.ndarray]:
-        """Where the header puts the scan, and failing that, where its own brain lies on the anchor's."""
+        """From the anchor to the scan: as their headers say, and failing that, by where each one's brain lies."""
         yield np.eye(4)
         if fit := register_template(scan, self._template):
-            yield rigid(self._to_ras) @ np.linalg.inv(rigid(fit.to_ras))
-
-    def _registered(self, scan: HeadScan) -> np.ndarray:
-        transform = sitk.Euler3DTransform()
-        for blur, beyond, samples, first_step, least_step in _LEVELS:
-            region = self._height < beyond
-            method = sitk.ImageRegistrationMethod()
-            method.SetNumberOfWorkUnits(1)  # sums over threads would depend on their number
-            method.SetNumberOfThreads(1)
-            method.SetMetricAsMattesMutualInformation(32)
-            method.SetMetricSamplingStrategy(method.RANDOM)
-            method.SetMetricSamplingPercentage(min(samples / max(int(region.sum()), 1), 1), _SEED)
-            method.SetMetricFixedMask(self._to_itk(replace(self._anchor, array=region.view(np.uint8))))
-            method.SetMetricUseFixedImageGradientFilter(False)
-            method.SetMetricUseMovingImageGradientFilter(False)
-            method.SetInterpolator(sitk.sitkLinear)
-            method.SetOptimizerAsRegularStepGradientDescent(first_step / _UNIT_MM, least_step / _UNIT_MM, 60, 0.6, 1e-9)
-            method.SetInitialTransform(transform, inPlace=True)
-            method.Execute(self._to_itk(blurred(self._anchor, blur)), self._to_itk(blurred(scan.coarse, blur)))
-        to_scan = np.eye(4)
-        to_scan[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
-        to_scan[:3, 3] = self._centre + _UNIT_MM * np.array(transform.GetTranslation()) - to_scan[:3, :3] @ self._centre
-        return np.linalg.inv(to_scan)
-
-    def _to_itk(self, volume: Volume) -> sitk.Image:
-        spacing = volume.spacing[::-1]
-        image = sitk.GetImageFromArray(volume.array, isVector=False)
-        image.SetSpacing((spacing / _UNIT_MM).tolist())
-        image.SetDirection((volume.ijk_to_ras[:3, :3] / spacing).ravel().tolist())
-        image.SetOrigin(((volume.ijk_to_ras[:3, 3] - self._centre) / _UNIT_MM).tolist())
-        return image
+            yield rigid(fit.to_ras) @ np.linalg.inv(rigid(self._to_ras))
 
 
-def _deep_blocks(template: Template, to_ras: np.ndarray) -> np.ndarray:
-    """The places of the voxels of 16 mm blocks that lie well inside the brain, one row a block."""
-    middles = (slice(_BLOCK // 2, None, _BLOCK),) * 3
-    corners = _BLOCK * np.argwhere(template.height[middles] < -_DEPTH_MM)
-    return transformed(to_ras @ GRID.ijk_to_ras, (corners[:, None] + np.argwhere(np.ones((_BLOCK,) * 3)))[..., ::-1])
+class _MutualInformation:
+    """
+    That of a fixed image's values at points in RAS with any moving image's.
+
+    It is maximised by Newton's steps. Their derivatives come from the fixed image and so are computed once, which makes
+    this many times faster than ITK's gradient descent.
+    """
+
+    def __init__(self, fixed: Volume, points: np.ndarray, centre: np.ndarray) -> None:
+        steps = np.vstack([np.eye(3), -np.eye(3)]).T[..., None].astype(np.float32)
+        around = values_at(fixed, points[:, None] + steps, np.eye(4))
+        gradient = (around[:3] - around[3:]) / 2
+        steepness = np.nan_to_num(np.linalg.norm(gradient, axis=0))
+        chosen = steepness > np.quantile(steepness, 0.5)  # where the image is flat, a shift does not show
+        self._points, gradient = points[:, chosen], gradient[:, chosen]
+        self._bins = _binned(values_at(fixed, self._points, np.eye(4)))
+        levers = (self._points - centre[:, None]) / _RADIUS_MM
+        self._jacobian = np.vstack([np.cross(levers, gradient, axis=0), gradient]).astype(np.float32)
+        self._centre = centre
+
+    def maximised(self, moving: Volume, to_moving: np.ndarray, precision_mm: float) -> np.ndarray:
+        """The rigid transform from the fixed image's RAS to the moving one's, searched from a start."""
+        smoothing = separable.gaussian_matrix(_BINS, 1.0)
+        gain, previous = 1.0, np.zeros(6)
+        for count in range(_MOST_STEPS):
+            values = values_at(moving, self._points, to_moving)
+            seen = np.flatnonzero(~np.isnan(values))
+            if len(seen) < 10 * _BINS:
+                break
+            cells = self._bins[seen] * _BINS + _binned(values[seen])
+            joint = smoothing @ np.bincount(cells, minlength=_BINS**2).reshape(_BINS, _BINS) @ smoothing + 0.1
+            slopes = np.gradient(np.log(joint / joint.sum(axis=1, keepdims=True)), axis=0) * (_BINS - 1) / BRIGHTEST
+            scores = self._jacobian[:, seen] * slopes.astype(np.float32).take(cells)
+            step = np.linalg.lstsq(scores @ scores.T, scores.sum(axis=1))[0]
+            # Noise makes the steps too short, so they grow for as long as they keep their direction.
+            gain = min(1.5 * gain, 8) if step @ previous >= 0 else gain / 2
+            previous, step = step, step * min(gain, 4 / (np.linalg.norm(step) + 1e-9))
+            update = rotation(step[:3] / _RADIUS_MM)
+            update[:3, 3] = self._centre + step[3:] - update[:3, :3] @ self._centre
+            to_moving = to_moving @ np.linalg.inv(update)
+            if count > 1 and np.linalg.norm(step) < precision_mm:
+                break
+        return to_moving
 
 
-@dataclass(frozen=True, eq=False)
-class Detail:
-    """The gradient of a scan's fine detail in the `_deep_blocks`, and which of them it covers by about half or more."""
-
-    gradient: np.ndarray
-    covered: np.ndarray
-
-    @classmethod
-    def of(cls, scan: HeadScan, blocks: np.ndarray) -> "Detail":
-        values = values_at(replace(scan.coarse, array=scan.coarse.array - blurred(scan.coarse, 4).array), blocks)
-        values[values_at(scan.outline, blocks, order=0) != 1] = np.nan
-        gradient = np.array(np.gradient(np.ascontiguousarray(values.T).reshape(*(_BLOCK,) * 3, -1), axis=(0, 1, 2)))
-        known = np.isfinite(gradient).all(axis=0)
-        return cls(np.where(known, gradient, 0), known.mean(axis=(0, 1, 2)) > 0.45)
-
-    def agreement(self, other: "Detail") -> float:
-        """How much more parallel the edges are than at shifts of 4 mm. NaN if the scans share too little."""
-        if np.count_nonzero(self.covered & other.covered) < _FEWEST_BLOCKS:
-            return np.nan
-        return self._parallel(other) - float(np.mean([self._parallel(other, shift) for shift in _SHIFTS]))
-
-    def is_same_image(self, other: "Detail") -> bool:
-        return bool((self.covered & other.covered).any()) and self._parallel(other) > _SAME_IMAGE
-
-    def _parallel(self, other: "Detail", shift: tuple[int, ...] = (0, 0, 0)) -> float:
-        """The squared cosine between the gradients, weighted by their strength within each block."""
-        first, second = (
-            each.gradient[:, *(slice(max(sign * step, 0), _BLOCK + min(sign * step, 0)) for step in shift)]
-            for each, sign in ((self, 1), (other, -1))
-        )
-        products = (first * second).sum(axis=0) ** 2
-        strengths = (first * first).sum(axis=0) * (second * second).sum(axis=0)
-        shares = products.sum(axis=(0, 1, 2)) / (strengths.sum(axis=(0, 1, 2)) + 1e-12)
-        return float(shares[self.covered & other.covered].mean())
+def _binned(values: np.ndarray) -> np.ndarray:
+    return np.rint(values * ((_BINS - 1) / BRIGHTEST)).astype(np.intp)

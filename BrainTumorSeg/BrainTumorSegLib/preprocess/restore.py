@@ -1,5 +1,6 @@
 """From the working grid back to the grid that the user gave."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -19,7 +20,7 @@ def restore_tissues(tissues: np.ndarray, source: Grid, like: Volume) -> Volume:
         tumour = boxes.grown(tumour, _MARGIN, tissues.shape)
         box, target = footprint(source.cropped(tumour), like)
         restored[box] = resample_tissues(tissues[tumour], source.cropped(tumour), target)
-    return Volume(restored, like.ijk_to_ras, "tumour")
+    return replace(like, array=restored, name="tumour")
 
 
 def resample_tissues(tissues: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
@@ -39,7 +40,7 @@ def restore_values(values: np.ndarray, source: Grid, like: Volume) -> Volume:
     box, target = footprint(source, like)
     restored = np.zeros(like.array.shape, np.float32)
     restored[box] = resample(values, source, target)
-    return Volume(restored, like.ijk_to_ras, "probability")
+    return replace(like, array=restored, name="probability")
 
 
 def restore_numbers(numbers: np.ndarray, source: Grid, like: Volume) -> Volume:
@@ -49,7 +50,7 @@ def restore_numbers(numbers: np.ndarray, source: Grid, like: Volume) -> Volume:
     box, target = footprint(source, like)
     restored = np.zeros(like.array.shape, np.int32)
     restored[box] = affine_transform(numbers, *target.indices_in(source), target.shape, order=0, mode="grid-constant")
-    return Volume(restored, like.ijk_to_ras, "superpixels")
+    return replace(like, array=restored, name="superpixels")
 
 
 def footprint(source: Grid, like: Volume) -> tuple[Box, Grid]:

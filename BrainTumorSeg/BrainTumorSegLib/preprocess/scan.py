@@ -1,22 +1,22 @@
-"""A scan on its way through preparation: of a bounded size, in one axis order and on one intensity scale."""
+"""A scan on its way through registration: of a bounded size, in one axis order and on one intensity scale."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import grey_opening, map_coordinates
 
 from ..core import separable
 from ..core.volume import Volume
-from .foreground import Foreground, find_foreground, is_whole_stripped_brain, with_holes_filled, without_gaps
+from .foreground import Foreground, with_holes_filled, without_gaps
 from .grid import Grid, anatomical_axes, resample
-from .normalisation import quantiles, without_contrast
+from .normalisation import no_contrast_error, quantiles
 
-COARSE_MM = 2
+BRIGHTEST = 1.5
+"""Times ordinary tissue. Fat, fluid and enhancement are cut off here, or they would outweigh the brain's contrast."""
+
+SMOOTH_MM = 3.5
 
 _FINEST_MM = 1.3  # voxels are merged as long as they stay under this
-_SCALP_MM = 14
-_BRIGHTEST = 1.5  # cuts off fat, fluid and enhancement, which would outweigh the brain's own contrast
+_BIAS_FIELD_MM = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,61 +26,53 @@ class HeadScan:
     ----------
     image
         float32, about 0 in air and 1 in ordinary tissue.
-    outline
-        The voxels that are not a constant background, on the same grid.
-    coarse
-        The image at 2 mm, without bias field and without highlights, for matching.
+    coverage
+        From 0 to 1: where the scan has data, and not a constant background. Of a stripped scan it is the brain's mask.
     bias_field
-        The brightness of tissue over several centimetres, by which `coarse` was divided.
-    is_whole_brain
-        Whether the outline is that of a whole brain without skull.
+        At 4 mm, the brightness of tissue over several centimetres.
+    coarse, smooth
+        The image over its `bias_field` and cut off at `BRIGHTEST`: at 2 mm, and blurred by `SMOOTH_MM` at 4 mm.
     name
         What messages call it, such as "the FLAIR (flair.nii)".
     """
 
     image: Volume
-    outline: Volume
-    coarse: Volume
+    coverage: Volume
     bias_field: Volume
-    is_whole_brain: bool
+    coarse: Volume
+    smooth: Volume
+    is_stripped_brain: bool
     name: str
 
     @classmethod
     def of(cls, foreground: Foreground, name: str) -> "HeadScan":
-        found = find_foreground(standard(foreground.scan))
-        values, outline = found.scan.array, with_holes_filled(found.mask)
-        sample = values[::2, ::2, ::2][found.mask[::2, ::2, ::2]]
+        mask = with_holes_filled(foreground.mask) if foreground.is_stripped_brain else foreground.mask
+        image, shown = standard(foreground.scan), standard(replace(foreground.scan, array=mask))
+        values, mask = image.array, shown.array > 0.5
+        sample = values[::2, ::3, ::3][mask[::2, ::3, ::3]]
+        sample = sample[np.isfinite(sample)]
         dark, bright = quantiles(sample, (0.005, 0.98)) if len(sample) else (0, 0)
         if bright <= dark:
-            raise without_contrast(name)
-        tissue = np.median(sample[sample > dark + 0.15 * (bright - dark)])
-        values = (values - dark) / (tissue - dark)
-        values = without_gaps(np.where(outline, values.clip(-0.2), np.float32(0)), outline, 1)
-        image = replace(found.scan, array=values.astype(np.float32, copy=False))
-        return cls(image, replace(image, array=outline), *_for_matching(image), is_whole_stripped_brain(found), name)
+            raise no_contrast_error(name)
+        values -= dark
+        values /= np.median(sample[sample > dark + 0.15 * (bright - dark)]) - dark
+        grid = _coarse_grid(image)
+        coverage = Volume(with_holes_filled(resample(mask, Grid.of(image), grid) > 0.5), grid.ijk_to_ras)
+        if (missing := ~np.isfinite(values)).any():  # those within the head are filled in, and the others are air
+            missing &= with_holes_filled(mask)
+        values[~mask] = 0
+        values[missing] = np.nan
+        image = replace(image, array=without_gaps(values.clip(-0.2, out=values), mask, 1))
+        coarse = resample(image.array, Grid.of(image), grid)
+        field = _bias_field(halved(Volume(coarse.clip(0, BRIGHTEST), grid.ijk_to_ras)))
+        even = Volume((coarse / separable.enlarge(field.array, 2)).clip(0, BRIGHTEST), grid.ijk_to_ras)
+        coverage = replace(image, array=mask) if foreground.is_stripped_brain else coverage
+        return cls(image, coverage, field, even, blurred(halved(even), SMOOTH_MM), foreground.is_stripped_brain, name)
 
     def moved(self, transform: np.ndarray) -> "HeadScan":
-        volumes = (self.image, self.outline, self.coarse, self.bias_field)
-        image, outline, coarse, bias_field = (replace(one, ijk_to_ras=transform @ one.ijk_to_ras) for one in volumes)
-        return HeadScan(image, outline, coarse, bias_field, self.is_whole_brain, self.name)
-
-    @cached_property
-    def slice_normal(self) -> np.ndarray:
-        """The direction in which the voxels are longest, as long as they are."""
-        return self.image.ijk_to_ras[:3, 2 - self.image.spacing.argmax()]
-
-
-def values_at(volume: Volume, points: np.ndarray, order: int = 1) -> np.ndarray:
-    """A volume's values at points in RAS along the last axis, and NaN beyond its field of view."""
-    to_index = np.linalg.inv(volume.ijk_to_ras)[2::-1]
-    indices = to_index[:, :3] @ points.reshape(-1, 3).T + to_index[:, 3:]
-    values = map_coordinates(volume.array, indices, np.float32, order=order, mode="nearest")
-    values[((indices < -0.5) | (indices > np.array(volume.array.shape)[:, None] - 0.5)).any(axis=0)] = np.nan
-    return values.reshape(points.shape[:-1])
-
-
-def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+        volumes = {name: each for name, each in vars(self).items() if isinstance(each, Volume)}
+        moved = {name: replace(each, ijk_to_ras=transform @ each.ijk_to_ras) for name, each in volumes.items()}
+        return replace(self, **moved)  # type: ignore[arg-type]
 
 
 def blurred(volume: Volume, sigma_mm: float) -> Volume:
@@ -90,24 +82,13 @@ def blurred(volume: Volume, sigma_mm: float) -> Volume:
     return replace(volume, array=separable.apply(volume.array, [m / m.sum(axis=1, keepdims=True) for m in matrices]))
 
 
-def without_highlights(image: np.ndarray) -> np.ndarray:
-    return image.clip(0, _BRIGHTEST)
-
-
-def whole_head(coarse: Volume) -> np.ndarray:
-    return with_holes_filled(coarse.array > 0.25)
-
-
-def without_scalp(coarse: Volume) -> Volume:
-    """Darken what is both thin and near the air, so that the skin cannot be taken for the brain's surface."""
-    head = replace(coarse, array=whole_head(coarse))
-    deep = ((blurred(head, 8).array - 0.9) / 0.05).clip(0, 1)
-    thick = grey_opening(coarse.array, _SCALP_MM // COARSE_MM)
-    return replace(coarse, array=thick + deep * (coarse.array - thick))
+def halved(volume: Volume) -> Volume:
+    """The means of blocks of 2 x 2 x 2 voxels. Every side must be even."""
+    return Volume(separable.halve(volume.array) / 8, Grid.of(volume).halved().ijk_to_ras)
 
 
 def standard(scan: Volume) -> Volume:
-    """Indexed [superior, posterior, left], so that how a file stores its voxels makes no difference."""
+    """A float32 copy, indexed [superior, posterior, left] so that how a file stores its voxels makes no difference."""
     columns, ascending = anatomical_axes(scan)
     order = [2 - column for column in columns[::-1]]
     array, to_ras = scan.array, scan.ijk_to_ras[:, [2, 1, 0, 3]]
@@ -119,8 +100,8 @@ def standard(scan: Volume) -> Volume:
     factors = np.clip(_FINEST_MM // scan.spacing, 1, array.shape).astype(int)
     to_ras[:, 3] += to_ras[:, :3] @ (factors - 1) / 2
     to_ras[:, :3] *= factors
-    merged = np.ascontiguousarray(_block_means(array, factors).transpose(order))
-    return Volume(merged, to_ras[:, [*order[::-1], 3]], scan.name)
+    merged = _block_means(array, factors) if factors.max() > 1 else array
+    return Volume(np.array(merged.transpose(order), np.float32, order="C"), to_ras[:, [*order[::-1], 3]], scan.name)
 
 
 def _block_means(array: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -140,15 +121,17 @@ def _block_means(array: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return means
 
 
-def _for_matching(image: Volume) -> tuple[Volume, Volume]:
-    steps = COARSE_MM / image.spacing
-    shape = np.maximum(np.rint(image.array.shape / steps), 1).astype(int)
-    to_own = np.diag([*steps[::-1], 1])
-    to_own[:3, 3] = (image.array.shape - (shape - 1) * steps - 1)[::-1] / 2
-    grid = Grid(tuple(shape.tolist()), image.ijk_to_ras @ to_own)
-    values = resample(image.array, Grid.of(image), grid)
-    tissue = values > 0.35
-    bias_field = (separable.blur(without_highlights(values) * tissue, 12.0) + 0.02) / (
-        separable.blur(tissue, 12.0) + 0.02
+def _coarse_grid(image: Volume) -> Grid:
+    """Voxels of about 2 mm over the same field of view, an even number along each axis."""
+    shape = 2 * np.maximum(np.rint(image.array.shape * image.spacing / 4), 1).astype(int)
+    steps = (image.array.shape / shape)[::-1]
+    to_own = np.diag([*steps, 1])
+    to_own[:3, 3] = (steps - 1) / 2
+    return Grid(tuple(shape.tolist()), image.ijk_to_ras @ to_own)
+
+
+def _bias_field(image: Volume) -> Volume:
+    tissue, sigma = image.array > 0.35, _BIAS_FIELD_MM / 4
+    return replace(
+        image, array=(separable.blur(image.array * tissue, sigma) + 0.02) / (separable.blur(tissue, sigma) + 0.02)
     )
-    return Volume(without_highlights(values / bias_field), grid.ijk_to_ras), Volume(bias_field, grid.ijk_to_ras)
