@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pydicom
@@ -39,7 +40,7 @@ def scans(tmp_path, monkeypatch):
 
 def foreign_seg(scans, kind, names):
     code = pydicom.sr.codedict.codes.SCT.Tissue
-    pixels = LABELS if kind != "FRACTIONAL" else np.stack([LABELS == n for n in (1, 2, 3)], -1) * 0.6 + 0.2
+    pixels = LABELS if kind != "FRACTIONAL" else np.stack([n == LABELS for n in (1, 2, 3)], -1) * 0.6 + 0.2
     highdicom.seg.Segmentation(
         list(map(pydicom.dcmread, scans)),
         pixels,
@@ -119,7 +120,7 @@ def test_the_users_segments_and_the_edit_survive_every_format(scans, capsys):
     result = Segmentation(VOLUME, ALL_REGIONS, "cascade", user_segments=(UserSegment.of("Höhle: 1", CAVITY),))
     save_labels(replace(result, original_digest="of other labels"), "a.seg.nrrd")
     steps = ["a.seg.nrrd", "b.dcm", "c.nii.gz", "d.dcm", "e.seg.nrrd"]
-    for source, target in zip(steps, steps[1:], strict=False):
+    for source, target in pairwise(steps):
         options = ["--images", "scans", *(["--format", "rtstruct"] if target == "d.dcm" else [])]
         assert run("convert", source, "-o", target, *options) == run("convert", source, "-o", target, *options) == 0
         back = read_labels(target)

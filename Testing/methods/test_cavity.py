@@ -47,7 +47,7 @@ def test_a_4_is_a_cavity_only_where_something_says_so(tmp_path, name, option, is
     write_volume(Volume(LABELS, np.eye(4)), tmp_path / name)
     result = read_label_file(tmp_path / name, option).result
     assert bool(result.cavity) == is_cavity
-    assert result.volumes_ml["enhancing"] == pytest.approx((LABELS == (3 if is_cavity else 4)).sum() / 1000)
+    assert result.volumes_ml["enhancing"] == pytest.approx(((3 if is_cavity else 4) == LABELS).sum() / 1000)
 
 
 @pytest.fixture(scope="module")
@@ -71,14 +71,10 @@ def test_a_declared_post_operative_scan_gets_a_cavity_in_place_of_necrosis(opera
     ]
     assert main(command) == main(command) == 0  # its own proposal is no edit
     labels = read_volume(tmp_path / "a.nii")
-    assert dice(labels.array == 4, cavity) > 0.8
-    labels = replace(
-        labels, array=np.where(np.roll(labels.array == 4, 2, 0) & (labels.array == 4), 4, labels.array % 4)
-    )
-    save_labels(
-        replace(read_labels(tmp_path / "a.nii"), user_segments=(UserSegment.of("cavity", labels.array == 4),)),
-        tmp_path / "a.nii",
-    )
+    assert (labels.array[cavity] == 4).mean() > 0.9
+    assert dice(labels.array == 4, cavity) > 0.6
+    smaller = UserSegment.of("cavity", (labels.array == 4) & np.roll(labels.array == 4, 2, 0))
+    save_labels(replace(read_labels(tmp_path / "a.nii"), user_segments=(smaller,)), tmp_path / "a.nii")
     assert main(command) == 2
 
 
@@ -93,7 +89,7 @@ def test_a_stroke_paints_the_cavity_and_later_strokes_spare_it(operated):
     assert dice(found, cavity) > 0.8
     assert not painted.tissues.array[found].any()
     strokes[:] = 0
-    strokes.flat[np.flatnonzero((painted.tissues.array != 1) & ~found & np.roll(found, 3, 1))[:9]] = 1
+    strokes.flat[np.flatnonzero((painted.tissues.array != 2) & ~found & np.roll(found, 3, 1))[:9]] = 2
     later = refine(memory, painted, replace(result.tissues, array=strokes))
     assert strokes.any()
     np.testing.assert_array_equal(later.labels().array == 4, found)

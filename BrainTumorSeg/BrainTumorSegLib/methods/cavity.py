@@ -25,6 +25,7 @@ PROPOSED = "The resection cavity is a proposal from the signal of fluid: check i
 NOT_FOUND = "No resection cavity was found. One that is filled with blood looks like tissue: paint it."
 
 _FLUID_PERCENTILE = 2  # of a brain's voxels, that many are pure fluid even in the young
+_FLUID, _FLUID_IN_CORE = 0.6, 0.25  # of the way from tissue to fluid
 _THICKNESS_MM = 2.5  # a Gaussian, under which sulci vanish and a cavity does not
 _SMALLEST_MM3 = 500
 _REACH_MM = 30  # from a stroke
@@ -67,8 +68,10 @@ def with_cavity(result: Segmentation, study: Study, earlier: Volume | None = Non
 
 def proposed_cavity(brain: Brain, tissues: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
     """The one-sided fluid that overlaps the `known` place; without one, the part most in the tumour, or the largest."""
-    fluid = (_fluid_share(brain) > 0.6) & brain.mask & (tissues != Tissue.ENHANCING)
-    expected = Region.CORE.mask(tissues) if known is None else known
+    core, share = Region.CORE.mask(tissues), _fluid_share(brain)
+    # Protein and blood make a cavity brighter than the ventricles, so less is asked of what passed for necrosis.
+    fluid = (share > np.where(core, _FLUID_IN_CORE, _FLUID)) & brain.mask & (tissues != Tissue.ENHANCING)
+    expected = core if known is None else known
     parts, count = label_components(_thick(fluid & (expected | (blur(fluid[..., ::-1], 3) < 0.15))))
     sizes = np.bincount(parts.ravel(), minlength=count + 1)
     sizes[0] = 0
@@ -76,7 +79,8 @@ def proposed_cavity(brain: Brain, tissues: np.ndarray, known: np.ndarray | None 
     if known is not None:
         kept = (sizes > 0) & (np.bincount(parts[known], minlength=count + 1) > 0.2 * sizes)
     else:
-        beside_tumour = np.bincount(parts[blur(tissues != 0, 3) > 0.1], minlength=count + 1) * (sizes > 0)
+        near = blur(core if core.any() else tissues != 0, 3) > 0.1
+        beside_tumour = np.bincount(parts[near], minlength=count + 1) * (sizes > 0)
         kept = (sizes > 0) & (np.arange(count + 1) == (beside_tumour if beside_tumour.any() else sizes).argmax())
     return _with_rim(kept[parts], fluid)
 
