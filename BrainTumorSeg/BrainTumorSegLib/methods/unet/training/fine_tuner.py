@@ -42,7 +42,7 @@ class FineTunerConfig:
 
 
 class _View(NamedTuple):
-    """A sample, the fixed layers' features with a rim, and the start model's coarse log odds."""
+    """A sample in half precision, the fixed layers' features with a rim, and the start model's coarse log odds."""
 
     sample: Sample
     context: Tensor
@@ -66,7 +66,9 @@ class FineTuner:
         if self.done % self.config.steps_a_view == 0:
             self._views.append(self._next_view())
         views = [self._views[number] for number in self._rng.integers(len(self._views), size=self.config.batch)]
-        cells, context, truth, weights = map(torch.stack, zip(*map(self._cube, views), strict=True))
+        cells, context, truth, weights = (
+            torch.stack(parts).float() for parts in zip(*map(self._cube, views), strict=True)
+        )
         # What the labels do not tell stays as the start model has it, and is not forgotten.
         if (untold := (weights == 0) & (weights.amax(1, keepdim=True) > 0)).any():
             truth = torch.where(untold, _log_odds(self._start, cells, context)[1].sigmoid(), truth)
@@ -87,11 +89,12 @@ class FineTuner:
         self._order.rotate()
         sample = self._sampler.of_case(self._order[0], self._rng)
         context = self._start.context_features(self._start.first_features(sample.cells[None]))
-        return _View(sample, functional.pad(context[0], (0, 0, *[_RIM] * 6)), self._start.coarse(context)[1])
+        kept = Sample(*(values.half() for values in sample))
+        return _View(kept, functional.pad(context[0], (0, 0, *[_RIM] * 6)), self._start.coarse(context)[1])
 
     def _cube(self, view: _View) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         (cells, truth, weights), side = view.sample, self.config.cube_mm // 4
-        truth4, weights4 = (values[None, :, 2::4, 2::4, 2::4] for values in (truth, weights))
+        truth4, weights4 = (values[None, :, 2::4, 2::4, 2::4].float() for values in (truth, weights))
         corner = draw_corners(view.log_odds, truth4, weights4, side, self._rng)[0].tolist()
 
         def box(factor: int, rim: int = 0) -> list[slice]:
