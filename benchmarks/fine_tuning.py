@@ -70,7 +70,8 @@ def main() -> None:
             files[:SITE_CASES], convention=Convention.BRATS_2023, cache=None, progress=silent
         ) as site:
             tuned = fine_tune(site, start, seed=0, progress=silent)
-        print(tuned.table, tuned.verdict, f"{(time.process_time() - began) / 60:.1f} core-minutes", sep="\n\n")
+        # Not its verdict: that also scores the shipped default, which has seen these cases.
+        print(f"{(time.process_time() - began) / 60:.1f} core-minutes, {len(tuned.held_back)} cases held back")
         others = replace(site, files=files[SITE_CASES:], cases=[])
         for name, model in (("start model", start), ("new model", tuned.model)):
             dice = dice_by_region(others, model, range(len(others.files)))
