@@ -75,7 +75,7 @@ def segment(
     info = method_named(model.method)
     progress("Preparing the scans", 0)
     ready = prepare_for(model, study, trust_sequences=trust_sequences)
-    brain, grid, sequences = ready.brain, ready.grid, ready.brain.sequences
+    grid, sequences = ready.grid, ready.brain.sequences
     regions = model.regions_from(sequences)
     prediction = predict_prepared(ready, model, progress)
     source, reference = grid.cropped(prediction.box), study.reference
@@ -105,8 +105,7 @@ def segment(
         places=places,
     )
     if prepared or post_operative:
-        scans = {each: Volume(brain.images[each], grid.ijk_to_ras, f"prepared {each}") for each in sequences}
-        result = replace(result, prepared=Study(scans, Volume(brain.mask, grid.ijk_to_ras, "brain mask")))
+        result = replace(result, prepared=prepared_study(ready))
     if post_operative:
         result = with_cavity(result, study)
     progress("Segmenting", 1)
@@ -121,6 +120,13 @@ def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) ->
     if not trust_sequences:
         check_sequences_match(ready.brain, {sequence: scan.name for sequence, scan in study.scans.items()})
     return replace(ready, brain=ready.brain.only(sequences))
+
+
+def prepared_study(ready: Prepared) -> Study:
+    """The scans as the method sees them and the brain's mask, as volumes on the working grid."""
+    brain, to_ras = ready.brain, ready.grid.ijk_to_ras
+    scans = {each: Volume(brain.images[each], to_ras, f"prepared {each}") for each in brain.sequences}
+    return Study(scans, Volume(brain.mask, to_ras, "brain mask"))
 
 
 def predict_prepared(ready: Prepared, model: Model, progress: Progress = silent) -> Prediction:

@@ -54,15 +54,21 @@ def test_the_minor_thresholds_are_not_for_enhancing_tumour():
     assert (change.product_threshold, change.volume_threshold) == (-25, -40)
 
 
-def test_no_threshold_applies_to_what_was_not_measurable():
+def test_only_the_volume_is_judged_of_what_was_not_measurable():
     change = enhancing_change(balls((5, HERE)), balls((20, HERE)))
-    assert (change.product_threshold, change.volume_threshold) == (None, None)
+    assert (change.product_threshold, change.volume_threshold) == (None, 40)
     assert change.matches[0].newly_measurable
 
 
 @pytest.mark.parametrize(("now", "crossed"), [(0.42, 40), (0.419, None), (0.105, -65), (0.106, None)])
 def test_a_threshold_counts_from_exactly_its_value(now, crossed):
     assert Trend(0.3, now).crossed((40, -65)) == crossed
+
+
+def test_diameters_cross_no_threshold_unless_the_volume_bears_them_out():
+    change = enhancing_change(balls((20, HERE)), with_ellipsoid(grid(), (26, 26, 12)))
+    assert change.targets.product_mm2.percent > 50
+    assert change.thresholds == []
 
 
 def test_only_regions_that_both_visits_tell_are_compared():

@@ -30,7 +30,7 @@ from ..measure.grids import in_order_of
 from ..methods.model_file import Model
 from ..pipeline import segment
 from ..processes.pool import Pool
-from .discovery import Entry
+from .discovery import POST_OPERATIVE, Entry
 from .output_folder import CaseRecord, OutputFolder, Row, case_folded, dicom_path, file_digest, printable, record_path
 from .summary import COLUMNS, measurements_of, picture_of, scores_of
 
@@ -74,19 +74,30 @@ class CaseWork:
     trust_sequences: bool
     truth_region: Region | None = None
     formats: tuple[str, ...] = ()
+    post_operative: bool = False
 
     def __call__(self, entry: Entry) -> Outcome:
         try:
-            return self._update(entry)
+            return self._for(entry)._update(entry)
         except Exception as error:  # one case must not end the batch
-            return Outcome(failure=_cause_of(error))
+            return Outcome(failure=cause_of(error))
+
+    def convention_of(self, entry: Entry) -> Convention:
+        return self._for(entry).convention
+
+    def _for(self, entry: Entry) -> "CaseWork":
+        """BraTS 2024's labels are those of 2023, and one more for the cavity."""
+        if not (self.post_operative or entry.is_marked(POST_OPERATIVE)):
+            return self
+        convention = Convention.BRATS_2024 if self.convention is Convention.BRATS_2023 else self.convention
+        return replace(self, post_operative=True, convention=convention)
 
     def _update(self, entry: Entry) -> Outcome:
         case, labels = entry.find(), self.output.labels_of(entry.name)
         truth = _truth_of(entry, case)
         request, recipe = self._digests(case)
         exports = self._exports(case, labels)
-        description = _digest(VERSION, COLUMNS, truth and [truth.name, file_digest(truth)], self.truth_region)
+        description = digest_of(VERSION, COLUMNS, truth and [truth.name, file_digest(truth)], self.truth_region)
         record, found = CaseRecord.of(labels), file_digest(labels)
         is_unedited = record and found in (record.written, record.predecessor)
         if record and found:
@@ -133,7 +144,9 @@ class CaseWork:
         self, record: CaseRecord, case: CaseFiles, labels: Path, truth: Path | None, exports: dict[str, Path]
     ) -> Path:
         study = read_study(case)
-        result = segment(study, model=self.model, trust_sequences=self.trust_sequences)
+        result = segment(
+            study, model=self.model, trust_sequences=self.trust_sequences, post_operative=self.post_operative
+        )
         staged = Path(tempfile.mkdtemp(dir=self.output.staging), labels.name)
         save_labels(result, staged, self.convention)
         for format, path in exports.items():
@@ -171,10 +184,11 @@ class CaseWork:
         """`CaseRecord`'s request and recipe. They go by content, so that a data set may be copied or moved."""
         contents = [file_digest(path) for path in _files_of(case)]
         given = [contents, sorted(case.scans), sorted(case.frames.items()), self.convention, self.trust_sequences]
-        return _digest(given, self.chosen), _digest(given, case.choice, VERSION, self._model_digest)
+        given += [POST_OPERATIVE] if self.post_operative else []
+        return digest_of(given, self.chosen), digest_of(given, case.choice, VERSION, self.model_digest)
 
     @cached_property
-    def _model_digest(self) -> str:
+    def model_digest(self) -> str:
         return model_digest(self.model)
 
     def _fits_old_edit(self, record: CaseRecord, case: CaseFiles, labels: Path) -> bool:
@@ -214,7 +228,7 @@ def segment_cases(entries: Sequence[Entry], work: CaseWork, pool: Pool) -> Gener
     with closing(pool(work, [entries[position] for position in positions])) as outcomes:
         for number, returned in outcomes:
             entry = entries[positions[number]]
-            outcome = Outcome(failure=_cause_of(returned)) if isinstance(returned, Exception) else returned
+            outcome = Outcome(failure=cause_of(returned)) if isinstance(returned, Exception) else returned
             cells = _put_in_place(output, output.labels_of(entry.name), outcome)
             had_labels = bool(outcome.found) and cells["status"] == "done"
             flags = had_labels and not outcome.is_segmented, had_labels and outcome.is_segmented
@@ -255,11 +269,11 @@ def _truth_of(entry: Entry, case: CaseFiles) -> Path | None:
     return next((path for path in (entry.truth, case.labels) if path and (not path.exists() or why_kept(path))), None)
 
 
-def _digest(*values: object) -> str:
+def digest_of(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def _cause_of(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if is_out_of_memory(error):
         return f"{OUT_OF_MEMORY} Fewer --workers need less."
     return str(error) if isinstance(error, InputError | OSError) else f"Unexpected {type(error).__name__}: {error}"

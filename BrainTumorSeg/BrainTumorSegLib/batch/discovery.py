@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -19,10 +19,13 @@ from ..io.names import ImageName, image_stem, sequence_named
 from ..io.tables import CASE_COLUMN, read_case_table
 from .output_folder import RECORDS
 
+POST_OPERATIVE = "post_operative"
+
 _BIDS_EXTRAS = ("derivatives", "sourcedata")
 _FOLDER_COLUMNS = ("folder", "path", "directory")
 _MASK_COLUMNS = ("brain_mask", "brain mask", "brain-mask")
 _TRUTH_COLUMN = "truth"
+_YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", "")
 _PROTOCOL_WORDS = re.compile(
     r"(?<![^\W_])(?:ax|axial|tra|cor|coronal|sag|sagittal|[23]d|[tf]?se|tirm|space|cube|mprage|mpr|f?spgr|bravo|fs"
     r"|pre|post|contrast|gd|gad)(?![^\W_])|[\W_]"
@@ -38,6 +41,15 @@ class Entry:
     find: Callable[[], CaseFiles]
     truth: Path | None = None
     """Labels that do not lie with the scans."""
+    cells: Mapping[str, str] = field(default_factory=dict)
+    """Its row, if it comes from a table."""
+
+    def is_marked(self, column: str) -> bool:
+        """Whether a column such as "post_operative" says yes. Its words may be joined by a space or a hyphen too."""
+        cell = next((cell for name, cell in self.cells.items() if re.sub("[ -]", "_", name) == column), "")
+        if cell.casefold() not in (*_YES, *_NO):
+            raise InputError(f"The column {column} says {cell!r} for {self.name}, and should say yes or no.")
+        return cell.casefold() in _YES
 
 
 @dataclass(frozen=True)
@@ -178,7 +190,7 @@ def _told_apart(entries: Sequence[Entry], root: Path) -> Iterator[Entry]:
 
 def _dicom_cases(folder: Path) -> list[Entry]:
     """A case for each visit below a folder. Empty if it holds no DICOM."""
-    return list(_visits(folder, folder.name, _samples(folder)))
+    return list(_visits(folder, folder.name, dicom_samples(folder)))
 
 
 def _is_one_study(root: Path) -> bool:
@@ -194,7 +206,7 @@ def _is_one_study(root: Path) -> bool:
     return len(seen) > 1
 
 
-def _samples(folder: Path) -> dict[Path, Series | None]:
+def dicom_samples(folder: Path) -> dict[Path, Series | None]:
     """Each folder that holds DICOM, with the series of its first image: one header a folder is enough."""
     samples: dict[Path, Series | None] = {}
     for parent, files in groupby(files_below(folder), lambda path: path.parent):
@@ -261,4 +273,4 @@ def _listed_case(
     mask = next((scan(row[column]) for column in _MASK_COLUMNS if row.get(column)), None)
     find = partial(find_case, folder, **scans, brain_mask=None if mask == LEFT_OUT else mask)
     truth = scan(row[_TRUTH_COLUMN]) if row.get(_TRUTH_COLUMN) else None
-    return Entry(name, source, find, truth if isinstance(truth, Path) else None)
+    return Entry(name, source, find, truth if isinstance(truth, Path) else None, row)

@@ -6,7 +6,6 @@ there into place, in an order that leaves a state to resume from wherever it is 
 import hashlib
 import json
 import os
-import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from filelock import FileLock, Timeout
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..dicom_export import FORMATS
+from ..io.names import fit_for_a_file
 from ..io.outputs import check_output, record_output
 from ..io.provenance import provenance_path
 
@@ -28,9 +28,6 @@ RECORDS = ".batch"
 """The folder within the output folder that holds the records."""
 
 Row = dict[str, str | float | None]
-
-# On any system, so that the folder can be copied to another.
-_UNFIT = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,7 @@ class OutputFolder:
         return self.path / RECORDS / "partial"
 
     def labels_of(self, case: str) -> Path:
-        return self.path / f"{_UNFIT.sub('_', printable(case))}.nii.gz"
+        return self.path / f"{fit_for_a_file(case)}.nii.gz"
 
     def accept(self, staged: Path, labels: Path) -> None:
         """The earlier labels stay until the last rename. The record comes first, and knows them as its predecessor."""

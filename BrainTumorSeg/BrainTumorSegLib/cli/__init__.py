@@ -14,6 +14,7 @@ COMMANDS = {
     "segment": "outline the tumour in one case",
     "refine": "correct a segmentation with a few strokes",
     "report": "measure a segmentation and its change, as a page, JSON or CSV",
+    "follow-up": "follow one patient's tumour through any number of visits",
     "convert": "write labels in another format, such as DICOM-SEG or RTSTRUCT",
     "batch": "segment a whole data set, or a list of cases, on all cores",
     "evaluate": "score a segmentation, or a folder of them, against the truth",
@@ -57,7 +58,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name == chosen:
-            module = importlib.import_module(f"{__name__}.{name}")
+            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             command.description, command.epilog = module.__doc__, _EXIT_STATUS
             module.add_arguments(command)
             command.set_defaults(run=module.run)

@@ -10,6 +10,9 @@ t1, t1c, t2 and flair.
 OUT_DIR gets CASE.nii.gz, summary.csv and contact-sheet.html. Run the same command again to resume: it does only the
 cases that are new, failed or changed, and keeps labels that you have edited. If a case fails, the others are
 still done, and the exit status is 1.
+
+Patients with several visits are followed, in follow-up.csv and spider-plot.png. Visits are grouped by DICOM's patient,
+by BIDS subject, or by a list's column patient, with the optional columns date, baseline and post_operative.
 """
 
 import argparse
@@ -20,8 +23,9 @@ from functools import partial
 from pathlib import Path
 
 from ..batch.batch import CaseWork, Finished, model_digest, segment_cases
+from ..batch.cohort_follow_up import SPIDER_PLOT, TABLE, follow_cohort
 from ..batch.discovery import find_cohort
-from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder
+from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder, Row
 from ..batch.summary import write_overviews
 from ..core.errors import InputError
 from ..core.labels import Convention
@@ -30,7 +34,13 @@ from ..dicom_export import FORMATS
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
-from .options import add_model_arguments, add_overwrite_argument, add_region_argument, add_trust_argument
+from .options import (
+    add_model_arguments,
+    add_overwrite_argument,
+    add_region_argument,
+    add_same_patient_argument,
+    add_trust_argument,
+)
 from .progress_bar import progress_bar
 
 
@@ -43,6 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=FORMATS, action="append", default=[], help="also write CASE.FORMAT.dcm; may be repeated"
     )
+    parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity in every case")
+    add_same_patient_argument(parser)
     add_trust_argument(parser)
     add_region_argument(parser)
     add_overwrite_argument(parser)
@@ -73,6 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.trust_sequences,
             arguments.region,
             tuple(arguments.format),
+            arguments.post_operative,
         )
         progress("Segmenting", 0)
         with closing(segment_cases(cohort.entries, work, pool)) as cases:
@@ -84,6 +97,9 @@ def run(arguments: argparse.Namespace) -> None:
                     print(f"{count}: {case.row['case']} {case.row['status']}", file=sys.stderr)
         finished.sort(key=lambda case: case.position)
         write_overviews(output, [case.row for case in finished])
+        labelled = [cohort.entries[case.position] for case in finished if case.row["status"] != "failed"]
+        rows = follow_cohort(labelled, work, pool, same_patient=arguments.same_patient, progress=progress)
+    _conclude_follow_up(rows, arguments.output)
     _conclude(finished, arguments.output)
 
 
@@ -91,6 +107,16 @@ def _pool(arguments: argparse.Namespace, progress: Progress) -> AbstractContextM
     if arguments.scheduler:
         return cluster_pool(arguments.scheduler, progress)
     return nullcontext(partial(in_processes, arguments.workers or core_count()))
+
+
+def _conclude_follow_up(rows: Sequence[Row], output: Path) -> None:
+    causes = {row["patient"]: row["cause"] for row in rows}
+    for patient, cause in causes.items():
+        if cause:
+            print(f"{patient} was not followed: {cause}", file=sys.stderr)
+    if causes:
+        followed = sum(not cause for cause in causes.values())
+        print(f"{followed} of {len(causes)} patients were followed: see {output / TABLE} and {output / SPIDER_PLOT}.")
 
 
 def _conclude(finished: Sequence[Finished], output: Path) -> None:

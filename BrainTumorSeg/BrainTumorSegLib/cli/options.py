@@ -29,6 +29,10 @@ def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace files that were edited, or are not ours")
 
 
+def add_same_patient_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--same-patient", action="store_true", help="compare visits that seem to be of two people")
+
+
 def add_format_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, help="what a .dcm output is (seg); sr holds the measurements")
 

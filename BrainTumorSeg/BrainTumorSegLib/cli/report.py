@@ -31,7 +31,14 @@ from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
 from ..report.page import check_page_name, write_page
 from ..report.wording import findings, in_per_cent, named_volumes, summary
-from .options import CONVENTIONS, add_overwrite_argument, add_region_argument, add_scan_arguments, given_scans
+from .options import (
+    CONVENTIONS,
+    add_overwrite_argument,
+    add_region_argument,
+    add_same_patient_argument,
+    add_scan_arguments,
+    given_scans,
+)
 
 _PREVIOUS = "previous-"
 _LISTED = 5  # lesions on the terminal
@@ -52,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--growth-map", metavar="FILE", type=Path, help="write an image: 1 shrunk, 2 kept, 3 grown")
     parser.add_argument("--labels", choices=CONVENTIONS, help="the convention of LABELS, if it is not recognised")
     parser.add_argument("--previous-labels", choices=CONVENTIONS, help="that of the earlier label file")
-    parser.add_argument("--same-patient", action="store_true", help="compare visits that seem to be of two people")
+    add_same_patient_argument(parser)
     add_region_argument(parser)
     add_overwrite_argument(parser)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.sequences import ALL_SEQUENCES, MriSequence
-from ..core.study import Study
+from ..core.study import Identity, Study
 from ..core.threads import in_threads
 from ..core.volume import Volume
 from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, numbered_channel
-from .dicom.choice import check_series, choose_series, series_at, series_given
+from .dicom.choice import by_visit, check_series, choose_series, series_at, series_given
 from .dicom.series import Series
 from .folders import case_name, image_folders, is_dicom
 from .images import only_frame, read_frames, read_volume
@@ -124,14 +124,30 @@ def read_study(case: CaseFiles) -> Study:
     paths = list(dict.fromkeys(path for sequence, path in case.scans.items() if sequence not in case.series))
     files = {path: frames for path, (frames, _) in zip(paths, in_threads(read_frames, paths), strict=True)}
     scans = {one: _scan(case, one, files[path]) for one, path in case.scans.items() if one not in case.series}
-    identity = None
     if case.series:
-        from .dicom.identity import read_identity
         from .dicom.voxels import read_series
 
         scans |= {sequence: read_series(series) for sequence, series in case.series.items()}
-        identity = read_identity({sequence: case.scans[sequence] for sequence in case.series})
-    return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None, identity=identity)
+    return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None, identity=identity_of(case))
+
+
+def identity_of(case: CaseFiles) -> Identity | None:
+    """None unless a scan is DICOM."""
+    if not case.series:
+        return None
+    from .dicom.identity import read_identity
+
+    return read_identity({sequence: case.scans[sequence] for sequence in case.series})
+
+
+def find_cases(place: Path) -> list[CaseFiles]:
+    """Like `find_case`, but DICOM of several studies gives a case for each, named after its date."""
+    series = [] if _images_at(place, ()) else series_at(place)
+    if len(visits := by_visit(series)) < 2:
+        return [dicom_case(place, series, {}) if series else find_case(place)]
+    cases = [replace(dicom_case(place, own, {}), labels=None) for own in visits]
+    cases = [replace(case, name=str((identity_of(case) or Identity()).date or "undated")) for case in cases]
+    return sorted(cases, key=lambda case: case.name)
 
 
 def dicom_case(place: Path, found: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:

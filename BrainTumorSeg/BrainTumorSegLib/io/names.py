@@ -80,6 +80,9 @@ _BIDS_CASE = re.compile(r"sub-[a-z0-9]+(?:_ses-[a-z0-9]+)?(?=_)", re.IGNORECASE)
 _BIDS_CONTRAST = re.compile(r"_ce-(?!no|pre)", re.IGNORECASE)
 _SEPARATORS = "-_ ."
 
+# On any system, so that the folder can be copied to another.
+_UNFIT = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))', re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class ImageName:
@@ -188,3 +191,8 @@ def _without_target(text: str) -> str:
 
 def _description_before(start_of_name: str) -> str:
     return _CASE_END.sub("", start_of_name)
+
+
+def fit_for_a_file(name: str) -> str:
+    """A case's name as that of a file, without its ending."""
+    return _UNFIT.sub("_", name.encode(errors="replace").decode())

@@ -1,5 +1,6 @@
-"""Two visits side by side: that they are one patient's, in order, and compared like with like."""
+"""What every comparison of visits needs: that they are one patient's, in order, registered, and alike."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,10 @@ from .visit import SHOWN_BY, Visit
 from .wording import NOT_ALIGNED, POOR_AGREEMENT
 
 _OVERRIDE = "If they are one patient's, say so with --same-patient (same_patient=True)."
+
+
+class DifferentPatientsError(InputError):
+    """The visits seem to be of two people, and only `same_patient` would have them compared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,9 @@ def check_visits(earlier: Identity, later: Identity, *, same_patient: bool = Fal
     known = same_birth is not False and (same_id or (same_name and same_birth))
     if False in verdicts and not (known or same_patient):
         fields = [name for name, same in zip(("ID", "name", "birth date"), verdicts, strict=True) if same is False]
-        raise InputError(f"The two visits are of different patients, by their {' and '.join(fields)}. {_OVERRIDE}")
+        raise DifferentPatientsError(
+            f"The two visits are of different patients, by their {' and '.join(fields)}. {_OVERRIDE}"
+        )
     if earlier.date and later.date and earlier.date > later.date:
         raise InputError(f"The earlier visit, of {earlier.date}, is later than the other, of {later.date}. Swap them.")
     return bool(same_patient or (known and same_name is not False))
@@ -66,9 +73,7 @@ def check_visits(earlier: Identity, later: Identity, *, same_patient: bool = Fal
 
 def compare_visits(previous: Visit, visit: Visit, *, same_patient: bool = False) -> Comparison:
     """Unless they are known to be of the `same_patient`, scans that show two different heads are refused."""
-    alignment = align(previous.scan, visit.scan)
-    if alignment.note == POOR_AGREEMENT and not same_patient:
-        raise InputError(f"The scans of the two visits do not show the same head. {_OVERRIDE}")
+    alignment = align(previous.scan, visit.scan, same_patient=same_patient)
     before, now, regions, notes = _like_with_like(previous, visit)
     change = compare(before.measurements, now.measurements, alignment.transform, regions)
     if not change.lesions:
@@ -79,7 +84,7 @@ def compare_visits(previous: Visit, visit: Visit, *, same_patient: bool = False)
     return Comparison(previous, (before, now), alignment, change, tuple(notes))
 
 
-def align(scan: Volume | None, reference: Volume | None) -> Alignment:
+def align(scan: Volume | None, reference: Volume | None, *, same_patient: bool) -> Alignment:
     """Register a scan rigidly to another of the same head. Without both, nothing moves."""
     from ..preprocess.registration import register_pair
 
@@ -87,8 +92,35 @@ def align(scan: Volume | None, reference: Volume | None) -> Alignment:
         return Alignment(np.eye(4), False, NOT_ALIGNED)
     found = register_pair(scan, reference)
     if found is None or not found.same_head:
+        if not same_patient:
+            raise DifferentPatientsError(f"The scans of the two visits do not show the same head. {_OVERRIDE}")
         return Alignment(found.transform if found else np.eye(4), False, POOR_AGREEMENT)
     return Alignment(found.transform, True, f"The scans were registered rigidly ({found.distance_mm:.1f} mm).")
+
+
+def comparable_regions(sequences: Sequence[Collection[MriSequence]], *, any_automatic: bool) -> list[Region]:
+    """Those that the visits' shared sequences can tell. People may have outlined more than the scans given show."""
+    shared = shared_sequences(sequences)
+    if not any_automatic and all(len(own) == len(shared) for own in sequences):
+        return list(Region)
+    return [region for region in Region if set(shared).intersection(SHOWN_BY[region])]
+
+
+def shared_sequences(sequences: Sequence[Collection[MriSequence]]) -> tuple[MriSequence, ...]:
+    return tuple(sequence for sequence in ALL_SEQUENCES if all(sequence in own for own in sequences))
+
+
+def not_compared(regions: Collection[Region]) -> list[str]:
+    """A sentence that names the other regions, if there are any."""
+    untold = [region.display_name for region in Region if region not in regions]
+    return [f"Not compared: {', '.join(untold)}."] if untold else []
+
+
+def to_labels(visit: Visit, sequence: MriSequence) -> np.ndarray:
+    """The 4 x 4 transform from the RAS of one of a visit's scans to that of its labels."""
+    assert visit.study is not None
+    scan = visit.study.scans[sequence]
+    return (visit.registered(sequence) or scan).ijk_to_ras @ np.linalg.inv(scan.ijk_to_ras)
 
 
 def _identifiers(identity: Identity) -> tuple[object, ...]:
@@ -100,27 +132,25 @@ def _like_with_like(previous: Visit, visit: Visit) -> tuple[Visit, Visit, list[R
     """The two visits to compare, the regions to compare them on, and what to tell the user."""
     visits = previous, visit
     first, second = map(_sequences_behind, visits)
-    shared = first & second
-    automatic = all(each.method and not each.edited for each in visits)
-    methods = {each.method for each in visits if each.method}
-    if not (first and second) or (first == second and not (automatic and len(methods) > 1)):
+    if not (first and second):
         return previous, visit, list(Region), []
-    if first == second:
-        cause, regions = f"The visits were segmented by different methods ({', '.join(sorted(methods))}).", list(Region)
+    shared = shared_sequences([first, second])
+    automatic = [bool(each.method and not each.edited) for each in visits]
+    methods = {each.method for each in visits if each.method}
+    regions = comparable_regions([first, second], any_automatic=any(automatic))
+    if first != second:
+        notes = [f"The earlier visit has {in_words(first)}, and the present one {in_words(second)}."]
+    elif all(automatic) and len(methods) > 1:
+        notes = [f"The visits were segmented by different methods ({', '.join(sorted(methods))})."]
     else:
-        cause = f"The earlier visit has {in_words(first)}, and the present one {in_words(second)}."
-        regions = [region for region in Region if shared.intersection(SHOWN_BY[region])]
-    if regions and automatic and all(each.study and shared <= set(each.study.scans) for each in visits):
-        before, now = (_segmented_again(each, shared) for each in visits)
-        notes = [cause, f"To compare them, both were segmented again from {in_words(shared)}."]
-    else:
-        before, now, notes = previous, visit, [cause]
-        if automatic:
-            regions = [region for region in regions if not (first ^ second).intersection(SHOWN_BY[region])]
-            notes.append("Give the scans of both visits to have them segmented alike.")
-    if untold := [region.display_name for region in Region if region not in regions]:
-        notes.append(f"Not compared: {', '.join(untold)}.")
-    return before, now, regions, notes
+        return previous, visit, regions, not_compared(regions)
+    if regions and all(automatic) and all(each.study and set(shared) <= set(each.study.scans) for each in visits):
+        previous, visit = (_segmented_again(each, shared) for each in visits)
+        notes.append(f"To compare them, both were segmented again from {in_words(shared)}.")
+    elif all(automatic):
+        regions = [region for region in regions if not (first ^ second).intersection(SHOWN_BY[region])]
+        notes.append("Give the scans of both visits to have them segmented alike.")
+    return previous, visit, regions, notes + not_compared(regions)
 
 
 def _sequences_behind(visit: Visit) -> set[MriSequence]:
@@ -129,15 +159,14 @@ def _sequences_behind(visit: Visit) -> set[MriSequence]:
     return {sequence for sequence in ALL_SEQUENCES if sequence in names}
 
 
-def _segmented_again(visit: Visit, sequences: set[MriSequence]) -> Visit:
+def _segmented_again(visit: Visit, sequences: Sequence[MriSequence]) -> Visit:
     """By the default method, and placed in the space of the visit's own labels."""
     from ..pipeline import segment
 
     assert visit.study is not None
     study = visit.study.only(sequences)
     result = segment(study, trust_sequences=True)
-    placed = visit.registered(study.reference_sequence) or study.reference
-    transform = placed.ijk_to_ras @ np.linalg.inv(study.reference.ijk_to_ras)
+    transform = to_labels(visit, study.reference_sequence)
     study = replace(study, scans={sequence: moved(scan, transform) for sequence, scan in study.scans.items()})
     tissues = replace(moved(result.tissues, transform), name=visit.tissues.name)
     return Visit(tissues, result.regions, study, Provenance.of(result), choices=visit.choices)

@@ -14,7 +14,7 @@ from .comparison import Comparison
 from .content import Report
 from .pictures import change_figures, colour_key, head_figure, lesion_figure, main_lesions, overview_figures
 from .visit import Visit
-from .wording import LEFT_OUT, NOT_RECORDED, in_per_cent, lesion_name
+from .wording import LEFT_OUT, NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
 
 _ON_FIRST_PAGE = 6  # lesions
 _LISTED = 8  # lesions of a region; beyond them only those that matter to RANO are listed
@@ -89,11 +89,9 @@ def _warnings(visit: Visit, lead: str) -> Iterator[Block]:
 
 def _volumes(found: Measurements) -> Tabular:
     volumes = wording.named_volumes(found)
-    return Tabular([name[:1].upper() + name[1:] for name, _ in volumes], [[f"{_ml(ml)} mL" for _, ml in volumes]], 0)
-
-
-def _ml(volume: float) -> str:
-    return f"{volume:.2f}" if 0.005 <= volume < 1 else f"{volume:.1f}"
+    return Tabular(
+        [name[:1].upper() + name[1:] for name, _ in volumes], [[f"{in_millilitres(ml)} mL" for _, ml in volumes]], 0
+    )
 
 
 def _all_lesions(found: Measurements) -> list[Lesion]:
@@ -126,7 +124,7 @@ def _lesion_row(lesion: Lesion) -> list[str]:
     by_user = " (user's)"
     return [
         *row,
-        _ml(lesion.volume_ml),
+        in_millilitres(lesion.volume_ml),
         lengths + by_user * diameters.by_user,
         target + by_user * lesion.target_by_user,
     ]

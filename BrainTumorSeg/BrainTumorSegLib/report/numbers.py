@@ -23,7 +23,7 @@ def report_data(report: Report) -> Data:
 
 def report_rows(report: Report) -> list[Data]:
     """A row for each region and each lesion; with an earlier visit, also for each change."""
-    return [{"labels": report.visit.tissues.name} | _rounded(row) for row in _rows(report)]
+    return [{"labels": report.visit.tissues.name} | rounded(row) for row in _rows(report)]
 
 
 def _visit(visit: Visit) -> Data:
@@ -88,15 +88,17 @@ def _follow_up(follow_up: Comparison) -> Data:
             "notes": list(follow_up.notes),
             "previous_to_present_ras": alignment.transform.tolist(),
             "volumes_ml": {region: _trend(trend) for region, trend in change.volumes_ml.items()},
-            "lesions": {region: _lesion_change(lesions) for region, lesions in change.lesions.items()},
+            "lesions": {region: lesion_change_data(lesions) for region, lesions in change.lesions.items()},
         },
     }
 
 
-def _lesion_change(change: LesionChange) -> Data:
+def lesion_change_data(change: LesionChange) -> Data:
     return {
         "matches": [_match(match) | {"course": match.course, "target": match.is_target} for match in change.matches],
         "targets": _match(change.targets),
+        "volume_ml": _trend(change.total.volume_ml),
+        "within_repeatability": not change.total.direction,
         "product_threshold_percent": change.product_threshold,
         "volume_threshold_percent": change.volume_threshold,
         "findings": findings(change),
@@ -174,5 +176,5 @@ def _volume_cells(trend: Trend) -> Data:
     return {"volume_ml": trend.now, "previous_volume_ml": trend.before, "volume_change_percent": trend.percent}
 
 
-def _rounded(row: Data) -> Data:
+def rounded(row: Data) -> Data:
     return {column: round(cell, 3) if isinstance(cell, float) else cell for column, cell in row.items()}

@@ -6,6 +6,7 @@ from ..core.errors import InputError
 from ..io.outputs import check_output, output_file
 from .as_html import as_html
 from .as_pdf import as_pdf
+from .blocks import Document
 from .content import Report
 from .document import describe
 
@@ -28,6 +29,10 @@ def write_page(report: Report, path: str | Path, *, overwrite: bool = False) -> 
     """
     path = Path(path)
     check_output(path, overwrite=overwrite)
-    content = _WRITERS.get(path.suffix.lower(), as_html)(describe(report))
+    write_document(describe(report), path, overwrite=overwrite)
+
+
+def write_document(document: Document, path: Path, *, overwrite: bool) -> None:
+    content = _WRITERS.get(path.suffix.lower(), as_html)(document)
     with output_file(path, overwrite=overwrite) as partial:
         partial.write_bytes(content)

@@ -36,7 +36,7 @@ def main_lesions(visit: Visit) -> list[Lesion]:
 
 
 def colour_key(visit: Visit, *, lines: bool) -> ColourKey:
-    regions = [(region.display_name, _colour(region)) for region in visit.masks]
+    regions = [(region.display_name, colour_of(region)) for region in visit.masks]
     added = [(segment.name, segment.colour) for segment in visit.user_segments]
     return ColourKey([*regions, *added, *([("diameters", tuple(np.divide(LINE_COLOUR, 255)))] if lines else [])])
 
@@ -48,7 +48,7 @@ def lesion_figure(visit: Visit, lesion: Lesion, *, shrinks: bool = False) -> Fig
     background = _background(visit, lesion.region, close)
     head = close.around(_head_centre(background.scan, close), _HEAD_MM)
     panels = [panel(background, head, _LARGE, frame=close), panel(background, close, _LARGE)] if visit.study else []
-    panels.append(panel(background, close, _LARGE, _outlines(visit), (diameters.longest, diameters.perpendicular)))
+    panels.append(panel(background, close, _LARGE, outlines_of(visit), (diameters.longest, diameters.perpendicular)))
     caption = f"{lesion_name(lesion)}: {diameters_in_words(diameters)}; {background.title}, {close.title}."
     return Figure(tiled(panels, 3), caption, shrinks)
 
@@ -59,7 +59,7 @@ def head_figure(visit: Visit) -> Figure:
     middle = middle_of(visit.scan, boxes.whole(visit.scan.array.shape))
     view = View.axial(visit.tissues, middle, _HEAD_MM)
     background = _background(visit, Region.WHOLE, view)
-    panels = [panel(background, each, _LARGE, _outlines(visit)) for each in (view, view.coronal(), view.sagittal())]
+    panels = [panel(background, each, _LARGE, outlines_of(visit)) for each in (view, view.coronal(), view.sagittal())]
     return Figure(tiled(panels, 3), "The labels hold no lesion.", shrinks=True)
 
 
@@ -71,7 +71,7 @@ def overview_figures(visit: Visit) -> Iterator[Figure]:
         box = boxes.around(mask.array)
         assert box is not None
         close = _close_view(visit, cropped(mask, box), lesion.diameters.middle)
-        background, outlines = _background(visit, region, close), _outlines(visit)
+        background, outlines = _background(visit, region, close), outlines_of(visit)
         axis, _ = axial_slices(mask)
         occupied = np.flatnonzero(np.moveaxis(mask.array, axis, 0).any(axis=(1, 2)))
         # Each shown slice is the middle of an equal share of them.
@@ -82,7 +82,7 @@ def overview_figures(visit: Visit) -> Iterator[Figure]:
         strip = tiled([panel(background, view, _SMALL, outlines) for view in views], 6)
         yield Figure(strip, f"From the bottom to the top, on {background.title}.")
         through, middle = replace(close, centre=lesion.diameters.middle), middle_of(mask, box)
-        side_mm = _side_mm(np.max(np.multiply(boxes.shape_of(box), mask.spacing)))
+        side_mm = view_side_mm(np.max(np.multiply(boxes.shape_of(box), mask.spacing)))
         planes = [view.around(middle, side_mm) for view in (through.coronal(), through.sagittal())]
         kinds = ([], outlines) if visit.study else (outlines,)
         panels = [panel(background, view, _MEDIUM, drawn) for view in planes for drawn in kinds]
@@ -107,20 +107,20 @@ def change_figures(report: Report) -> Iterator[Block]:
     )
     parts = [(replace(growth, array=growth.array == value), colour) for value, (_, colour) in GROWTH_LEGEND.items()]
     panels = [
-        panel(earlier, replace(view, title="before"), _LARGE, _outlines(before, transform)),
-        panel(present, replace(view, title=f"now, {view.title}"), _LARGE, _outlines(now)),
+        panel(earlier, replace(view, title="before"), _LARGE, outlines_of(before, transform)),
+        panel(present, replace(view, title=f"now, {view.title}"), _LARGE, outlines_of(now)),
         panel(present, replace(view, title="change"), _LARGE, [parts[1], parts[0], parts[2]]),
     ]
     yield Figure(tiled(panels, 3), f"The {change.region.display_name}, through the lesion that changed most.")
     yield ColourKey(list(GROWTH_LEGEND.values()))
 
 
-def _colour(region: Region) -> Colour:
+def colour_of(region: Region) -> Colour:
     return TISSUE_COLOURS[OUTERMOST_TISSUE[region]]
 
 
-def _outlines(visit: Visit, transform: np.ndarray | None = None) -> list[Outline]:
-    outlines = [(mask, _colour(region)) for region, mask in visit.masks.items()]
+def outlines_of(visit: Visit, transform: np.ndarray | None = None) -> list[Outline]:
+    outlines = [(mask, colour_of(region)) for region, mask in visit.masks.items()]
     for segment in visit.user_segments:
         grid = cropped(visit.tissues, segment.box)
         padded = grid.ijk_to_ras.copy()
@@ -129,7 +129,7 @@ def _outlines(visit: Visit, transform: np.ndarray | None = None) -> list[Outline
     return [(mask if transform is None else moved(mask, transform), colour) for mask, colour in outlines]
 
 
-def _side_mm(extent_mm: float) -> float:
+def view_side_mm(extent_mm: float) -> float:
     return max(float(extent_mm) + 2 * _MARGIN_MM, _LEAST_VIEW_MM)
 
 
@@ -137,7 +137,7 @@ def _close_view(visit: Visit, mask: Volume, point: np.ndarray) -> View:
     """The slice through a point, as wide as a mask that fills its box, with a margin."""
     widths = np.delete(mask.array.shape * mask.spacing, axial_slices(mask)[0])
     middle = middle_of(mask, boxes.whole(mask.array.shape))
-    return View.axial(visit.tissues, point, 0).around(middle, _side_mm(widths.max()))
+    return View.axial(visit.tissues, point, 0).around(middle, view_side_mm(widths.max()))
 
 
 def _background(visit: Visit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:

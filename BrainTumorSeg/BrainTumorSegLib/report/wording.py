@@ -1,7 +1,7 @@
 """The report's sentences. They state sizes, and never a response category."""
 
 from ..core.labels import Region
-from ..measure.change import Course, LesionChange, Trend
+from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import Diameters
 from ..measure.location import Location
 from ..measure.measurements import Lesion, Measurements
@@ -43,11 +43,13 @@ POOR_AGREEMENT = (
     "The two visits' scans agree poorly after alignment. Check that they are of one person, and check the matching "
     "of lesions in the pictures."
 )
+NON_ENHANCING_ONLY = "For the whole tumour, the thresholds are meant for non-enhancing disease only."
 NO_VERDICT = (
     "These are changes in size, not a response category. RANO compares growth with the smallest earlier size and "
     "shrinkage with the baseline, and also needs the steroid dose, the clinical status and a confirming scan."
 )
 
+_LEAST_THRESHOLD = 25  # per cent
 _TISSUE_NAMES = {
     "necrosis": "necrotic or non-enhancing core",
     "non_enhancing": "non-enhancing core",
@@ -97,32 +99,42 @@ def precentral_distance(location: Location) -> str:
     return f"{location.precentral_mm} mm" if location.precentral_mm else "reaches it"
 
 
+def in_millilitres(volume: float) -> str:
+    return f"{volume:.2f}" if 0.005 <= volume < 1 else f"{volume:.1f}"
+
+
 def in_per_cent(trend: Trend) -> str:
     return "" if trend.percent is None else f"{trend.percent:+z.1f}%"
 
 
 def findings(change: LesionChange) -> list[str]:
     """Which of RANO's size thresholds are crossed, and which lesions are new."""
-    targets = change.targets
-    if not targets.before:
-        sentences = ["No lesion was measurable before, so no size threshold applies."]
+    total, targets = change.total, change.targets
+    if not change.matches:
+        return ["Neither visit shows a lesion."]
+    sentences = [_against_threshold("volume", total, total.volume_ml, change.volume_threshold, change.sense)]
+    if targets.before:
+        size = "targets' sum of products"
+        sentences.append(_against_threshold(size, targets, targets.product_mm2, change.product_threshold, change.sense))
     else:
-        sentences = [
-            _against_threshold("sum of products", targets.product_mm2, change.product_threshold),
-            _against_threshold("volume", targets.volume_ml, change.volume_threshold),
-        ]
-        if change.region is Region.WHOLE and (change.product_threshold or change.volume_threshold):
-            sentences.append("For the whole tumour, these thresholds are meant for non-enhancing disease only.")
-    new = [match for match in change.matches if match.course is Course.NEW]
-    if new:
+        sentences.append("There was no target, so there is no sum of products.")
+    if change.region is Region.WHOLE and change.thresholds:
+        sentences.append(NON_ENHANCING_ONLY)
+    if new := change.new:
         sentences.append(f"New lesions: {len(new)}, of which measurable: {sum(each.newly_measurable for each in new)}.")
     if grown := sum(match.newly_measurable for match in change.matches if match.before):
         sentences.append(f"Lesions that have become measurable: {grown}.")
-    if change.matches and not any(match.now for match in change.matches):
+    if not total.now:
         sentences.append("None of the earlier lesions is left.")
     return sentences
 
 
-def _against_threshold(size: str, trend: Trend, threshold: int | None) -> str:
-    crossed = f"RANO's threshold of {threshold:+d}%" if threshold else "none of RANO's thresholds"
-    return f"The targets' {size} changed by {in_per_cent(trend)}, which crosses {crossed}."
+def _against_threshold(name: str, lesions: Match, size: Trend, threshold: int | None, sense: int) -> str:
+    changed = f"The {name} " + (f"changed by {in_per_cent(size)}" if size.before else "grew from nothing")
+    if threshold:
+        return f"{changed}, which crosses RANO's threshold of {threshold:+d}%."
+    if not lesions.direction and name == "volume":
+        return f"{changed}, which is within repeatability."
+    if abs(size.percent or 0) >= _LEAST_THRESHOLD and lesions.direction * (size.now - size.before) <= 0:
+        return f"{changed}, which their volume does not bear out."
+    return f"{changed}, which crosses none of RANO's thresholds{('', ' for growth', ' for shrinkage')[sense]}."

@@ -76,6 +76,13 @@ def choose_series(
     return {sequence: series for sequence, (series, _) in chosen.items()}, reasons, unused
 
 
+def by_visit(found: Sequence[Series]) -> list[list[Series]]:
+    """The series of each visit that has a scan to segment."""
+    visits, guesses = _visits(found), _guesses(found)
+    wanted = dict.fromkeys(visits[one.files[0]] for one, guess in zip(found, guesses, strict=True) if guess.sequence)
+    return [[series for series in found if visits[series.files[0]] == visit] for visit in wanted]
+
+
 def check_series(chosen: Mapping[MriSequence, Series]) -> None:
     """Refuse, from their headers alone, series that cannot give a right result."""
     for sequence, series in chosen.items():

@@ -1,0 +1,149 @@
+"""A follow-up as plain data, as a page, and as a folder of files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..core.labels import Region
+from ..io.images import check_image_output
+from ..io.label_files import save_labels
+from ..io.names import fit_for_a_file
+from ..io.outputs import check_output
+from ..io.tables import write_table
+from ..measure.change import REPEATABILITY_PERCENT, LesionChange
+from ..report.numbers import lesion_change_data, rounded
+from ..report.page import write_document
+from . import wording
+from .course import FollowUp, Origin
+from .document import describe
+
+PAGE, TABLE = "follow-up.html", "follow-up.csv"
+
+Data = dict[str, Any]
+
+
+def write_follow_up_page(
+    followed: FollowUp, path: str | Path, *, anonymous: bool = False, overwrite: bool = False
+) -> None:
+    """A path that ends in .pdf gives a PDF, and any other HTML. `anonymous` leaves out the patient, dates and names."""
+    check_output(Path(path), overwrite=overwrite)
+    write_document(describe(followed.anonymised() if anonymous else followed), Path(path), overwrite=overwrite)
+
+
+def save_follow_up(
+    followed: FollowUp, folder: str | Path, *, anonymous: bool = False, overwrite: bool = False
+) -> dict[int, Path]:
+    """
+    Write follow-up.html, follow-up.csv, and NAME.nii.gz for each visit that has no reviewed outline.
+
+    `anonymous` is for the page and the table. Gives the label files by the index of their visit.
+    """
+    folder = Path(folder)
+    made = [index for index, visit in enumerate(followed.visits) if visit.origin is not Origin.REVIEWED]
+    paths = {index: labels_path(folder, followed.visits[index].name) for index in made}
+    check_folder(folder, paths.values(), overwrite=overwrite)
+    write_follow_up_page(followed, folder / PAGE, anonymous=anonymous, overwrite=overwrite)
+    write_table(folder / TABLE, follow_up_rows(followed.anonymised() if anonymous else followed), overwrite=overwrite)
+    for index, path in paths.items():
+        save_labels(followed.visits[index].result, path, overwrite=overwrite)
+    return paths
+
+
+def labels_path(folder: Path, name: str) -> Path:
+    return folder / f"{fit_for_a_file(name)}.nii.gz"
+
+
+def check_folder(folder: Path, labels: Iterable[Path], inputs: Iterable[Path] = (), *, overwrite: bool) -> None:
+    """Refuse, before any work, what `save_follow_up` could not write."""
+    inputs = list(inputs)
+    for name in (PAGE, TABLE):
+        check_output(folder / name, inputs, overwrite=overwrite)
+    for path in labels:
+        check_image_output(path, inputs, overwrite=overwrite)
+
+
+def follow_up_data(followed: FollowUp) -> Data:
+    """For JSON. Visits are referred to by their index in `visits`."""
+    return {
+        "visits": [_visit(followed, index) for index in range(len(followed.visits))],
+        "baseline": followed.baseline,
+        "sequences": list(followed.sequences),
+        "regions": list(followed.regions),
+        "region": followed.region,
+        "lesions": {
+            region: [{"name": each.name, "target": each.is_target, "volumes_ml": each.volumes_ml} for each in tracks]
+            for region, tracks in followed.tracks.items()
+        },
+        "resections": [
+            {
+                "visit": each.index,
+                "region": each.region,
+                "before_ml": each.before_ml,
+                "residual_ml": each.residual_ml,
+                "extent_percent": each.extent_percent,
+            }
+            for each in followed.resections
+        ],
+        "repeatability_percent": REPEATABILITY_PERCENT,
+        "conclusion": [*wording.conclusion(followed), wording.NO_CATEGORY],
+        "notes": followed.notes,
+    }
+
+
+def follow_up_rows(followed: FollowUp) -> list[Data]:
+    """A row for each visit, with the change of the region to go by. What cannot be told is None."""
+    region, resections = followed.region, {each.index: each for each in followed.resections}
+    products, days, rows = followed.products_mm2(region), followed.days, []
+    for index, visit in enumerate(followed.visits):
+        found, volumes = followed.assessment(index), _volumes(followed, index)
+        row: Data = {"case": visit.name, "visit": index + 1, "date": visit.date and str(visit.date)}
+        row["days_from_baseline"] = days[index] - days[followed.baseline] if days else None
+        row |= {"outline": visit.origin, **{f"{each}_ml": volumes.get(each) for each in Region}}
+        row |= {"cavity_ml": visit.cavity_ml, "region": region, "sum_of_products_mm2": products[index]}
+        row["assessment"] = found.verdict
+        for role, change in (("baseline", found.from_baseline), ("nadir", found.from_nadir)):
+            row[f"volume_from_{role}_percent"] = change.total.volume_ml.percent if change else None
+            row[f"products_from_{role}_percent"] = change.targets.product_mm2.percent if change else None
+        row |= {"ml_per_month": found.ml_per_month, "doubling_days": found.doubling_days}
+        row["new_lesions"] = len(found.new_lesions) if index else None
+        row["extent_of_resection_percent"] = resections[index].extent_percent if index in resections else None
+        rows.append(rounded(row | {"sequences": " ".join(followed.sequences), "doubts": " ".join(visit.doubts)}))
+    return rows
+
+
+def _volumes(followed: FollowUp, index: int) -> dict[Region, float]:
+    return dict(followed.visits[index].measurements.volumes_ml)
+
+
+def _visit(followed: FollowUp, index: int) -> Data:
+    visit = followed.visits[index]
+    return {
+        "name": visit.name,
+        "date": visit.date and str(visit.date),
+        "outline": visit.origin,
+        "steadied_by": visit.steadied_by,
+        "volumes_ml": _volumes(followed, index),
+        "cavity_ml": visit.cavity_ml,
+        "sum_of_products_mm2": {region: followed.products_mm2(region)[index] for region in followed.lesion_regions},
+        "assessment": {region: _assessment(followed, index, region) for region in followed.lesion_regions},
+        "aligned": visit.is_aligned,
+        "to_first_ras": visit.to_first.tolist(),
+        "doubts": list(visit.doubts),
+        "notes": [] if visit.origin is Origin.REVIEWED else list(visit.labels.record.notes),
+    }
+
+
+def _assessment(followed: FollowUp, index: int, region: Region) -> Data:
+    def against(change: LesionChange | None) -> Data | None:
+        return lesion_change_data(change) if change else None
+
+    found = followed.assessment(index, region)
+    return {
+        "verdict": found.verdict,
+        "nadir": found.nadir,
+        "from_baseline": against(found.from_baseline),
+        "from_nadir": against(found.from_nadir),
+        "new_lesions": [track.name for track in found.new_lesions],
+        "ml_per_month": found.ml_per_month,
+        "doubling_days": found.doubling_days,
+    }

@@ -1,0 +1,187 @@
+"""`follow-up` and `batch` on a generated patient whose tumour grows, with real segmentation and registration."""
+
+import csv
+import json
+import shutil
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from BrainTumorSegLib import Region, Study, find_visits, read_labels
+from BrainTumorSegLib.batch import batch
+from BrainTumorSegLib.batch.discovery import find_cohort
+from BrainTumorSegLib.batch.patients import find_patients
+from BrainTumorSegLib.cli import batch as batch_command
+from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.volume import Volume
+from BrainTumorSegLib.follow_up import following
+from BrainTumorSegLib.io.images import write_volume
+from support.dicom_writer import write_series, write_study
+from support.patients import patient
+from support.surgery import resected
+from support.visits import Head, rescanned, resized
+
+FAST = ["--method", "cascade"]
+SPECK = Volume(np.ones((3, 4, 4), np.int16), np.diag([1.0, 1, 50, 1]))
+
+
+@cache
+def head():
+    return Head.of(patient().study.only(["t1c"]), patient().tissues)
+
+
+@cache
+def scanned(factor, seed=0):
+    return rescanned(head() if factor == 1 else resized(head(), factor), np.random.default_rng(seed))[0]
+
+
+def written(study, folder):
+    write_volume(study.reference, folder / "t1c.nii")
+    return str(folder)
+
+
+def follow_up(capsys, *arguments):
+    assert main(["follow-up", *map(str, arguments), "--json", *FAST]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_a_dicom_export_is_followed_and_an_edit_is_kept_as_reviewed(tmp_path, capsys):
+    write_study(scanned(2), tmp_path / "export" / "a", StudyDate="20240603")
+    write_study(scanned(1, 1), tmp_path / "export" / "b", StudyDate="20240301")
+    out = tmp_path / "out"
+    first, second = follow_up(capsys, tmp_path / "export", "-o", out, "--pdf")["visits"]
+    assert (first["date"], second["date"]) == ("2024-03-01", "2024-06-03")
+    assert list(first["volumes_ml"]) == ["core", "enhancing"]
+    assert second["volumes_ml"]["enhancing"] / first["volumes_ml"]["enhancing"] == pytest.approx(2, rel=0.15)
+    assert second["assessment"]["enhancing"]["verdict"] == "growth crosses a threshold"
+    assert "Test, Phantom" in (out / "follow-up.html").read_text(encoding="utf-8")
+    assert (out / "follow-up.pdf").read_bytes().startswith(b"%PDF")
+
+    labels = read_labels(out / "2024-03-01.nii.gz").tissues
+    labels.array[np.nonzero(labels.array)[0].min()] = 0
+    write_volume(labels, out / "2024-03-01.nii.gz")
+    edit = (out / "2024-03-01.nii.gz").read_bytes()
+    visits = follow_up(capsys, tmp_path / "export", "-o", out)["visits"]
+    assert [visit["outline"] for visit in visits] == ["reviewed", "steadied"]
+    assert visits[1]["assessment"]["enhancing"]["verdict"] == "growth crosses a threshold"
+
+    other = written(scanned(2), tmp_path / "other" / "2024-03-01")
+    assert main(["follow-up", other, "-o", str(out)]) == 2
+    assert (out / "2024-03-01.nii.gz").read_bytes() == edit
+
+
+def test_a_pair_around_surgery(tmp_path, capsys):
+    whole = Head.of(patient().study.only(["t1c", "flair"]), patient().tissues)
+    study, cavity = resected(whole.study, whole.tissues.array)
+    after = rescanned(replace(whole, study=study.only(["t1c"])), np.random.default_rng(0))[0]
+    before = written(head().study, tmp_path / "before")
+    write_volume(
+        replace(head().tissues, array=Region.ENHANCING.mask(head().tissues.array).view(np.uint8)),
+        tmp_path / "before" / "seg.nii",
+    )
+    found = follow_up(
+        capsys, before, written(after, tmp_path / "after"), "-o", tmp_path / "out", "--post-operative", "after"
+    )
+    assert [visit["outline"] for visit in found["visits"]] == ["reviewed", "automatic"]
+    assert (found["baseline"], found["regions"]) == (1, ["enhancing"])
+    assert found["resections"][0]["extent_percent"] > 85
+    assert found["visits"][1]["cavity_ml"] == pytest.approx(cavity.sum() / 1000, rel=0.3)
+    assert read_labels(tmp_path / "out" / "after.nii.gz").cavity
+
+
+def test_two_real_heads_are_refused(real_case, tmp_path, capsys):
+    folders = (str(real_case(name)) for name in ("BTP_01_scan1", "BTP_03_scan2"))
+    assert main(["follow-up", *folders, "-o", str(tmp_path / "out")]) == 2
+    assert "BTP_03_scan2: The scans of the two visits do not show the same head" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_wrong_options_are_refused_without_output(tmp_path, capsys):
+    own, other = (written(Study({"t1c": SPECK}), tmp_path / name) for name in "ab")
+    for arguments, cause in (
+        ([own, other, "--dates", "2024-01-01"], "needs one for each"),
+        ([own, other, "--post-operative", "c"], "They are a, b"),
+        ([own, str(tmp_path / "c")], "does not exist"),
+    ):
+        assert main(["follow-up", *arguments, "-o", str(tmp_path / "out"), *FAST]) == 2
+        assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_new_visit_costs_a_batch_one_segmentation_and_one_registration(tmp_path, monkeypatch):
+    calls = Counter()
+
+    def counted(module, name):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *args, **kwargs: calls.update([name]) or real(*args, **kwargs))
+
+    for module, name in ((batch, "segment"), (following, "segment"), (following, "align")):
+        counted(module, name)
+    monkeypatch.setattr(
+        batch_command, "in_processes", lambda _, work, items: (each for each in enumerate(map(work, items)))
+    )
+
+    def run(session=None, study=None):
+        if study:
+            write_volume(study.reference, tmp_path / f"bids/sub-1/ses-{session}/anat/sub-1_ses-{session}_ce-gd_T1w.nii")
+        calls.clear()
+        assert main(["batch", str(tmp_path / "bids"), "-o", str(tmp_path / "out"), *FAST]) == 0
+        return dict(calls)
+
+    run(1, scanned(1, 1))
+    assert not (tmp_path / "out" / "follow-up.csv").exists()
+    assert run(2, scanned(1)) == run(10, scanned(2)) == {"segment": 1, "align": 1}
+    assert run() == {}
+    with (tmp_path / "out" / "follow-up.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["patient"], row["labels"], row["assessment"]) for row in csv.DictReader(file)]
+    assert rows == [
+        ("sub-1", "sub-1_ses-1.nii.gz", "baseline"),
+        ("sub-1", "sub-1_ses-2.nii.gz", "within repeatability"),
+        ("sub-1", "sub-1_ses-10.nii.gz", "growth crosses a threshold"),
+    ]
+    assert (tmp_path / "out" / "spider-plot.png").exists()
+
+
+def patients_in(source):
+    patients = find_patients(find_cohort(source).entries)
+    return {each.name: [(visit.name, str(visit.date)) for visit in each.visits()] for each in patients}
+
+
+def test_dicom_visits_are_grouped_by_patient_under_a_cases_name(tmp_path):
+    for folder, identifier, date in (("a", "K-17", "20240603"), ("b", "K-18", "20240101"), ("c", "K-17", "20240301")):
+        write_series(SPECK, tmp_path / folder, PatientID=identifier, StudyDate=date)
+    assert patients_in(tmp_path) == {"a": [("a", "2024-06-03"), ("c", "2024-03-01")]}
+
+
+def test_an_export_gives_a_visit_for_each_study_with_scans(tmp_path):
+    for folder, date, modality in (("a", "20240603", "MR"), ("b", "20240401", "CT"), ("c", "20240301", "MR")):
+        write_series(SPECK, tmp_path / folder, StudyDate=date, Modality=modality)
+    assert [visit.name for visit in find_visits(tmp_path)] == ["2024-03-01", "2024-06-03"]
+
+
+def test_bids_sessions_that_are_words_need_dates(tmp_path):
+    for session in ("preop", "postop"):
+        write_volume(SPECK, tmp_path / f"sub-1/ses-{session}/anat/sub-1_ses-{session}_FLAIR.nii")
+    with pytest.raises(InputError, match="Nothing tells the order"):
+        patients_in(tmp_path)
+    table = "session_id\tacq_time\nses-preop\t2024-01-05T10:00:00\nses-postop\t2024-01-09T09:30:00\n"
+    (tmp_path / "sub-1" / "sub-1_sessions.tsv").write_text(table, encoding="utf-8")
+    assert patients_in(tmp_path) == {"sub-1": [("sub-1_ses-postop", "2024-01-09"), ("sub-1_ses-preop", "2024-01-05")]}
+
+
+def test_a_list_groups_and_marks_its_cases(tmp_path):
+    written(Study({"t1c": SPECK}), tmp_path / "a")
+    for name in "bc":
+        shutil.copytree(tmp_path / "a", tmp_path / name)
+    table = tmp_path / "cases.csv"
+    table.write_text("Case,Patient,Date,Baseline,Post-operative\nb,P1,,,\nc,P2,,,\na,P1,,x,Yes\n", encoding="utf-8")
+    (found,) = find_patients(find_cohort(table).entries)
+    assert [(visit.name, visit.post_operative) for visit in found.visits()] == [("b", False), ("a", True)]
+    assert (found.name, found.baseline()) == ("P1", "a")
+    table.write_text("case,patient,date\na,P1,03/04/2024\nb,P1,2024-05-01\n", encoding="utf-8")
+    with pytest.raises(InputError, match="YYYY-MM-DD"):
+        patients_in(table)
