@@ -5,8 +5,10 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/__main__.py
   BrainTumorSegLib/batch/__init__.py
   BrainTumorSegLib/batch/batch.py
+  BrainTumorSegLib/batch/cohort_follow_up.py
   BrainTumorSegLib/batch/discovery.py
   BrainTumorSegLib/batch/output_folder.py
+  BrainTumorSegLib/batch/patients.py
   BrainTumorSegLib/batch/statistics.py
   BrainTumorSegLib/batch/summary.py
   BrainTumorSegLib/cli/__init__.py
@@ -16,6 +18,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/demo.py
   BrainTumorSegLib/cli/evaluate.py
   BrainTumorSegLib/cli/experiment.py
+  BrainTumorSegLib/cli/follow_up.py
   BrainTumorSegLib/cli/options.py
   BrainTumorSegLib/cli/progress_bar.py
   BrainTumorSegLib/cli/refine.py
@@ -56,6 +59,17 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/dicom_export/seg.py
   BrainTumorSegLib/dicom_export/source.py
   BrainTumorSegLib/dicom_export/structured_report.py
+  BrainTumorSegLib/follow_up/__init__.py
+  BrainTumorSegLib/follow_up/charts.py
+  BrainTumorSegLib/follow_up/course.py
+  BrainTumorSegLib/follow_up/document.py
+  BrainTumorSegLib/follow_up/following.py
+  BrainTumorSegLib/follow_up/inputs.py
+  BrainTumorSegLib/follow_up/outputs.py
+  BrainTumorSegLib/follow_up/packing.py
+  BrainTumorSegLib/follow_up/pictures.py
+  BrainTumorSegLib/follow_up/steadying.py
+  BrainTumorSegLib/follow_up/wording.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/cases.py
   BrainTumorSegLib/io/datasets.py
