@@ -200,10 +200,13 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/report/wording.py
   BrainTumorSegLib/slicer_module/__init__.py
   BrainTumorSegLib/slicer_module/logic/__init__.py
+  BrainTumorSegLib/slicer_module/logic/choices.py
   BrainTumorSegLib/slicer_module/logic/comparison.py
   BrainTumorSegLib/slicer_module/logic/corrections.py
+  BrainTumorSegLib/slicer_module/logic/dicom.py
   BrainTumorSegLib/slicer_module/logic/export.py
   BrainTumorSegLib/slicer_module/logic/geometry.py
+  BrainTumorSegLib/slicer_module/logic/imported.py
   BrainTumorSegLib/slicer_module/logic/inputs.py
   BrainTumorSegLib/slicer_module/logic/job.py
   BrainTumorSegLib/slicer_module/logic/logic.py
@@ -216,6 +219,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/scene.py
   BrainTumorSegLib/slicer_module/logic/segmenting.py
   BrainTumorSegLib/slicer_module/logic/segments.py
+  BrainTumorSegLib/slicer_module/logic/updates.py
   BrainTumorSegLib/slicer_module/logic/views.py
   BrainTumorSegLib/slicer_module/logic/volumes.py
   BrainTumorSegLib/slicer_module/widget/__init__.py
@@ -226,7 +230,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/widget/inputs.py
   BrainTumorSegLib/slicer_module/widget/measurements.py
   BrainTumorSegLib/slicer_module/widget/panel.py
+  BrainTumorSegLib/slicer_module/widget/places.py
   BrainTumorSegLib/slicer_module/widget/review.py
+  BrainTumorSegLib/slicer_module/widget/training.py
   BrainTumorSegLib/slicer_module/widget/widgets.py
   BrainTumorSegLib/slicer_module/worker/__init__.py
   BrainTumorSegLib/slicer_module/worker/pool.py

@@ -71,8 +71,21 @@ def steps(folder):
 
     wait_for(lambda: panel.measurements.job is None)
     require(panel.measurements.table.rowCount > 0, panel.measurements.sums.text)
-    require(slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode"), "No diameter was drawn.")
     yield "the lesions are measured"
+
+    line = slicer.util.getNode("Whole 1 longest")
+    start, end = slicer.util.arrayFromMarkupsControlPoints(line)
+    line.SetNthControlPointPosition(1, *(end + 0.05 * (start - end)))
+    require(logic.measure(tumour).lesions_by_region["whole"][0].diameters.by_user, "The line was drawn anew.")
+    yield "a moved diameter is kept as the user's"
+
+    panel.result.switch.click()
+    shown = {view.GetBackgroundVolumeID() for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")}
+    require(shown == {panel.scans.chosen["flair"].GetID()}, "The views do not show the FLAIR.")
+    panel.settings.model.currentPath = str(folder / "model.npz")
+    panel.settings.model.currentPath = ""
+    require(not panel.settings.summary.text, panel.settings.summary.text)
+    yield "the views switch to the FLAIR, and a cleared path is dropped"
 
     panel.corrections.paint.click()
     require(panel.corrections.editor.mrmlSegmentEditorNode().GetActiveEffectName() == "Paint", "There is no brush.")

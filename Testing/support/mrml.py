@@ -4,6 +4,7 @@ import shutil
 import sys
 import types
 from functools import cache
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import slicer
 import vtk
 from scipy.spatial.transform import Rotation
 from vtk.util.numpy_support import numpy_to_vtk
+
+from support.dicom_writer import write_series
 
 SHAPE = (9, 12, 15)
 
@@ -182,3 +185,33 @@ def segmentations():
 
 def node_ids():
     return [node.GetID() for node in slicer.mrmlScene.GetNodes()]
+
+
+def add_segment(node, name, scan, where):
+    """One of the user's own, which erases no other."""
+    paint(node, node.GetSegmentation().AddEmptySegment("", name, (0.1, 0.2, 0.9)), scan, where)
+
+
+def add_dicom_scan(folder, patch, volume, sequence="t1c", **options):
+    """Write a volume as a DICOM series, and add it as the DICOM module does, with a database that knows its files."""
+    files = write_series(volume, folder, sequence, **options)
+    patch.setattr(slicer, "dicomDatabase", types.SimpleNamespace(fileForInstance=unquote), raising=False)
+    node = add_scan(f"{folder.name}: head", volume.array, volume.ijk_to_ras)
+    node.SetAttribute("DICOM.instanceUIDs", " ".join(quote(str(file)) for file in files))
+    return node
+
+
+def two_nodules():
+    """Enhancing blocks of 20 x 20 and 14 x 14 voxels in five slices."""
+    labels = np.zeros((12, 40, 70), np.int16)
+    labels[2:7, 10:30, 5:25] = labels[2:7, 12:26, 45:59] = 3
+    return labels
+
+
+def drag(name, length_mm):
+    """Move the second end of a line along itself, and let go of the mouse."""
+    line = slicer.util.getNode(name)
+    assert not line.GetLocked()
+    start, end = slicer.util.arrayFromMarkupsControlPoints(line)
+    line.SetNthControlPointPosition(1, *(start + (end - start) * length_mm / np.linalg.norm(end - start)))
+    line.InvokeEvent(line.PointEndInteractionEvent)

@@ -16,8 +16,8 @@ problems = []
 _timers = weakref.WeakSet()
 
 _CLASSES = (
-    "QCheckBox QComboBox QFormLayout QHBoxLayout QLabel QProgressBar QPushButton QTableWidget QTableWidgetItem "
-    "QVBoxLayout QWidget"
+    "QCheckBox QComboBox QFormLayout QHBoxLayout QLabel QLineEdit QProgressBar QPushButton QTableWidget "
+    "QTableWidgetItem QVBoxLayout QWidget"
 )
 _PYQT_ONLY = {"pyqtConfigure", "findChild", "findChildren", "exec"}
 _SIGNAL_TYPES = {"bool": bool, "int": int, "QString": str}

@@ -16,8 +16,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.core.labels import ALL_REGIONS
-from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.labels import ALL_REGIONS, CAVITY_LABEL
+from BrainTumorSegLib.core.segmentation import CAVITY, Segmentation, UserSegment
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.core.volume import Volume
@@ -48,7 +48,7 @@ class Segmenter:
 
     @property
     def studied(self):
-        """The calls that worked out a case for corrections."""
+        """The calls that prepared a case anew for corrections."""
         return self._logged("study")
 
     def hold(self):
@@ -64,6 +64,7 @@ class Segmenter:
         with (
             mock.patch.object(pipeline, "segment", self._segment),
             mock.patch.object(corrections.CaseMemory, "of", self._study),
+            mock.patch.object(corrections.CaseMemory, "from_result", return_value=None),
             mock.patch.object(corrections, "refine", partial(self._refine, progress)),
         ):
             return getattr(tasks, task)(*arguments, progress=progress)
@@ -97,31 +98,40 @@ class Segmenter:
             result = replace(result, prepared=Study(dict.fromkeys(study.scans, coarse), mask))
         return replace(result, **self.changes)
 
-    def _study(self, study, model, progress, *, trust_sequences):
-        self._work("study", progress, study=study, model=model, trust_sequences=trust_sequences)
+    def _study(self, study, model, progress, **options):
+        self._work("study", progress, study=study, model=model, **options)
 
     def _refine(self, progress, memory, labels, strokes):
         from scipy import ndimage
 
         self._work("refine", progress)
-        before = labels.tissues.array
+        before = labels.labels().array
         after = before.copy()
         for voxel in map(tuple, np.argwhere(strokes.array)):
             pieces, _ = ndimage.label(before == before[voxel])
             after[pieces == pieces[voxel] if before[voxel] else voxel] = strokes.array[voxel] % 255
-        return replace(labels, tissues=replace(labels.tissues, array=after))
+        cavity = UserSegment.of(CAVITY, after == CAVITY_LABEL)
+        return replace(labels, tissues=replace(labels.tissues, array=after % CAVITY_LABEL), user_segments=(cavity,))
 
 
-def train_with_the_shipped_model(folder, method, progress):
+def without_location(task, *arguments, progress):
+    """A task that does not look for a brain in the tests' tiny scans, which takes a second each time."""
+    from BrainTumorSegLib.measure import measurements
+
+    with mock.patch.object(measurements, "find_template_transform", return_value=None):
+        return getattr(tasks, task)(*arguments, progress=progress)
+
+
+def train_with_the_shipped_model(folder, method, start_from, progress):
     """The task of training, in which each fit gives the shipped model."""
     from BrainTumorSegLib.pipeline import load_model
     from BrainTumorSegLib.training.training_set import TrainingSet
 
     def fit(data, method, cases, **options):
-        return replace(load_model(method.name, None), training={"cases": len(cases)})
+        return replace(load_model(method.name, None), training={"cases": len(cases), "start": "start_from" in options})
 
     with mock.patch.object(TrainingSet, "train", fit):
-        return site_training.train(folder, method, progress)
+        return site_training.train(folder, method, start_from, progress)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -136,8 +146,10 @@ def importable_in_workers():
 def segmenter(monkeypatch, tmp_path_factory):
     """Also registers the methods `any-scan`, `two-scans` and `unbundled`, which needs an absent package."""
     made = Segmenter(tmp_path_factory.mktemp("segmenter"))
-    for task in ("segment", "study_case", "refine"):
+    for task in ("segment", "prepare_case", "refine"):
         monkeypatch.setattr(tasks, task, partial(made.in_worker, task))
+    for task in ("measure", "follow_up", "report", "export_dicom"):
+        monkeypatch.setattr(tasks, task, partial(without_location, task))
     for method in (
         MethodInfo("any-scan", "Takes anything.", tuple((sequence,) for sequence in ALL_SEQUENCES), {}),
         MethodInfo("two-scans", "Takes two.", ((MriSequence.T2, MriSequence.FLAIR),), {}),

@@ -1,5 +1,6 @@
 """Stand-ins for Slicer's and CTK's own widgets. Beyond a plain QWidget's, they have only documented members."""
 
+import re
 from typing import ClassVar
 
 import slicer
@@ -165,15 +166,26 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
+    """As CTK's, it signals only text that fits its name filters, and so never an empty field."""
+
     filters = _stored(int, "filters", 0)
     nameFilters = _stored("QStringList", "nameFilters", [])
     currentPathChanged = QtCore.pyqtSignal(str)
-    currentPath = QtCore.pyqtProperty(str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path))
+    currentPath = QtCore.pyqtProperty(
+        str, lambda self: self._box.currentText(), lambda self, path: self._box.setEditText(path)
+    )
 
     def __init__(self):
         super().__init__()
-        self._edit = QtWidgets.QLineEdit()
-        self._edit.textChanged.connect(self.currentPathChanged)
-        browse = QtWidgets.QToolButton()
+        self._box, browse = QtWidgets.QComboBox(), QtWidgets.QToolButton()
+        self._box.setEditable(True)
+        self._box.editTextChanged.connect(self._signal_if_valid)
         browse.setText("...")
-        _side_by_side(self, self._edit, browse)
+        _side_by_side(self, self._box, browse)
+
+    def comboBox(self):
+        return self._box
+
+    def _signal_if_valid(self, text):
+        if text and text.endswith(tuple(re.findall(r"\*(\.\w+)", " ".join(self.nameFilters))) or ""):
+            self.currentPathChanged.emit(text)

@@ -7,8 +7,10 @@ import vtk
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.methods.registry import DEFAULT_METHOD
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
 from BrainTumorSegLib.slicer_module.logic.segments import has_edits
+from BrainTumorSegLib.slicer_module.worker import pool
 from support.mrml import (
     OBLIQUE,
     SHAPE,
@@ -112,6 +114,63 @@ def test_an_update_keeps_the_users_segment_and_renews_the_surface(segment, tmp_p
     assert masks(logic.strokes(node), scan)["This is edema"][NECROSIS]
 
 
+def test_an_update_and_its_undoing_keep_overlaps(segment):
+    scan = add_scan("scan")
+    node = segment(t2=scan)
+    paint(node, "BrainTumorSeg_edema", scan, tissues() > 0)  # the edema now lies under the core too
+    before = masks(node, scan)
+    assert (before["edema"] & before["enhancing tumour"]).any()
+    stroke(node, scan, "enhancing", NECROSIS)
+    logic.refine(node)
+    after = masks(node, scan)
+    assert np.array_equal(after["edema"], tissues() > 1)
+    assert np.array_equal(after["enhancing tumour"], np.isin(tissues(), (1, 3)))
+    logic.undo_refine(node)
+    assert all(np.array_equal(mask, before[name]) for name, mask in masks(node, scan).items())
+
+
+def test_strokes_make_and_unmake_a_resection_cavity(segment):
+    scan = add_scan("scan")
+    node = segment(t2=scan)
+    stroke(node, scan, "cavity", NECROSIS)
+    logic.refine(node)
+    assert np.array_equal(masks(node, scan)["resection cavity"], tissues() == 1)
+    assert np.array_equal(labels_in(node, scan), tissues() * (tissues() != 1))
+    stroke(node, scan, "enhancing", NECROSIS)
+    logic.refine(node)
+    assert not masks(node, scan)["resection cavity"].any()
+    logic.undo_refine(node)
+    assert np.array_equal(masks(node, scan)["resection cavity"], tissues() == 1)
+    logic.undo_refine(node)
+    assert np.array_equal(labels_in(node, scan), tissues())
+    assert not masks(node, scan)["resection cavity"].any()
+
+
+def test_an_update_can_be_undone_in_a_reopened_scene(segment, tmp_path):
+    """The scan is left-handed, so Slicer reverses its slices on loading."""
+    scan = add_scan("scan")
+    node = segment(t2=scan)
+    stroke(node, scan, "not_tumour", STRAY)
+    logic.refine(node)
+    save_and_reopen(tmp_path)
+    node, original = segmentations()[0], add_scan("original")
+    assert np.array_equal(labels_in(node, original), without_stray())
+    logic.undo_refine(node)
+    assert np.array_equal(labels_in(node, original), tissues())
+
+
+def test_the_default_methods_probabilities_are_not_computed_again(segment, segmenter):
+    scan = add_scan("scan")
+    node = segment(t2=scan, method=DEFAULT_METHOD, probabilities=True)
+    stroke(node, scan, "not_tumour", STRAY)
+    logic.refine(node)
+    assert not segmenter.studied
+    pool.dismiss_idle()  # as when the scene is closed
+    logic.refine(node)
+    [call] = segmenter.studied
+    assert np.array_equal(call.probabilities["whole"].array, 0.75 * (tissues() > 0))
+
+
 def test_a_segment_added_after_an_update_starts_empty(scene, segment):
     scan, node = add_scan("scan"), scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
@@ -178,7 +237,9 @@ def test_labels_from_elsewhere_are_corrected_in_a_copy(scene, segmenter):
 def test_strokes_say_only_what_the_result_can_hold(segment, segmenter):
     segmenter.changes = {"regions": (Region.WHOLE,)}
     scan = add_scan("scan")
-    assert list(masks(logic.strokes(segment(t2=scan)), scan)) == ["This is not tumour", "This is whole tumour"]
+    assert list(masks(logic.strokes(segment(t2=scan)), scan)) == [
+        f"This is {name}" for name in ("not tumour", "whole tumour", "resection cavity")
+    ]
 
 
 def test_an_update_needs_strokes_and_a_rerun_sets_the_old_ones_aside(segment):

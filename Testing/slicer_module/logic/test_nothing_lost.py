@@ -85,11 +85,20 @@ def test_an_edited_labelmap_result_is_replaced_only_on_request(scene, segment):
     assert slicer.util.arrayFromVolume(segment(t2=scan, output=node, overwrite=True))[3, 4, 5] == 1
 
 
+def test_a_labelmap_with_other_labels_is_replaced_only_on_request(segment):
+    scan, theirs = add_scan("scan"), np.full((2, 2, 2), 7, np.uint8)
+    node = slicer.util.addVolumeFromArray(theirs, None, "theirs", "vtkMRMLLabelMapVolumeNode")
+    with pytest.raises(InputError, match="theirs holds other labels"):
+        segment(t2=scan, output=node)
+    assert np.array_equal(slicer.util.arrayFromVolume(node), theirs)
+    assert np.array_equal(slicer.util.arrayFromVolume(segment(t2=scan, output=node, overwrite=True)), tissues())
+
+
 def test_filling_a_labelmap_spares_a_volume_that_shares_its_image(scene, segment):
     scan, labelmap = add_scan("scan"), scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
     other = add_scan("other", np.full(SHAPE, 7, np.uint8))
     labelmap.SetAndObserveImageData(other.GetImageData())
-    segment(t2=scan, output=labelmap)
+    segment(t2=scan, output=labelmap, overwrite=True)
     assert (slicer.util.arrayFromVolume(other) == 7).all()
 
 

@@ -1,6 +1,5 @@
 """Measuring, comparing and exporting an outline as it stands, whether it is a result or from elsewhere."""
 
-import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -10,7 +9,6 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.io.provenance import read_provenance
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
 from support.mrml import (
     OBLIQUE,
@@ -20,7 +18,6 @@ from support.mrml import (
     add_warp,
     affine,
     labels_in,
-    load_volume,
     paint,
     tissues,
     world_positions,
@@ -127,35 +124,6 @@ def test_what_is_no_outline_of_a_tumour_is_refused(scene, make, message):
         logic.measure(make(scan), t2=scan)
 
 
-def test_an_export_lies_on_the_scans_file_in_the_chosen_convention(segment, tmp_path):
-    scan = add_scan("scan", transform=add_linear(affine((0, 0, 20), shift=(30, 0, 0))))
-    node = segment(t2=scan)
-    logic.export(node, tmp_path / "out.nii.gz", "brats2021")
-    assert np.array_equal(voxels(tmp_path / "out.nii.gz"), np.choose(tissues(), [0, 1, 2, 4]))
-    assert np.allclose(nibabel.load(tmp_path / "out.nii.gz").affine, OBLIQUE, atol=1e-4)
-    logic.export(node, tmp_path / "out.seg.nrrd")
-    loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "out.seg.nrrd"))
-    assert np.array_equal(labels_in(loaded, add_scan("file")), tissues())
-
-
-@pytest.mark.parametrize("edited", [False, True])
-def test_an_export_tells_its_warnings_and_whether_it_was_edited(segment, segmenter, tmp_path, edited):
-    segmenter.changes = {"doubts": ("A warning.",)}
-    scan, path = add_scan("scan"), tmp_path / "out.nii.gz"
-    node = segment(t2=scan)
-    if edited:
-        paint(node, EDEMA, scan)
-    logic.export(node, path)
-    made = read_provenance(path)
-    assert (made.doubts, made.was_edited(read_label_file(path).tissues)) == (["A warning."], edited)
-
-
-def test_an_export_never_replaces_a_scans_file(segment, tmp_path):
-    sitk.WriteImage(sitk.GetImageFromArray(tissues()), tmp_path / "t2.nrrd")
-    with pytest.raises(InputError, match="one of the inputs"):
-        logic.export(segment(t2=load_volume(tmp_path / "t2.nrrd")), tmp_path / "t2.nrrd")
-
-
 def test_a_training_case_is_the_edited_one_is_added_once_and_names_no_one(segment, tmp_path):
     scans = add_scans()
     scans["t1c"].SetName("Jane Roe")
@@ -171,7 +139,7 @@ def test_a_training_case_is_the_edited_one_is_added_once_and_names_no_one(segmen
         logic.train(tmp_path)
 
 
-def test_a_partial_result_is_no_training_case(segment, segmenter, tmp_path):
+def test_a_training_case_says_which_regions_it_tells(segment, segmenter, tmp_path):
     segmenter.changes = {"regions": (Region.WHOLE,)}
-    with pytest.raises(InputError, match="does not tell edema"):
-        logic.add_to_training_set(segment(t2=add_scan("scan")), tmp_path)
+    logic.add_to_training_set(segment(t2=add_scan("scan")), tmp_path)
+    assert read_label_file(find_labelled_cases(tmp_path)[0].labels).regions == (Region.WHOLE,)

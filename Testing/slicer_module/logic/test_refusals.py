@@ -59,4 +59,4 @@ def test_installing_asks_pip_for_what_is_missing_and_pins_what_slicer_bundles(sc
     [(arguments, pins)] = calls
     assert arguments[:2] + arguments[3:] == ["--only-binary=:all:", "-c", "Absent"]
     assert f"numpy=={np.__version__}" in pins
-    assert [pin.split("==")[0] for pin in pins] == ["numpy", "scipy", "pillow"]
+    assert [pin.split("==")[0] for pin in pins] == ["numpy", "scipy", "pillow", "pydicom"]

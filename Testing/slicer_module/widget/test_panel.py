@@ -1,13 +1,15 @@
 """Segmenting from the panel, driven through its widgets on a real scene."""
 
+import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import slicer
-from PyQt5 import QtCore
+from PyQt5 import QtCore, QtTest, QtWidgets
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD, METHODS
@@ -28,11 +30,41 @@ def start_and_hold(panel, segmenter):
 def test_the_methods_are_the_registrys_and_are_described(panel):
     box = panel.settings.method
     assert [box.itemText(index) for index in range(box.count)] == list(METHODS)
-    assert (box.currentText, panel.settings.summary.text) == (DEFAULT_METHOD, METHODS[DEFAULT_METHOD].description)
+    assert (box.currentText, panel.settings.summary.text) == ("ensemble", "")
     box.currentText = "unbundled"
-    assert panel.settings.summary.text == "Needs more. Its first use downloads Absent."
+    assert panel.settings.description.text == "Needs more. Its first use downloads Absent."
+    assert panel.settings.summary.text == "With the method unbundled."
     assert panel.settings.advanced.collapsed
     assert not panel.review.section.visible
+
+
+def test_no_two_buttons_share_a_name(panel, result):
+    buttons = pythonqt.real(panel.widget).findChildren(QtWidgets.QPushButton)
+    names = Counter(button.text() for button in buttons if button.text() not in ("", "Cancel "))
+    assert len(names) > 20
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_cleared_path_is_no_longer_used_shown_or_saved(scene, panel, scans, segmenter):
+    for field, text in ((panel.settings.model, "/site/model.npz"), (panel.training.folder, "/site")):
+        field.currentPath = text
+    assert "model.npz" in panel.settings.summary.text
+    assert panel.training.train.button.enabled
+    for field in (panel.settings.model, panel.training.folder):
+        for _ in field.currentPath:
+            QtTest.QTest.keyClick(pythonqt.real(field).comboBox().lineEdit(), QtCore.Qt.Key_Backspace)
+    saved = scene.GetSingletonNode("BrainTumorSeg", "vtkMRMLScriptedModuleNode")
+    assert [saved.GetParameter(name) for name in ("Model", "TrainingSet")] == ['""', '""']
+    assert "model" not in panel.settings.summary.text
+    assert not panel.training.train.button.enabled
+    run(panel.segment)
+    assert segmenter.calls[0].model is None
+
+
+def test_a_model_file_names_its_method_unless_one_is_chosen(panel, scans, segmenter):
+    panel.settings.method.currentText, panel.settings.model.currentPath = DEFAULT_METHOD, "/site/cascade.npz"
+    run(panel.segment)
+    assert segmenter.calls[0].method is None
 
 
 def test_a_disabled_button_says_why(scene, panel):
@@ -66,8 +98,9 @@ def test_segment_gives_each_scan_its_role_and_shows_the_result(scene, panel, sca
     assert np.array_equal(labels_in(result, scans["t1c"]), tissues())
     assert view.GetBackgroundVolumeID() == scans["t1c"].GetID()
     # 351, 60 and 56 voxels of 2.925 cubic millimetres
-    volumes = ["Whole tumour: 1.0 ml", "Tumour core: 0.2 ml", "Enhancing tumour: 0.2 ml"]
-    assert (panel.result.volumes.text.splitlines(), panel.result.notes.text) == (volumes, "A note.")
+    volumes = ["Whole tumour: 1.0 mL", "Tumour core: 0.2 mL", "Enhancing tumour: 0.2 mL"]
+    assert panel.result.volumes.text.splitlines() == volumes
+    assert re.fullmatch(r".*edema, which includes infiltrat.*\nA note\.", panel.result.notes.text)
     assert panel.result.warnings.visible
     assert "A warning." in panel.result.warnings.text
     assert "A step." in panel.provenance.steps.text
@@ -143,12 +176,16 @@ def test_edits_in_a_chosen_output_are_replaced_only_if_the_user_agrees(panel, sc
     assert masks(result, scans["t1c"])["edema"][0, 0, 0] != agreed
 
 
-def test_a_labelmap_in_the_scene_is_filled_only_once_it_is_chosen(scene, panel, scans):
+def test_a_labelmap_in_the_scene_is_filled_only_once_it_is_chosen_and_the_user_agrees(scene, panel, scans, desktop):
     view = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
     theirs = slicer.util.addVolumeFromArray(np.ones((2, 2, 2), np.uint8), None, "theirs", "vtkMRMLLabelMapVolumeNode")
     run(panel.segment)
     assert slicer.util.arrayFromVolume(theirs).shape == (2, 2, 2)
     panel.settings.output.setCurrentNode(theirs)
+    desktop.answer = False
+    run(panel.segment)
+    assert (len(desktop.questions), slicer.util.arrayFromVolume(theirs).shape) == (1, (2, 2, 2))
+    desktop.answer = True
     run(panel.segment)
     assert np.array_equal(slicer.util.arrayFromVolume(theirs), tissues())
     assert view.GetLabelVolumeID() == theirs.GetID()
@@ -221,7 +258,7 @@ def test_a_missing_package_is_asked_about_once(panel, scans, desktop, monkeypatc
     for _ in range(2):
         run(panel.segment)
     assert (len(desktop.questions), len(segmentations())) == (1, 2)
-    assert "downloads" not in panel.settings.summary.text
+    assert "downloads" not in panel.settings.description.text
 
 
 @pytest.mark.parametrize(("agreed", "message"), [(False, "Nothing was installed"), (True, "could not be installed")])

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 import slicer
 
 from BrainTumorSegLib.core.labels import Region
@@ -76,9 +75,10 @@ def test_edits_in_segment_editor_reach_the_volumes_the_table_and_the_lines(panel
     editor.SetSelectedSegmentID("BrainTumorSeg_enhancing")
     brush(editor, mask_of(np.s_[1:6]))
     settle()
-    assert "Enhancing tumour: 2.6 ml" in panel.result.volumes.text  # 900 voxels of 2.925 cubic millimetres
+    assert "Enhancing tumour: 2.6 mL" in panel.result.volumes.text  # 900 voxels of 2.925 cubic millimetres
     assert (before[0][2], rows_of(panel.measurements.table)[0][2]) == ("0.16", "2.63")
     assert line.GetLineLengthWorld() > 2 * length
+    assert "has been edited" in panel.result.notes.text
     assert not line.GetDisplayVisibility()
     panel.measurements.section.collapsed = False
     assert line.GetDisplayVisibility()
@@ -92,7 +92,8 @@ def test_no_tumour_is_said_only_until_one_is_painted(panel, segmenter):
     assert (panel.result.notes.text, panel.result.next_uncertain.enabled) == (NO_TUMOUR, False)
     paint(panel.review.node, "BrainTumorSeg_edema", scan)
     settle()
-    assert "from your edits" in panel.result.notes.text
+    assert "outline is yours" in panel.result.notes.text
+    assert NO_TUMOUR not in panel.result.notes.text
 
 
 def test_the_images_behind_a_result_can_be_shown(scene, panel, scans):
@@ -215,23 +216,37 @@ def test_results_are_compared_until_one_is_edited(panel, scans, result):
     assert not rows_of(section.table)
 
 
-def test_export_adds_the_ending_and_asks_before_replacing(panel, result, desktop, tmp_path):
-    section, path = panel.export, tmp_path / "tumour.nrrd"
-    section.format.currentText, section.convention.currentIndex = "Labelmap (.nrrd)", 1
-    run(section.export)
-    assert section.export.status.text == ""  # the dialog was cancelled
-    path.write_text("precious")
-    desktop.file_name, desktop.answer = tmp_path / "tumour", False
-    run(section.export)
-    assert path.read_text() == "precious"
-    desktop.answer = True
-    run(section.export)
-    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(path)), np.choose(tissues(), [0, 1, 2, 4]))
-
-
 def test_the_earlier_study_is_not_carried_over_to_another_outline(panel, result):
     run(panel.segment)
     panel.follow_up.segmentation.setCurrentNode(result)
     assert panel.follow_up.compare.button.enabled
     run(panel.segment)
     assert panel.follow_up.earlier is None
+
+
+def test_one_click_switches_the_scan_and_a_stroke_brings_the_one_that_shows_it(scene, panel, scans):
+    layers = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
+
+    def shown():
+        return scene.GetNodeByID(layers.GetBackgroundVolumeID()).GetName(), panel.result.switch.text
+
+    run(panel.segment)
+    assert shown() == ("t1c", "Show FLAIR")
+    click(panel.result.switch)
+    assert shown() == ("flair", "Show contrast T1")
+    click(panel.result.switch)
+    click(panel.corrections.paint)
+    for says, scan in (("edema", "flair"), ("not_tumour", "flair"), ("enhancing", "t1c")):
+        panel.corrections.editor.setCurrentSegmentID(says)
+        assert shown()[0] == scan
+    settle()
+
+
+def test_no_stroke_has_a_segments_colour(panel, result):
+    click(panel.corrections.paint)
+    settle()
+    segments, strokes = (
+        np.array([each.GetNthSegment(n).GetColor() for n in range(each.GetNumberOfSegments())])
+        for each in (node.GetSegmentation() for node in segmentations())
+    )
+    assert np.linalg.norm(segments[:, None] - strokes, axis=-1).min() > 0.3

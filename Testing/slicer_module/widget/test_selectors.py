@@ -1,13 +1,13 @@
 """The scan selectors fill themselves, and never from two visits."""
 
-import types
-
+import numpy as np
 import pytest
 import SimpleITK as sitk
 import slicer
 
+from BrainTumorSegLib.core.volume import Volume
 from support.desktop import run, settle
-from support.mrml import add_scan, load_volume, tissues
+from support.mrml import add_dicom_scan, add_scan, load_volume, tissues
 
 
 def chosen(panel):
@@ -85,12 +85,19 @@ def test_dicom_series_are_taken_from_one_study_and_a_tie_is_left_to_the_user(pan
     assert panel.scans.hint.text == "Choose the FLAIR: 5: AX FLAIR or 6: COR FLAIR."
 
 
-def test_the_dicom_database_tells_what_a_description_does_not(panel, monkeypatch):
-    headers = {"1.2.9": {"0008,0060": "MR", "0018,0080": "9000", "0018,0081": "120", "0018,0082": "2500"}}
-    database = types.SimpleNamespace(fileForInstance=str, fileValue=lambda file, tag: headers[file].get(tag, ""))
-    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
-    add_study({9: "head"})
-    assert chosen(panel) == {"flair": "9: head"}
+@pytest.mark.parametrize("enhanced", [False, True])
+def test_the_headers_tell_what_a_description_does_not(panel, monkeypatch, tmp_path, enhanced):
+    """Enhanced MR keeps its timings and its contrast agent in nested tags."""
+    volume = Volume(tissues().astype(np.int16), np.eye(4))
+    scans = {
+        name: add_dicom_scan(tmp_path / str(n), monkeypatch, volume, name, enhanced=enhanced, SeriesDescription="head")
+        for n, name in enumerate(("t1c", "flair"))
+    }
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    study = hierarchy.CreateStudyItem(hierarchy.CreateSubjectItem(hierarchy.GetSceneItemID(), "Patient"), "Study")
+    for scan in scans.values():
+        hierarchy.CreateItem(study, scan)
+    assert chosen(panel) == {"t1c": "0: head", "flair": "1: head"}
     assert "by its timings" in panel.scans.selectors["flair"].toolTip
 
 

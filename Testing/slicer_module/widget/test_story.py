@@ -5,6 +5,7 @@ With WALK_THROUGH set to a folder, it also draws the pictures of docs/slicer.md 
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from PIL import Image
 from scipy import ndimage
 
 from BrainTumorSegLib.methods.model_file import Model
+from BrainTumorSegLib.methods.registry import METHODS
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
 from BrainTumorSegLib.slicer_module.logic.views import jump_to
@@ -87,7 +89,7 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     labels = labels_in(result, scan)
     assert len(panel.scans.chosen) == 4
     assert dice(labels > 0, truth > 0) > 0.7
-    assert f"Whole tumour: {np.count_nonzero(labels) / 1000:.1f} ml" in panel.result.volumes.text
+    assert f"Whole tumour: {np.count_nonzero(labels) / 1000:.1f} mL" in panel.result.volumes.text
     click(panel.result.surface)
     picture("result", panel)
 
@@ -116,6 +118,8 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
     first = rows_of(panel.measurements.table)[0]
     assert (first[0], first[-1]) == ("Enhancing 1", "target")
+    assert first[1] == "right parietal"
+    assert "by an atlas's estimate" in panel.measurements.details.text
     assert first[3].startswith(f"{slicer.util.getNode('Enhancing 1 longest').GetLineLengthWorld():.1f} x")
     picture("measurements", panel, panel.review.section)
     panel.measurements.section.collapsed = True
@@ -131,26 +135,28 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     expected = [f"{np.count_nonzero(each == 3) / 1000:.2f}" for each in (smaller, corrected)]
     assert sizes.get("Enhancing tumour (mL)") == expected, panel.follow_up.compare.status.text
     assert "Enhancing 1, matched (mL)" in sizes
-    assert "aligned rigidly" in panel.follow_up.findings.text
+    assert "registered" in panel.follow_up.findings.text
     pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
     picture("follow-up", panel, panel.follow_up.section)
 
     found = Logic().follow_up(result, earlier, panel.follow_up.scan.currentNode())
     assert list(map(list, found.table.rows)) == rows_of(panel.follow_up.table)
 
+    panel.follow_up.section.collapsed, panel.export.section.collapsed = True, False
+    picture("export", panel, panel.review.section)
     desktop.file_name = tmp_path / "report.html"
     run(panel.export.report)
     assert list(map(Path, desktop.opened)) == [desktop.file_name], panel.export.report.status.text
     page = desktop.file_name.read_text(encoding="utf-8")
-    assert all(text in page for text in ("Earlier tumour", "cascade", f"{np.count_nonzero(corrected) / 1000:.2f}"))
+    assert all(text in page for text in ("Earlier tumour", "ensemble", f"{np.count_nonzero(corrected) / 1000:.2f}"))
 
 
-def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, scene, open_panel, monkeypatch, tmp_path):
+def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, open_panel, desktop, monkeypatch, tmp_path):
     """Fitting alone is left out, since it takes minutes."""
     monkeypatch.setattr(site_training, "train", train_with_the_shipped_model)
     panel, phantom = open_panel().panel, make_phantom()
     section = panel.training
-    assert section.train.obstacle.text == "Choose a folder for the training set."
+    assert section.fine_tune.obstacle.text == "Choose a folder for the training set."
     section.folder.currentPath = str(tmp_path / "site")
     for start in range(3):
         grid, slices = phantom.tissues.ijk_to_ras @ np.diag([1, 1, 3, 1]), np.s_[start::3]
@@ -161,9 +167,25 @@ def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, scene, op
         run(section.add)
         assert section.add.status.text.startswith("Added as case")
     run(section.train)
-    assert "Each of the 3 cases was scored" in section.train.status.text
-    assert [row[0] for row in rows_of(section.scores)] == ["Whole tumour", "Tumour core"]
+    assert "on 3 held-back cases" in section.verdict.text, section.train.status.text
+    assert [row[0] for row in rows_of(section.scores)] == ["Whole tumour"]  # there is no contrast T1
     assert float(rows_of(section.scores)[0][1]) > 0.5
     click(section.use)
-    assert Model.load(Path(panel.settings.model.currentPath)).training["cases"] == 3
+    assert Model.load(Path(panel.settings.model.currentPath)).training == {"cases": 3, "start": False}
     assert "With your model cascade-" in panel.settings.summary.text
+
+    # Fine-tuning asks for its download first. Here it changes nothing, so the shipped model is the one to keep.
+    panel.settings.method.currentText, desktop.answer = "ensemble", False
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(METHODS, "ensemble", replace(METHODS["ensemble"], training_packages={"no_torch": "torch"}))
+    monkeypatch.setattr(slicer.util, "pip_install", lambda arguments: (tmp_path / "no_torch.py").touch())
+    run(section.fine_tune)
+    assert "This needs torch" in desktop.questions[0]
+    assert "Nothing was installed" in section.fine_tune.status.text
+    desktop.answer = True
+    run(section.fine_tune)
+    assert section.verdict.text.startswith("Keep the start model: on 1 held-back case"), section.fine_tune.status.text
+    [[_, new, shipped]] = rows_of(section.scores)
+    assert (new, section.use.text) == (shipped, "Use the new model all the same")
+    click(section.use)
+    assert Model.load(Path(panel.settings.model.currentPath)).training == {"cases": 2, "start": True}

@@ -12,7 +12,9 @@ SCRIPT = Path(__file__).resolve().parents[3] / "scripts" / "verify_in_slicer.py"
 
 
 @pytest.fixture
-def exit_status(open_panel, desktop, monkeypatch):
+def exit_status(scene, open_panel, desktop, monkeypatch):
+    scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
+
     def verify():
         monkeypatch.setattr(
             slicer.util, "getModuleWidget", {"BrainTumorSeg": open_panel(), "SegmentEditor": desktop}.get
@@ -26,7 +28,7 @@ def exit_status(open_panel, desktop, monkeypatch):
 
 def test_it_passes_with_the_shipped_models(exit_status, capsys):
     assert exit_status() == 0, capsys.readouterr()
-    assert capsys.readouterr().out.count("ok: ") == 9
+    assert capsys.readouterr().out.count("ok: ") == 11
 
 
 def test_it_fails_and_says_why_if_nothing_is_segmented(exit_status, segmenter, capsys):

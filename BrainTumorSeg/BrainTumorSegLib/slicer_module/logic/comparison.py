@@ -73,7 +73,7 @@ def earlier_outline(node: Node, scan: Node | None) -> Outline:
     return Outline.of(node, {sequence_of(scan) or MriSequence.T1C: scan})
 
 
-def start_follow_up(outline: Outline, earlier: Outline) -> Job:
+def start_follow_up(outline: Outline, earlier: Outline, same_patient: bool) -> Job:
     """The job's result is a `FollowUpResult`, whose table and map replace those of the one before in the scene."""
     if earlier.node is outline.node:
         raise InputError(f"{outline.node.GetName()} is given as both the present and the earlier segmentation.")
@@ -93,8 +93,8 @@ def start_follow_up(outline: Outline, earlier: Outline) -> Job:
         said = [f"{change.region.display_name.capitalize()}:", *findings(change.lesions[change.region])]
         return FollowUpResult(change, table, [" ".join(said), alignment.note, NO_VERDICT], node)
 
-    visits = outline.visit(all_scans=False), earlier.visit(all_scans=False)
-    return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, then=finish)
+    visits = outline.visit(), earlier.visit()
+    return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, same_patient, then=finish)
 
 
 def change_map() -> Node | None:

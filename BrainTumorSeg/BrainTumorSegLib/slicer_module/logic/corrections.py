@@ -1,26 +1,38 @@
 """The user's strokes, which are a small segmentation beside a result; updates from them; and undoing those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ...core.errors import InputError
-from ...core.labels import NOT_TUMOUR, TISSUE_COLOURS, tissue_names
+from ...core.labels import CAVITY_LABEL, NOT_TUMOUR, tissue_names
+from ...core.segmentation import CAVITY
+from ...core.sequences import MriSequence
 from ...core.volume import Volume
 from ...methods.registry import DEFAULT_METHOD
 from ..worker import tasks
+from .choices import copy_choices
 from .geometry import grid_in_frame, read_labelmap, read_segments
+from .inputs import read_volume
 from .job import Job
 from .nodes import SEGMENTATION_CLASS, Node, add_by_product, file_beside, set_reference
 from .outline import Outline
 from .record import read_record
-from .segments import can_update_in_place, place_on, update_segments
+from .scene import editor_node
+from .segments import place_on
+from .updates import STROKES, forget_updates, update
 
 _ROLE = "BrainTumorSeg.Strokes"
-_VALUES = {"necrosis": 1, "edema": 2, "enhancing": 3, "not_tumour": NOT_TUMOUR}
+_VALUES = {"necrosis": 1, "edema": 2, "enhancing": 3, "cavity": CAVITY_LABEL, "not_tumour": NOT_TUMOUR}
 """By segment ID."""
+_COLOURS = {
+    NOT_TUMOUR: (0.1, 0.3, 1.0),
+    1: (1.0, 0.2, 1.0),
+    2: (0.0, 1.0, 1.0),
+    3: (1.0, 0.45, 0.0),
+    4: (1.0, 1.0, 1.0),
+}
+"""None is a segment's own colour, in which a stroke would be lost."""
 
 
 def strokes_of(result: Node) -> Node | None:
@@ -36,9 +48,10 @@ def ensure_strokes(outline: Outline) -> Node:
     node = add_by_product(SEGMENTATION_CLASS, f"{outline.node.GetName()} strokes")
     place_on(node, outline.reference)
     file_beside(node, outline.reference)
-    node.GetSegmentation().AddEmptySegment("not_tumour", "This is not tumour", (0.25, 0.55, 1.0))
+    node.GetSegmentation().AddEmptySegment("not_tumour", "This is not tumour", _COLOURS[NOT_TUMOUR])
     for label, name in names.items():
-        node.GetSegmentation().AddEmptySegment(label.name.lower(), f"This is {name}", TISSUE_COLOURS[label])
+        node.GetSegmentation().AddEmptySegment(label.name.lower(), f"This is {name}", _COLOURS[label])
+    node.GetSegmentation().AddEmptySegment("cavity", f"This is {CAVITY}", _COLOURS[CAVITY_LABEL])
     node.GetDisplayNode().SetOpacity2DFill(1)
     set_reference(outline.node, _ROLE, node)
     return node
@@ -49,33 +62,9 @@ def clear_strokes(node: Node) -> None:
         node.GetSegmentation().ClearSegment(segment_id)
 
 
-@dataclass(frozen=True)
-class _Update:
-    """Only the voxels that changed. So doing or undoing it spares whatever has been edited by hand meanwhile."""
-
-    shape: tuple[int, ...]
-    places: np.ndarray
-    before: np.ndarray
-    after: np.ndarray
-
-    def apply(self, outline: Outline) -> None:
-        labels = outline.read()
-        if labels.tissues.array.shape != self.shape:
-            raise InputError(f"{outline.reference.GetName()} has been resampled, so the update no longer fits it.")
-        if not can_update_in_place(outline.node, outline.reference):
-            raise InputError(f"{outline.node.GetName()} has been moved or resampled, so the update no longer fits it.")
-        voxels = labels.tissues.array.reshape(-1)
-        untouched = voxels[self.places] == self.before
-        voxels[self.places[untouched]] = self.after[untouched]
-        update_segments(outline.node, labels, outline.reference)
-
-
-_updates: dict[Node, list[_Update]] = {}
-
-
 def start_preparing(outline: Outline) -> Job:
     """Let the worker compute the case's features and probabilities now, so that the first update is quick."""
-    return _start_on_case(outline, tasks.study_case, then=lambda _: None)
+    return _start_on_case(outline, tasks.prepare_case, then=lambda _: None)
 
 
 def start_update(outline: Outline, strokes: Node | None = None) -> Job:
@@ -87,50 +76,30 @@ def start_update(outline: Outline, strokes: Node | None = None) -> Job:
     labels = outline.read()
     before = labels.labels()  # as segments hold them
 
-    def finish(refined: Volume) -> Node:
-        places = np.flatnonzero(refined.array != before.array)
-        update = _Update(before.array.shape, places, before.array.take(places), refined.array.take(places))
-        result = outline.as_result()
-        update.apply(result)
-        _history(result.node).append(update)
-        return result.node
-
-    return _start_on_case(outline, tasks.refine, replace(labels, tissues=before), painted, then=finish)
+    arguments = replace(labels, tissues=replace(labels, user_segments=()).labels()), painted
+    return _start_on_case(outline, tasks.refine, *arguments, then=lambda after: update(outline, before, after, STROKES))
 
 
 def start_afresh(node: Node) -> None:
-    """The updates and strokes of what a node held before do not apply to a new result in it."""
-    _updates.pop(node, None)
+    """The updates, strokes and choices of what a node held before do not apply to a new result in it."""
+    forget_updates(node)
+    copy_choices(None, node)
     if strokes := strokes_of(node):  # they stay in the scene, hidden
         strokes.SetDisplayVisibility(False)
         set_reference(node, _ROLE, None)
 
 
-def can_undo(node: Node) -> bool:
-    return bool(_history(node))
-
-
-def undo_update(outline: Outline) -> None:
-    if not can_undo(outline.node):
-        raise InputError(f"{outline.node.GetName()} has no update to undo.")
-    last = _history(outline.node)[-1]
-    replace(last, before=last.after, after=last.before).apply(outline)
-    _history(outline.node).pop()
-
-
-def _history(node: Node) -> list[_Update]:
-    for gone in [each for each in _updates if each.GetScene() is None]:
-        del _updates[gone]
-    return _updates.setdefault(node, [])
-
-
 def _start_on_case(outline: Outline, task: Callable[..., Any], *arguments: object, then: Callable[[Any], Any]) -> Job:
-    """The scans are sent only to a worker that does not remember them."""
+    """The scans are sent only to a worker that does not remember them, with the probabilities if the scene has them."""
     inputs, record = outline.inputs, read_record(outline.node)
+    kept = record.probabilities if record and record.inputs == inputs else {}
     if record and record.method != DEFAULT_METHOD:  # corrections always build on the default method's probabilities
-        inputs = replace(inputs, model=None)
-    job, signature = Job(outline.nodes), inputs.signature()
-    case = None if job.worker.remembers == signature else (inputs.read(), inputs.model, inputs.trust_sequences)
+        inputs, kept = replace(inputs, model=None), {}
+    job, signature, case = Job(outline.nodes), inputs.signature(), None
+    if job.worker.remembers != signature:
+        is_complete = record is not None and set(kept) == set(record.volumes_ml)
+        probabilities = {region: read_volume(node, inputs.reference) for region, node in kept.items() if is_complete}
+        case = inputs.read(), inputs.model, inputs.trust_sequences, probabilities
     job.worker.remembers = None
 
     def finish(answer: Any) -> Any:
@@ -141,7 +110,7 @@ def _start_on_case(outline: Outline, task: Callable[..., Any], *arguments: objec
 
 
 def _read_strokes(node: Node, reference: Node) -> Volume:
-    """0 is untouched, 1 to 3 are the output labels, and 255 is not tumour."""
+    """0 is untouched, 1 to 4 are the output labels, and 255 is not tumour."""
     if not node.IsA(SEGMENTATION_CLASS):
         values = read_labelmap(node, reference)
     elif any(map(node.GetSegmentation().GetSegment, _VALUES)):
@@ -149,3 +118,11 @@ def _read_strokes(node: Node, reference: Node) -> Volume:
     else:
         raise InputError(f"{node.GetName()} holds no strokes. Paint them in the node that `strokes` gives.")
     return Volume(values, grid_in_frame(reference), node.GetName())
+
+
+def scan_for_stroke(outline: Outline) -> Node | None:
+    """The scan that shows what the brush is set to paint. None for "not tumour", which any scan may show."""
+    says, scans = editor_node().GetSelectedSegmentID(), outline.inputs.scans
+    if says == "edema":
+        return scans.get(MriSequence.FLAIR) or scans.get(MriSequence.T2)
+    return scans.get(MriSequence.T1C) if says in ("necrosis", "enhancing", "cavity") else None

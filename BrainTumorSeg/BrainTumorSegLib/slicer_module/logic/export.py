@@ -1,49 +1,62 @@
-"""An outline as files: labels, a report, or a case in a site's training set."""
+"""An outline as files: labels, DICOM, a report, or a case in a site's training set."""
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, Convention
+from ...core.labels import Convention
 from ...io.outputs import check_output
-from ...methods.registry import method_named
 from ..worker import site_training, tasks
-from .geometry import ijk_to_ras
+from .dicom import dicom_files
 from .inputs import read_study
 from .job import Job, require_packages
 from .nodes import file_of
 from .outline import Outline
-from .record import read_record
 
 
-def export_labels(outline: Outline, path: Path, convention: Convention) -> None:
+def series_files(outline: Outline, most: int | None = None) -> list[Path]:
+    """Those of the scan that the outline lies on. Raises the `InputError` that says why there are none."""
+    if files := dicom_files(outline.reference, most):
+        return files
+    raise InputError(
+        f"A DICOM result refers to its series, but {outline.reference.GetName()} was not loaded from DICOM files "
+        "that are on this computer."
+    )
+
+
+def start_export(
+    outline: Outline, path: Path, convention: Convention | None, format: str | None, overwrite: bool
+) -> Job:
     """On the scan's grid before any transform, so that the file lies on the scan's file in any viewer."""
+    from ...dicom_export import dicom_format
     from ...io.images import check_image_output
-    from ...io.label_files import save_labels
 
-    check_image_output(path, filter(None, map(file_of, outline.inputs.nodes)))
-    labels, record = outline.read(), read_record(outline.node)
-    in_place = replace(labels.tissues, ijk_to_ras=ijk_to_ras(outline.reference))
-    save_labels(replace(labels, tissues=in_place), path, convention, record.provenance if record else None)
+    path = path.absolute()  # the worker has another working folder
+    if (format := dicom_format(path, format)) is None:
+        check_image_output(path, _scan_files(outline), overwrite=overwrite)
+        visit = outline.visit(as_loaded=True)
+        return Job().start(tasks.export_labels, visit, outline.scan_file, path, convention, overwrite)
+    files = series_files(outline)
+    require_packages("dicom")
+    check_output(path, _scan_files(outline), overwrite=overwrite)
+    return Job().start(tasks.export_dicom, outline.visit(as_loaded=True), files, path, format, overwrite)
 
 
-def start_report(outline: Outline, path: Path, earlier: Outline | None = None) -> Job:
-    """The job's result is the page's path."""
+def start_report(outline: Outline, path: Path, earlier: Outline | None, overwrite: bool, **options: object) -> Job:
+    """`options` are those of `Report.of`. The job has its own copies, and goes on if the scene is closed."""
     path = path.absolute()
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report {path} must end in .html. For a PDF, print it from a browser.")
-    check_output(path)
-    job = Job([*outline.nodes, *(earlier.nodes if earlier else ())])
-    return job.start(tasks.report, outline.visit(), earlier and earlier.visit(), path, then=lambda _: path)
+    if path.suffix.lower() not in (".html", ".htm", ".pdf"):
+        raise InputError(f"The report {path} must end in .html or .pdf.")
+    if path.suffix.lower() == ".pdf":
+        require_packages("pdf")
+    check_output(path, overwrite=overwrite)
+    return Job().start(tasks.report, outline.visit(), earlier and earlier.visit(), path, overwrite, options)
 
 
 def start_adding(outline: Outline, folder: Path) -> Job:
     """The job's result is the case's folder, and whether the training set lacked it before."""
     labels = outline.read()
-    if labels.regions != ALL_REGIONS:
-        raise InputError(f"{outline.node.GetName()} does not tell edema, core and enhancing apart, as training needs.")
     draft = folder.absolute() / f".partial-{os.urandom(6).hex()}"
     check_output(draft)
     study = read_study(outline.inputs.scans)
@@ -52,7 +65,13 @@ def start_adding(outline: Outline, folder: Path) -> Job:
     )
 
 
-def start_training(folder: Path, method: str) -> Job:
+def start_training(folder: Path, method: str, start_from: str | Path | None) -> Job:
     """The job's result is a `Trained`. It needs nothing of the scene, and goes on if that is closed."""
-    require_packages(method_named(method), training=True)
-    return Job().start(site_training.train, folder.absolute(), method)
+    require_packages(method, training=True)
+    start = Path(start_from).absolute() if start_from and start_from != "shipped" else start_from
+    return Job().start(site_training.train, folder.absolute(), method, start)
+
+
+def _scan_files(outline: Outline) -> list[Path]:
+    nodes = outline.inputs.nodes
+    return [*filter(None, map(file_of, nodes)), *(file for node in nodes for file in dicom_files(node))]

@@ -4,7 +4,7 @@ Where nodes lie, each under its own transforms, and their voxels on a scan's gri
 The library works in one frame: the world's, unless the reference scan is warped, and then that scan's own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import slicer
@@ -31,6 +31,24 @@ def ijk_to_frame(volume: Node, reference: Node) -> np.ndarray | None:
 
 def grid_in_frame(reference: Node) -> np.ndarray:
     return _to_frame(reference) @ ijk_to_ras(reference)
+
+
+def lasting_grid(reference: Node) -> np.ndarray:
+    """
+    `grid_in_frame` for voxel positions that are saved with the scene.
+
+    They stay with the scan when it is moved, or its transform hardened. And Slicer reverses the slices of a left-handed
+    volume when it loads it, so these are counted as they will be then.
+    """
+    order = np.eye(4)
+    if np.linalg.det(ijk_to_ras(reference)) < 0:
+        order[2] = 0, 0, -1, reference.GetImageData().GetDimensions()[2] - 1
+    return grid_in_frame(reference) @ order
+
+
+def in_lasting_order(array: np.ndarray, reference: Node) -> np.ndarray:
+    """A view of an array on the reference's grid, indexed as `lasting_grid` is."""
+    return array[::-1] if np.linalg.det(ijk_to_ras(reference)) < 0 else array
 
 
 def from_frame(reference: Node) -> np.ndarray:
@@ -91,21 +109,27 @@ def _as_matrix(transform: vtk.vtkGeneralTransform) -> np.ndarray | None:
     return slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
 
 
-def read_segments(node: Node, reference: Node, values: Mapping[str, int]) -> np.ndarray:
-    """Paint the segments with these IDs in these values, in order: where they overlap, the later one counts."""
+def segment_masks(node: Node, reference: Node, ids: Collection[str]) -> Iterator[tuple[str, boxes.Box, np.ndarray]]:
+    """The ID of each of these segments that exists, a box of the reference, and the segment's voxels in that."""
     segmentation = node.GetSegmentation()
-    if values and not segmentation.ContainsRepresentation(LABELMAP) and not node.CreateBinaryLabelmapRepresentation():
+    if ids and not segmentation.ContainsRepresentation(LABELMAP) and not node.CreateBinaryLabelmapRepresentation():
         raise InputError(f"The segments of {node.GetName()} cannot be turned into voxels.")
-    painted = np.zeros(reference.GetImageData().GetDimensions()[::-1], np.uint8)
     layers: dict[vtk.vtkImageData, tuple[boxes.Box, np.ndarray]] = {}
-    for segment_id, value in values.items():
+    for segment_id in ids:
         segment = segmentation.GetSegment(segment_id)
         if segment is None or (layer := segment.GetRepresentation(LABELMAP)) is None or layer.IsEmpty():
             continue
         if layer not in layers:
             layers[layer] = _cropped_layer(layer, node, reference)
         box, numbers = layers[layer]
-        painted[box][numbers == segment.GetLabelValue()] = value
+        yield segment_id, box, numbers == segment.GetLabelValue()
+
+
+def read_segments(node: Node, reference: Node, values: Mapping[str, int], add_up: bool = False) -> np.ndarray:
+    """Paint the segments with these IDs in these values. Where they overlap, the later one counts, or all add up."""
+    painted = np.zeros(reference.GetImageData().GetDimensions()[::-1], np.uint8)
+    for segment_id, box, mask in segment_masks(node, reference, values):
+        painted[box][mask] = painted[box][mask] * add_up + np.uint8(values[segment_id])
     return painted
 
 

@@ -99,10 +99,10 @@ def read_study(scans: ScanNodes) -> Study:
     The reference's voxels are never resampled, so that a result on its grid lies exactly on it.
     """
     reference = reference_of(scans)
-    return Study({sequence: _read_volume(node, reference) for sequence, node in scans.items()})
+    return Study({sequence: read_volume(node, reference) for sequence, node in scans.items()})
 
 
-def _read_volume(node: Node, reference: Node) -> Volume:
+def read_volume(node: Node, reference: Node) -> Volume:
     if (matrix := ijk_to_frame(node, reference)) is not None:
         return Volume(slicer.util.arrayFromVolume(node), matrix, node.GetName())
     voxels = on_grid_of(reference, node.GetImageData(), ijk_to_ras(node), node, smooth=True)

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.labels import Convention
+from ...core.places import Place
 from ...core.progress import Progress, silent
-from ...core.sequences import MriSequence
-from ...methods.registry import DEFAULT_METHOD, method_named
-from . import comparison, corrections, export, job, measurements, recognition, scene, segments, views
+from ...core.sequences import ALL_SEQUENCES, MriSequence
+from ...methods.registry import DEFAULT_METHOD, DEFAULT_TRAINING_METHOD
+from . import choices, comparison, corrections, export, job, measurements, recognition, scene, segments, updates, views
 from .inputs import given_scans
 from .job import Job
 from .nodes import Node
 from .outline import Outline
 from .record import ResultRecord, read_record
 from .segmenting import Request
+
+if TYPE_CHECKING:
+    from ...measure.measurements import Lesion
 
 
 def _waiting(start: Callable[..., Job]) -> Callable[..., Any]:
@@ -38,7 +42,7 @@ class Logic:
 
     # The parts with which the panel keeps in step with the scene and the views.
     scene, views, recognition, corrections, measurements = scene, views, recognition, corrections, measurements
-    comparison, segments = comparison, segments
+    comparison, segments, updates = comparison, segments, updates
 
     def start_segment(self, **arguments: Any) -> Job:
         """
@@ -56,7 +60,7 @@ class Logic:
             A segmentation node, whose other segments are kept, or a labelmap volume node. By default a new
             segmentation node.
         overwrite
-            Fill `output` even though it holds an earlier result that has been edited.
+            Fill `output` even though it holds an edited result, or is a labelmap with other labels.
         brain_mask
             A segmentation or volume node that outlines the brain, in place of the program's own extraction.
         trust_sequences
@@ -72,7 +76,7 @@ class Logic:
         Request(**arguments).check()
 
     def record(self, node: Node) -> ResultRecord | None:
-        """A result's method, volumes, notes, warnings (`doubts`), preparation and nodes. None if it holds no result."""
+        """A result's method, volumes, notes, warnings (`doubts`), places and nodes. None if it holds no result."""
         return read_record(node)
 
     def outline(self, segmentation: Node, **scans: Node) -> Outline:
@@ -89,28 +93,54 @@ class Logic:
 
         A result's segmentation node is changed in place, unless it has left its scan's grid. Any other node is kept,
         and a corrected copy is made. `strokes` is by default the node from `strokes`. A labelmap will do too: 0 is
-        untouched, 1 to 3 are the output labels, and 255 is not tumour.
+        untouched, 1 to 3 are the output labels, 4 is a resection cavity, and 255 is not tumour.
         """
         return corrections.start_update(self.outline(segmentation, **scans), strokes)
 
+    def accept(self, segmentation: Node, place: Place) -> Node:
+        """Add one of `record(segmentation).places` to the tumour, and give the changed node, as `refine` does."""
+        return updates.accept_place(self.outline(segmentation), place)
+
     def undo_refine(self, segmentation: Node) -> None:
-        """Take back the last update. Edits by hand since then stay."""
-        corrections.undo_update(self.outline(segmentation))
+        """Take back the last `refine` or `accept`, also in a reopened scene. Edits by hand since then stay."""
+        updates.undo(self.outline(segmentation))
 
     def start_measure(self, segmentation: Node, **scans: Node) -> Job:
-        """The `Measurements`: volumes, sides and diameters. They also enter the scene, as a table and as lines."""
+        """The `Measurements`: volumes, locations and diameters. They also enter the scene, as a table and as lines."""
         return measurements.start_measuring(self.outline(segmentation, **scans))
+
+    def choose(self, segmentation: Node, lesion: "Lesion", **decided: Any) -> None:
+        """
+        Decide about a lesion from `measure`. The choice is saved with the scene, and goes into reports as the user's.
+
+        `target=` is True or False, and `lines=` is two `Line`s in RAS millimetres; None leaves either to the program.
+        Moving the ends of the lines in the scene is the same as giving `lines`.
+        """
+        if unknown := set(decided) - {"target", "lines", *ALL_SEQUENCES}:
+            raise TypeError(f"choose() got an unexpected keyword argument {min(unknown)!r}")
+        outline = self.outline(segmentation, **{name: decided.pop(name) for name in ALL_SEQUENCES if name in decided})
+        choices.choose(outline.node, outline.reference, lesion, **decided)
 
     def start_compare(self, segmentations: Sequence[Node], reference: Node | None = None, **scans: Node) -> Job:
         """A `Table` of each one's Dice and HD95 against the reference, or else against each other. It is a node too."""
         return comparison.start_comparing([self.outline(node, **scans) for node in segmentations], reference)
 
     def start_follow_up(
-        self, segmentation: Node, earlier: Node, earlier_scan: Node | None = None, **scans: Node
+        self,
+        segmentation: Node,
+        earlier: Node,
+        earlier_scan: Node | None = None,
+        *,
+        same_patient: bool = False,
+        **scans: Node,
     ) -> Job:
-        """Register an earlier study, and give the change as a `FollowUpResult`. Adds a table node and a change map."""
+        """
+        Register an earlier study, and give the change as a `FollowUpResult`. Adds a table node and a change map.
+
+        Studies whose DICOM names two patients are refused, unless `same_patient` says that they are one.
+        """
         previous = comparison.earlier_outline(earlier, earlier_scan)
-        return comparison.start_follow_up(self.outline(segmentation, **scans), previous)
+        return comparison.start_follow_up(self.outline(segmentation, **scans), previous, same_patient)
 
     def start_report(
         self,
@@ -118,17 +148,60 @@ class Logic:
         path: str | Path,
         earlier: Node | None = None,
         earlier_scan: Node | None = None,
+        *,
+        reviewer: str = "",
+        anonymous: bool = False,
+        same_patient: bool = False,
+        overwrite: bool = False,
         **scans: Node,
     ) -> Job:
-        """Write the HTML report, and give its path."""
-        previous = earlier and comparison.earlier_outline(earlier, earlier_scan)
-        return export.start_report(self.outline(segmentation, **scans), Path(path), previous)
+        """
+        Write the report as .html or .pdf, and give its path.
 
-    def export(
-        self, segmentation: Node, path: str | Path, labels: Convention | str = Convention.BRATS_2023, **scans: Node
-    ) -> None:
-        """Write a .nii.gz, .nii, .nrrd, .mha or .seg.nrrd file on the scan's grid, in a label convention."""
-        export.export_labels(self.outline(segmentation, **scans), Path(path), Convention(labels))
+        Parameters
+        ----------
+        earlier, earlier_scan, same_patient
+            As for `follow_up`, to tell the change too.
+        reviewer
+            The name of who checked the outline.
+        anonymous
+            Leave the patient's identity out.
+        overwrite
+            Replace a file that this program did not write, or that was edited since.
+        """
+        previous = earlier and comparison.earlier_outline(earlier, earlier_scan)
+        options = {"reviewer": reviewer, "anonymous": anonymous, "same_patient": same_patient}
+        return export.start_report(self.outline(segmentation, **scans), Path(path), previous, overwrite, **options)
+
+    def start_export(
+        self,
+        segmentation: Node,
+        path: str | Path,
+        labels: Convention | str | None = None,
+        format: str | None = None,
+        overwrite: bool = False,
+        **scans: Node,
+    ) -> Job:
+        """
+        Write the labels and the user's own segments on the scan as it was loaded, and give the path.
+
+        Parameters
+        ----------
+        path
+            Ends in .nii.gz, .nii, .nrrd, .mha or .seg.nrrd; or in .dcm, if the scan was loaded from DICOM.
+        labels
+            The convention by which an image file numbers them: by default brats2023, or with a cavity brats2024.
+        format
+            Which DICOM object: "seg" (the default), "rtstruct", or "sr" for the measurements as a TID 1500 report.
+        overwrite
+            Replace a file that this program did not write, or that was edited since.
+        """
+        outline = self.outline(segmentation, **scans)
+        return export.start_export(outline, Path(path), Convention(labels) if labels else None, format, overwrite)
+
+    def check_dicom_export(self, segmentation: Node, **scans: Node) -> None:
+        """Raise an `InputError` if the scan has no DICOM files for a result to refer to."""
+        export.series_files(self.outline(segmentation, **scans), most=1)
 
     def start_add_to_training_set(self, segmentation: Node, folder: str | Path, **scans: Node) -> Job:
         """Save the scans and labels as one case in the folder. Gives the case's own folder, and whether it is new."""
@@ -138,9 +211,15 @@ class Logic:
         """Save the scans and labels as one case in the folder, and give the case's own folder."""
         return self.start_add_to_training_set(segmentation, folder, **scans).wait()[0]
 
-    def start_train(self, folder: str | Path, method: str = DEFAULT_METHOD) -> Job:
-        """Cross-validate a method on the folder's cases, and save a model of them all there. Gives a `Trained`."""
-        return export.start_training(Path(folder), method)
+    def start_train(self, folder: str | Path, method: str | None = None, start_from: str | Path | None = None) -> Job:
+        """
+        Make a model of the folder's cases and save it there. Gives a `Trained`, with its scores on unseen cases.
+
+        With `start_from`, which is "shipped" or a model file, that model is fine-tuned and compared with the new one,
+        and the method is by default ensemble. Without, it is by default cascade, and is cross-validated.
+        """
+        method = method or (DEFAULT_METHOD if start_from else DEFAULT_TRAINING_METHOD)
+        return export.start_training(Path(folder), method, start_from)
 
     def load_sample(self) -> dict[MriSequence, Node]:
         """Add a generated brain with a tumour to the scene, ready for ``segment(**scans)``."""
@@ -149,13 +228,13 @@ class Logic:
         return add_sample()
 
     def missing_packages(self, method: str, training: bool = False) -> list[str]:
-        """What a method needs and Slicer lacks, as pip names it."""
-        return job.missing_packages(method_named(method), training)
+        """What Slicer lacks for a method, for "pdf" or for "dicom", as pip names it."""
+        return job.missing_packages(method, training)
 
     def install_packages(self, method: str, training: bool = False) -> None:
-        """Download what a method needs and Slicer lacks, leaving Slicer's own packages as they are."""
-        job.install_packages(method_named(method), training)
+        """Download the `missing_packages`, leaving Slicer's own packages as they are."""
+        job.install_packages(method, training)
 
     segment, refine, measure = _waiting(start_segment), _waiting(start_refine), _waiting(start_measure)
     compare, follow_up = _waiting(start_compare), _waiting(start_follow_up)
-    report, train = _waiting(start_report), _waiting(start_train)
+    report, export, train = _waiting(start_report), _waiting(start_export), _waiting(start_train)

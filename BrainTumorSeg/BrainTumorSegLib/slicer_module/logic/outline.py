@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core import boxes
 from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
+from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Convention, Region
 from ...core.segment_kinds import SegmentKind, kinds_in
 from ...core.segmentation import Segmentation, UserSegment
+from ...core.study import Study
 from ...core.volume import Volume
-from ...io.segments import NUMBERED_NAME, meanings_of, named_labels
-from .geometry import grid_in_frame, read_labelmap, read_segments
+from ...io.provenance import IMPORTED, digest
+from ..worker.tasks import VisitCopy
+from .choices import choices_of, copy_choices
+from .dicom import dicom_files
+from .geometry import from_frame, grid_in_frame, ijk_to_ras, read_labelmap, read_segments
+from .imported import by_convention, read_imported
 from .inputs import Inputs, ScanNodes, read_study
 from .nodes import (
     LABELMAP_CLASS,
@@ -26,18 +29,19 @@ from .nodes import (
     is_by_product,
     removed_on_failure,
 )
-from .record import ResultImages, copy_provenance, has_record, read_record, write_record
-from .segments import add_segmentation, can_update_in_place, has_edits, mark_unedited, note_edits, our_segment_ids
-
-if TYPE_CHECKING:
-    from ...report.content import Visit
-
-IMPORTED = "imported"
+from .record import ResultImages, copy_provenance, has_record, moved_places, read_record, write_record
+from .segments import (
+    add_segmentation,
+    can_update_in_place,
+    has_edits,
+    mark_unedited,
+    note_edits,
+    our_segment_ids,
+    read_user_segments,
+)
 
 _NOTHING = Volume(np.zeros((1, 1, 1), np.uint8), np.eye(4))
 _REGION_SETS = (ALL_REGIONS[:1], ALL_REGIONS, ALL_REGIONS[:2])
-_Reading = tuple[np.ndarray, tuple[Region, ...], str]
-"""The tissues, the regions that they can tell, and how they were understood."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,12 @@ class Outline:
         return self.node.IsA(LABELMAP_CLASS)
 
     @property
+    def is_edited(self) -> bool:
+        """Whether it is a result of the model's that has been changed since."""
+        record = read_record(self.node)
+        return record is not None and record.method != IMPORTED and has_edits(self.node)
+
+    @property
     def scan_file(self) -> Path | None:
         return file_of(self.reference)
 
@@ -82,30 +92,46 @@ class Outline:
         """On the grid of its scan, or of another. The notes say how foreign labels were understood."""
         node, reference, record = self.node, onto or self.reference, read_record(self.node)
         notes: tuple[str, ...] = ()
+        added: tuple[UserSegment, ...] = ()
         if node.IsA(SEGMENTATION_CLASS) and (ids := set(our_segment_ids(node))):
             regions = tuple(record.volumes_ml) if record else _regions_of(ids)
             kinds = sorted(_kinds_for(regions), key=lambda kind: list(OUTERMOST_TISSUE.values()).index(kind.label))
             tissues = read_segments(node, reference, {kind.id: int(kind.label) for kind in kinds})
+            others = [each for each in node.GetSegmentation().GetSegmentIDs() if each not in ids]
+            added = tuple(read_user_segments(node, others, reference).values())
         elif record and node.IsA(LABELMAP_CLASS):
-            tissues, regions = read_labelmap(node, reference), tuple(record.volumes_ml)
-            if not 0 <= tissues.min() <= tissues.max() <= Tissue.ENHANCING:
-                raise InputError(f"{node.GetName()} holds other labels than the tumour's 1, 2 and 3.")
+            tissues, added = by_convention(read_labelmap(node, reference), Convention.BRATS_2024, node)
+            regions = tuple(record.volumes_ml)
         else:
-            tissues, regions, reading = _read_imported(node, reference)
+            tissues, regions, added, reading = read_imported(node, reference)
             if not tissues.any():
                 raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
             notes = (f"{node.GetName()} is read {reading}.",)
         volume = Volume(tissues.astype(np.uint8, copy=False), grid_in_frame(reference), node.GetName())
-        return Segmentation(volume, regions, record.method if record else IMPORTED, notes)
+        return Segmentation(volume, regions, record.method if record else IMPORTED, notes, user_segments=added)
 
-    def visit(self, all_scans: bool = True) -> "Visit":
-        """As the measurements and the report take it."""
-        from ...report.content import Visit
+    def without_voxels(self) -> Segmentation:
+        """A result's method and regions, which say what segments it has."""
+        record = read_record(self.node)
+        assert record is not None
+        return Segmentation(_NOTHING, tuple(record.volumes_ml), record.method)
 
-        labels, record = self.read(), read_record(self.node)
-        scans = {key: scan for key, scan in self.inputs.scans.items() if all_scans or scan is self.reference}
-        provenance = record.provenance if record and record.method != IMPORTED else None
-        return Visit(labels.tissues, labels.regions, read_study(scans), provenance, " ".join(labels.notes) or None)
+    def visit(self, as_loaded: bool = False) -> VisitCopy:
+        """All that a worker needs to measure or write it; `as_loaded`, in the space of the scan's files."""
+        labels, record, scans = self.read(), read_record(self.node), self.inputs.scans
+        motion, study = np.eye(4), read_study(scans)
+        if as_loaded:
+            motion, grid = from_frame(self.reference), ijk_to_ras(self.reference)
+            labels = replace(labels, tissues=replace(labels.tissues, ijk_to_ras=grid))
+            study = Study({study.reference_sequence: replace(study.reference, ijk_to_ras=grid)})
+        provenance = None
+        if record and record.method != IMPORTED:
+            provenance = replace(record.provenance, places=moved_places(record.places, motion))
+            is_on_scan = self.node.GetTransformNodeID() == self.reference.GetTransformNodeID()
+            if is_on_scan and not has_edits(self.node):  # turning both far enough would change the digest
+                provenance = replace(provenance, digest=digest(labels.tissues))
+        headers = {sequence: file for sequence, scan in scans.items() for file in dicom_files(scan, most=1)}
+        return VisitCopy(labels, study, provenance, choices_of(self.node, motion), headers)
 
     def as_result(self) -> "Outline":
         """Itself if it holds a result's segments on its scan's grid. Else a copy that does; the original is kept."""
@@ -121,6 +147,7 @@ class Outline:
                 if not has_edits(node):
                     mark_unedited(copy)
             note_edits(copy)
+            copy_choices(node, copy)
         return Outline(copy, self.inputs)
 
 
@@ -131,46 +158,3 @@ def _kinds_for(regions: tuple[Region, ...]) -> list[SegmentKind]:
 def _regions_of(ids: set[str]) -> tuple[Region, ...]:
     """Those of a result that was loaded without its scene."""
     return max(_REGION_SETS, key=lambda regions: len(ids & {kind.id for kind in _kinds_for(regions)}))
-
-
-def _read_imported(node: Node, reference: Node) -> _Reading:
-    """Segments or labels from elsewhere, by the same rules as files."""
-    if node.IsA(LABELMAP_CLASS):
-        return _by_values(read_labelmap(node, reference), node)
-    segments = node.GetSegmentation()
-    names = {each: segments.GetSegment(each).GetName() for each in segments.GetSegmentIDs()}
-    if not names:
-        raise InputError(f"{node.GetName()} has no segments.")
-    if named := _by_names(node, reference, names):
-        return *named, "by its segments' names"
-    if len(names) == 1:
-        return _by_values(read_segments(node, reference, dict.fromkeys(names, 1)), node)
-    numbers = {each: int(found[1]) for each, name in names.items() if (found := NUMBERED_NAME.fullmatch(name))}
-    if len(numbers) < len(names):
-        raise InputError(
-            f"The segments of {node.GetName()} are not understood. "
-            'Name each one "edema", "necrosis", "enhancing", "core" or "whole tumour".'
-        )
-    return _by_values(read_segments(node, reference, numbers), node)
-
-
-def _by_names(node: Node, reference: Node, names: dict[str, str]) -> tuple[np.ndarray, tuple[Region, ...]] | None:
-    if not (meanings := meanings_of(list(names.values()))):
-        return None  # found out before reading what may be a hundred organs
-    masks = [read_segments(node, reference, {each: 1}) for each in names]
-    return named_labels(list(map(UserSegment.of, names.values(), masks)), meanings, masks[0].shape)[:2]
-
-
-def _by_values(labels: np.ndarray, node: Node) -> _Reading:
-    from ...io.label_files import infer_convention
-
-    occupied = labels[boxes.around(labels != 0) or boxes.whole((1, 1, 1))]
-    values = set(np.unique(occupied).tolist())
-    if len(values - {0}) == 1:
-        return (labels != 0) * np.uint8(Tissue.EDEMA), (Region.WHOLE,), "as the whole tumour, since it has one label"
-    if foreign := values - set(range(5)):
-        raise InputError(f"{node.GetName()} holds the value {max(foreign):g}, but tumour labels run from 0 to 4.")
-    convention, evidence = infer_convention(file_of(node) or Path(node.GetName()), occupied, values)
-    if foreign := values - set(convention.values):
-        raise InputError(f"{node.GetName()} is {convention} by {evidence}, but holds {min(foreign)}.")
-    return convention.to_tissues(labels), ALL_REGIONS, f"as {convention}, by {evidence}"

@@ -1,13 +1,15 @@
 """Which volumes in the scene are the scans of one visit, and which sequence each is."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import slicer
 
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...io.names import parse_name
-from ...io.recognition import DICOM_FIELDS, Fields, Guess, recognise
+from ...io.recognition import Fields, Guess, recognise
+from .dicom import dicom_files
 from .nodes import SCAN_CLASS, Node, file_of, is_by_product
 
 _SLICER_SAMPLES = {"MRBrainTumor1": Guess(MriSequence.T1C, "as Slicer's sample")}
@@ -75,13 +77,20 @@ def _guesses(scans: Sequence[Node]) -> list[Guess]:
 
 
 def _fields(scan: Node) -> Fields:
-    database, instances = getattr(slicer, "dicomDatabase", None), scan.GetAttribute("DICOM.instanceUIDs")
-    if database and instances and (file := database.fileForInstance(instances.split()[0])):
-        return {keyword: database.fileValue(file, tag) for keyword, tag in DICOM_FIELDS.items()}
+    if (files := dicom_files(scan, most=1)) and (fields := _fields_of(files[0], files[0].stat().st_mtime_ns)):
+        return fields
     # A scene from another computer has only what the subject hierarchy kept.
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(scan)
     return {key: hierarchy.GetItemAttribute(item, f"DICOM.{key}") for key in ("SeriesDescription", "Modality") if item}
+
+
+@lru_cache(maxsize=256)
+def _fields_of(file: Path, changed: int) -> Fields:
+    """Not the DICOM database's values, which lack the nested tags of enhanced MR."""
+    from ...io.dicom.headers import fields_of
+
+    return fields_of(file)
 
 
 def _study(scan: Node) -> int:

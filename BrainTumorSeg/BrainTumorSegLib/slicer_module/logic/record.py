@@ -2,14 +2,18 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from ...core.labels import Region
+from ...core.places import Place
 from ...core.segmentation import Segmentation
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...io.provenance import Provenance
 from ...measure.uncertainty import UncertainRegion
+from .geometry import lasting_grid
 from .inputs import Inputs
 from .nodes import SEGMENTATION_CLASS, Node, set_reference
 from .segments import our_segment_ids
@@ -40,12 +44,15 @@ class ResultRecord(ResultImages):
         As segmented; later edits do not change them.
     inputs
         None if the scan on which the result lies has been removed.
+    places
+        What looked suspicious but was not outlined, where it lies now. `Logic.accept` adds one.
     """
 
     provenance: Provenance
     volumes_ml: dict[Region, float]
     inputs: Inputs | None
     uncertain: tuple[UncertainRegion, ...]
+    places: tuple[Place, ...]
 
     @property
     def method(self) -> str:
@@ -73,6 +80,7 @@ def write_record(
         "trust_sequences": inputs.trust_sequences,
         "doubtful": list(map(astuple, uncertain)),
         "extras": list(images.extras),
+        "grid": lasting_grid(inputs.reference).tolist(),
     }
     node.SetAttribute(_PROVENANCE, Provenance.of(result).to_json())
     node.SetAttribute(_DETAILS, json.dumps(details))
@@ -110,13 +118,30 @@ def read_record(node: Node) -> ResultRecord | None:
     details = json.loads(node.GetAttribute(_DETAILS))
     scans: dict[MriSequence, Node] = referenced("Scan.{}".format, ALL_SEQUENCES)
     mask, model = node.GetNodeReference(f"{_PREFIX}BrainMask"), details["model"] and Path(details["model"])
-    has_reference = node.GetNodeReference(f"{_PREFIX}Reference") is not None
+    reference = node.GetNodeReference(f"{_PREFIX}Reference")
+    provenance = Provenance.from_json(node.GetAttribute(_PROVENANCE))
+    places: tuple[Place, ...] = ()
+    if provenance.places and reference and reference.GetImageData():
+        places = moved_places(provenance.places, lasting_grid(reference) @ np.linalg.inv(details["grid"]))
     return ResultRecord(
         referenced("Probability.{}".format, tuple(Region)),
         referenced(str.capitalize, details.get("extras", ["superpixels"])),  # older scenes list none
         referenced("Prepared.{}".format, _PREPARED),
-        provenance=Provenance.from_json(node.GetAttribute(_PROVENANCE)),
+        provenance=provenance,
+        places=places,
         volumes_ml={Region(name): ml for name, ml in details["volumes_ml"].items()},
-        inputs=Inputs(scans, mask, model, details["trust_sequences"]) if has_reference else None,
+        inputs=Inputs(scans, mask, model, details["trust_sequences"]) if reference else None,
         uncertain=tuple(UncertainRegion(tuple(at), Region(name), share) for at, name, share in details["doubtful"]),
+    )
+
+
+def moved_places(places: Sequence[Place], motion: np.ndarray) -> tuple[Place, ...]:
+    """`motion` is 4 x 4, from RAS to RAS."""
+    return tuple(
+        replace(
+            place,
+            position=tuple((motion @ (*place.position, 1))[:3].round(1).tolist()),
+            ijk_to_ras=tuple((motion @ np.reshape(place.ijk_to_ras, (4, 4))).ravel().tolist()),
+        )
+        for place in places
     )

@@ -7,6 +7,7 @@ from typing import Any
 import slicer
 import vtk
 
+from .choices import diameter_lines
 from .nodes import LABELMAP_CLASS, SCAN_CLASS, Node, module_node, set_reference
 from .outline import Outline
 
@@ -97,6 +98,14 @@ class Watch:
             edits = kinds.SourceRepresentationModified, kinds.SegmentModified, kinds.SegmentRemoved, kinds.SegmentAdded
             events += [(node.GetSegmentation(), edit) for edit in edits]
         self._start(edited, events)
+
+    def lines(self, dragged: Callable[[], None]) -> None:
+        """The diameters, once the mouse has let go of one."""
+        self._start(dragged, [(line, line.PointEndInteractionEvent) for line in diameter_lines()])
+
+    def views(self, changed: Callable[[], None]) -> None:
+        """What the slice views show."""
+        self.nodes(slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"), changed)
 
     def _start(self, callback: Callable[[], None], events: list[tuple[Node, int]]) -> None:
         self.stop()

@@ -7,9 +7,11 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.segmentation import Segmentation
+from ...io.outputs import WouldReplaceError
 from ...measure.uncertainty import UncertainRegion
 from ...methods.registry import DEFAULT_METHOD, method_named
 from ..worker import tasks
+from .choices import has_choices
 from .corrections import start_afresh
 from .inputs import Inputs, given_scans
 from .job import Job, require_packages
@@ -23,7 +25,7 @@ from .nodes import (
     is_by_product,
     removed_on_failure,
 )
-from .record import write_record
+from .record import has_record, write_record
 from .segments import add_segmentation, check_segmentation, fill_segmentation, has_edits, mark_unedited
 from .volumes import add_images, fill_labelmap
 
@@ -71,15 +73,17 @@ class Request:
         """The job's result is the node that holds the segmentation."""
         self.check()
         if self.method_name:
-            require_packages(method_named(self.method_name))
+            require_packages(self.method_name)
         inputs = self.inputs
         job = Job([*inputs.nodes, *([self.output] if self.output else [])])  # it starts up while the scans are copied
-        voxels = _voxels_of(inputs.reference)
+        voxels, signature = _voxels_of(inputs.reference), inputs.signature()
+        job.worker.remembers = None
 
         def finish(answer: Any) -> Node:
             self.check()  # the user may have painted on the output meanwhile
             if _voxels_of(inputs.reference) != voxels:
                 raise InputError(f"{inputs.reference.GetName()} was changed during the run. Segment it again.")
+            job.worker.remembers = signature if answer[2] else None
             return _write(answer[0], answer[1], inputs, self.output)
 
         options = {name: getattr(self, name) for name in _PIPELINE_OPTIONS}
@@ -97,13 +101,13 @@ def _check_output(output: Node, inputs: Inputs, overwrite: bool) -> None:
         raise InputError(f"{output.GetName()} belongs to another result. Choose another output.")
     if output.IsA(SEGMENTATION_CLASS):
         check_segmentation(output, inputs.reference)
-    if not overwrite and has_edits(output):
-        raise InputError(
-            f"{output.GetName()} has been edited, so it is left as it is. "
-            "Choose another output, or in Python give overwrite=True."
-        )
     if output in inputs.nodes:
         raise InputError(f"{output.GetName()} is given as both the brain mask and the output.")
+    if not overwrite and (has_edits(output) or has_choices(output)):
+        state = "has been edited" if has_record(output) or output.IsA(SEGMENTATION_CLASS) else "holds other labels"
+        raise WouldReplaceError(
+            f"{output.GetName()} {state}. Choose another output, or replace it with overwrite=True."
+        )
 
 
 def _write(result: Segmentation, uncertain: Sequence[UncertainRegion], inputs: Inputs, output: Node | None) -> Node:

@@ -1,6 +1,7 @@
 """A result as a segmentation node, and whether the user has edited it."""
 
 import hashlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ...core import boxes
 from ...core.errors import InputError
-from ...core.labels import Convention
+from ...core.labels import CAVITY_LABEL, Convention
 from ...core.segment_kinds import SEGMENT_IDS, SegmentKind, kinds_in
-from ...core.segmentation import Segmentation
+from ...core.segmentation import CAVITY, Segmentation, UserSegment
 from ...core.version import VERSION
-from .geometry import ijk_to_ras
+from .geometry import ijk_to_ras, read_segments, segment_masks
 from .nodes import LABELMAP, LABELMAP_CLASS, SEGMENTATION_CLASS, Node, add_node, file_beside
 
 _ALGORITHM_TYPE = "DICOM.SegmentAlgorithmType"
@@ -49,7 +50,8 @@ def can_update_in_place(node: Node, reference: Node) -> bool:
         return False
     if segmentation.GetSourceRepresentationName() != LABELMAP:
         return False
-    layers = (segmentation.GetSegment(each).GetRepresentation(LABELMAP) for each in our_segment_ids(node))
+    ids = filter(None, [*our_segment_ids(node), cavity_id(node)])
+    layers = (segmentation.GetSegment(each).GetRepresentation(LABELMAP) for each in ids)
     spacings = (layer.GetSpacing() for layer in layers if layer is not None and not layer.IsEmpty())
     return all(np.allclose(sorted(spacing), sorted(reference.GetSpacing()), rtol=1e-3) for spacing in spacings)
 
@@ -58,12 +60,17 @@ def add_segmentation(result: Segmentation, reference: Node, name: str) -> Node:
     node = add_node(SEGMENTATION_CLASS, name)
     file_beside(node, reference)
     fill_segmentation(node, result, reference)
+    for own in result.user_segments:
+        _put_user_segment(node, own, reference)
     return node
 
 
 def fill_segmentation(node: Node, result: Segmentation, reference: Node) -> None:
     """Replace the segments of an earlier result, and keep all others."""
-    layer = _layer(result, reference)  # first, so that a failure spares the node
+    box = boxes.around(result.tissues.array != 0) or boxes.whole((1, 1, 1))
+    labels = Convention.BRATS_2023.from_tissues(result.tissues.array[box])
+    labels[~np.isin(labels, list(result.names))] = 0  # or a segment added later would inherit them
+    layer = _layer(labels, box, reference)  # first, so that a failure spares the node
     segmentation, had_surface = node.GetSegmentation(), has_surface(node)
     for each in our_segment_ids(node):
         segmentation.RemoveSegment(each)
@@ -71,16 +78,52 @@ def fill_segmentation(node: Node, result: Segmentation, reference: Node) -> None
         segmentation.SetSourceRepresentationName(LABELMAP)
         place_on(node, reference)
     node.CreateDefaultDisplayNodes()
-    _attach(node, layer, result, had_surface)
+    _attach(node, [layer] * len(result.names), result, had_surface)
 
 
-def update_segments(node: Node, result: Segmentation, reference: Node) -> None:
-    """Give a result's segments new voxels. Their names, colours and visibility stay, as do all other segments."""
-    layer, had_surface = _layer(result, reference), has_surface(node)
+def cavity_id(node: Node) -> str | None:
+    """Of the user's segment that is named as a resection cavity. Updates change it, as they do the tumour."""
+    segmentation, ours = node.GetSegmentation(), our_segment_ids(node)
+    names = {each: segmentation.GetSegment(each).GetName() for each in segmentation.GetSegmentIDs() if each not in ours}
+    return next(
+        (each for each, name in names.items() if UserSegment.of(name, np.zeros((1, 1, 1), bool)).is_cavity), None
+    )
+
+
+def read_memberships(node: Node, result: Segmentation, reference: Node) -> np.ndarray:
+    """Which of the result's segments and the cavity hold each voxel, since they may overlap: bit n is label n."""
+    labels = {kind.id: int(kind.label) for kind in kinds_in(result)} | {cavity_id(node) or "": CAVITY_LABEL}
+    return read_segments(node, reference, {each: 1 << label for each, label in labels.items()}, add_up=True)
+
+
+def update_segments(node: Node, result: Segmentation, memberships: np.ndarray, reference: Node) -> None:
+    """Give a result's segments new voxels. Their names, colours, visibility and overlaps stay, as do the user's."""
+    box = boxes.around(memberships != 0) or boxes.whole((1, 1, 1))
+    held, kinds = memberships[box] & np.uint8((1 << CAVITY_LABEL) - 1), kinds_in(result)
+    labels = [(held >> int(kind.label) & 1) * np.uint8(kind.label) for kind in kinds]
+    if (held & (held - np.uint8(1))).any():
+        layers = [_layer(each, box, reference) for each in labels]
+    else:
+        layers = [_layer(np.maximum.reduce(labels), box, reference)] * len(kinds)
+    had_surface = has_surface(node)
     for each in our_segment_ids(node):  # voxels left in a layer of the user's would pass to the next new segment
         node.GetSegmentation().ClearSegment(each)
-    _attach(node, layer, result, had_surface)
+    cavity, segment_id = UserSegment.of(CAVITY, memberships >> CAVITY_LABEL > 0), cavity_id(node)
+    if segment_id or cavity.voxels.any():
+        _put_user_segment(node, cavity, reference, segment_id)
+    _attach(node, layers, result, had_surface)
     note_edits(node)
+
+
+def read_user_segments(node: Node, ids: Collection[str], reference: Node) -> dict[str, UserSegment]:
+    """By ID, those of these segments that hold any of the reference's voxels."""
+    found = {}
+    for segment_id, box, mask in segment_masks(node, reference, ids):
+        if inner := boxes.around(mask):
+            segment = node.GetSegmentation().GetSegment(segment_id)
+            own = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, inner, strict=True))
+            found[segment_id] = UserSegment(segment.GetName(), own, mask[inner], tuple(segment.GetColor()))
+    return found
 
 
 def note_edits(node: Node) -> None:
@@ -98,30 +141,47 @@ def place_on(node: Node, reference: Node) -> None:
     node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
 
 
-def _layer(result: Segmentation, reference: Node) -> Any:
-    """The labels as a layer of their own, in which they cannot erase the user's segments that they overlap."""
-    box = boxes.around(result.tissues.array != 0) or boxes.whole((1, 1, 1))
-    labels = Convention.BRATS_2023.from_tissues(result.tissues.array[box])
+def _layer(labels: np.ndarray, box: boxes.Box, reference: Node) -> Any:
+    """The labels of a box of the reference as a layer of their own, in which they cannot erase what they overlap."""
     layer = slicer.vtkOrientedImageData()
     layer.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(reference)))
     layer.SetExtent(*(end for part in box[::-1] for end in (part.start, part.stop - 1)))
-    labels[~np.isin(labels, list(result.names))] = 0  # or a segment added later would inherit them
     layer.GetPointData().SetScalars(numpy_to_vtk(labels.ravel(), deep=True))
     return layer
 
 
-def _attach(node: Node, layer: Any, result: Segmentation, with_surface: bool) -> None:
+def _attach(node: Node, layers: list[Any], result: Segmentation, with_surface: bool) -> None:
+    """`layers` has one for each of the result's segments."""
     segmentation = node.GetSegmentation()
-    for kind in kinds_in(result):
+    for kind, layer in zip(kinds_in(result), layers, strict=True):
         is_new = segmentation.GetSegment(kind.id) is None
         segment = _new_segment(kind, result.method) if is_new else segmentation.GetSegment(kind.id)
         segment.SetLabelValue(int(kind.label))
         segment.AddRepresentation(LABELMAP, layer)
         if is_new and not segmentation.AddSegment(segment, kind.id):
             raise RuntimeError(f"Slicer could not add the segment {kind.name}.")
-    layer.Modified()  # tells the views
+    for layer in set(layers):
+        layer.Modified()  # tells the views
     if with_surface:
         node.CreateClosedSurfaceRepresentation()
+
+
+def _put_user_segment(node: Node, own: UserSegment, reference: Node, segment_id: str | None = None) -> None:
+    """Add a segment, or give the one with this ID its voxels."""
+    segmentation = node.GetSegmentation()
+    if segment_id:
+        segmentation.ClearSegment(segment_id)
+        segment = segmentation.GetSegment(segment_id)
+    else:
+        segment = slicer.vtkSegment()
+        segment.SetName(own.name)
+        segment.SetColor(own.colour)
+    if own.voxels.any():
+        segment.SetLabelValue(1)
+        segment.AddRepresentation(LABELMAP, _layer(own.voxels.astype(np.uint8), own.box, reference))
+        segment.GetRepresentation(LABELMAP).Modified()
+    if not segment_id:
+        segmentation.AddSegment(segment)
 
 
 def _new_segment(kind: SegmentKind, method: str) -> Any:
@@ -139,13 +199,14 @@ def mark_unedited(node: Node) -> None:
 
 
 def has_edits(node: Node) -> bool:
-    """Whether filling this output would replace a result that was painted on, renamed or partly deleted."""
+    """Whether filling this output would replace labels from elsewhere, or a result that was edited in any way."""
     recorded = node.GetAttribute(_FINGERPRINT)
     if node.IsA(LABELMAP_CLASS):
-        holds_result = recorded is not None and node.GetImageData() is not None
+        has_image = node.GetImageData() is not None and node.GetImageData().GetPointData().GetScalars() is not None
+        is_filled = has_image and (recorded is not None or bool(slicer.util.arrayFromVolume(node).any()))
     else:  # segments that were loaded without their scene have no record, and so count as edited
-        holds_result = bool(our_segment_ids(node))
-    return holds_result and recorded != _fingerprint(node)
+        is_filled = bool(our_segment_ids(node))
+    return is_filled and recorded != _fingerprint(node)
 
 
 def _fingerprint(node: Node) -> str:

@@ -7,15 +7,16 @@ import numpy as np
 import slicer
 
 from ...core.labels import Region
-from ...core.sequences import ALL_SEQUENCES
+from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...core.volume import Volume
 from .corrections import strokes_of
-from .geometry import world_of
+from .geometry import grid_in_frame, world_of
 from .nodes import LABELMAP_CLASS, Node
 from .outline import Outline
 from .record import ResultRecord
 from .segments import has_surface, our_segment_ids
 
+_CONTRASTS = (MriSequence.T1C, MriSequence.T1), (MriSequence.FLAIR, MriSequence.T2)
 _OVERLAY_OPACITY = 0.6
 _OPACITIES_3D = {"edema": 0.25, "enhancing": 0.6}  # each lies around the next
 
@@ -68,6 +69,27 @@ def hide_result(result: Node) -> None:
 def jump_to(voxel: Sequence[float], scan: Node) -> None:
     """Centre the slice views on the scan's voxel (i, j, k)."""
     slicer.modules.markups.logic().JumpSlicesToLocation(*world_of(voxel, scan), True)
+
+
+def jump_to_point(point: Sequence[float], reference: Node) -> None:
+    """The point is in the library's frame."""
+    jump_to(np.linalg.solve(grid_in_frame(reference), (*point, 1))[:3].tolist(), reference)
+
+
+def show_background(scan: Node) -> None:
+    """All else in the views stays."""
+    slicer.util.setSliceViewerLayers(background=scan)
+
+
+def other_scan(outline: Outline) -> tuple[MriSequence, Node] | None:
+    """Of the scans that show the enhancement and the edema, one that the views do not show. None without both."""
+    scans = outline.inputs.scans
+    best = [[each for each in kinds if each in scans][:1] for kinds in _CONTRASTS]
+    if not all(best):
+        return None
+    shown = {view.GetBackgroundVolumeID() for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")}
+    [sequence] = best[0] if scans[best[1][0]].GetID() in shown else best[1]
+    return sequence, scans[sequence]
 
 
 def centre_on(tissues: Volume, reference: Node) -> None:

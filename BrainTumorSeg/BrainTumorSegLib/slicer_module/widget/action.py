@@ -12,7 +12,7 @@ import slicer
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
 from ..logic import Cancelled, Job
-from .widgets import TRUST, Widget, add_row, add_text, button, enable, logic, show_text
+from .widgets import SAME_PATIENT, TRUST, Widget, add_row, add_text, button, enable, logic, show_text
 
 _POLL_MS = 15
 
@@ -26,21 +26,26 @@ class Action:
         self,
         layout: Widget,
         text: str,
+        work: str = "",
         *,
-        check: Callable[[], object],
+        check: Callable[[], object] = lambda: None,
         start: Callable[[], Job | None],
         done: Callable[[Any], None] = lambda result: None,
         beside: tuple[Widget, ...] = (),
     ) -> None:
-        """`check` raises the `InputError` that disables the button. `start` gives None if there is no job to follow."""
+        """
+        `work` names the job on its Cancel button. `check` raises the `InputError` that disables the button.
+        `start` gives None if there is no job to follow.
+        """
         self._check, self._start, self._done = check, start, done
         self.job: Job | None = None
+        self.is_quiet = False  # whether the obstacle is told only in the tool tip
         self.button = button(text, self._run)
-        add_row(layout, self.button, *beside)
+        self.row = add_row(layout, self.button, *beside)
         self.obstacle = add_text(layout)
         self.progress, self.cancel = (
             qt.QProgressBar(),
-            button("Cancel", lambda: self.job.cancel() if self.job else None),
+            button(f"Cancel {work}", lambda: self.job.cancel() if self.job else None),
         )
         self._running = add_row(layout, self.progress, self.cancel)
         self._running.visible = False
@@ -53,7 +58,7 @@ class Action:
         except InputError as error:
             obstacle = str(error)
         enable(self.button, "It is running." if self.job else obstacle, "")
-        show_text(self.obstacle, "" if self.job else obstacle)
+        show_text(self.obstacle, "" if self.job or self.is_quiet else obstacle)
         self._running.visible = self.job is not None
 
     def say(self, text: str) -> None:
@@ -73,7 +78,7 @@ class Action:
             try:
                 yield
             except (InputError, Cancelled) as error:
-                self.say(re.sub(r"add --trust-sequences \(.*?\)", f'tick "{TRUST}" under Advanced', str(error)))
+                self.say(_for_the_panel(str(error)))
             except Exception as error:
                 self.say(f"That did not work. {error}")
                 raise
@@ -145,10 +150,17 @@ def _look() -> None:
         _timer().stop()
 
 
-def offer_packages(method: str, training: bool = False) -> None:
-    """Install what the method lacks, or raise the `InputError` that says why it cannot run."""
-    if missing := " and ".join(logic.missing_packages(method, training)):
-        need = f"{method} needs {missing}, which Slicer does not include."
-        if not slicer.util.confirmOkCancelDisplay(f"{need} Download and install now? This is needed only once."):
+def offer_packages(use: str, training: bool = False) -> None:
+    """Install what Slicer lacks for a method, "pdf" or "dicom", or raise the `InputError` that says why not."""
+    if missing := logic.missing_packages(use, training):
+        need = f"This needs {' and '.join(missing)}, which Slicer does not include."
+        size = " torch is large: on Linux, several GB." if "torch" in missing else ""
+        if not slicer.util.confirmOkCancelDisplay(f"{need} Download and install now? This is needed only once.{size}"):
             raise InputError(f"{need} Nothing was installed.")
-        logic.install_packages(method, training)
+        logic.install_packages(use, training)
+
+
+def _for_the_panel(message: str) -> str:
+    """A refusal names the command line's option."""
+    message = re.sub(r"add --trust-sequences \(.*?\)", f'tick "{TRUST}" under Advanced', message)
+    return re.sub(r"say so with --same-patient \(.*?\)", f'tick "{SAME_PATIENT}"', message)

@@ -1,10 +1,13 @@
 """Comparisons in a table: with an earlier study, or among the results of one study."""
 
+import qt
+
 from ...core.errors import InputError
 from ..logic import OUTPUT_CLASSES, SCAN_CLASS, FollowUpResult, Job, Node, Outline, Table
 from .action import Action
 from .review import Review
 from .widgets import (
+    SAME_PATIENT,
     Choices,
     add_fields,
     add_table,
@@ -29,13 +32,22 @@ class FollowUpSection:
         self.segmentation = choices.selector("Earlier", OUTPUT_CLASSES, "None")
         self.scan = choices.selector("EarlierScan", [SCAN_CLASS], "The one it was made from")
         add_fields(rows, {"Earlier segmentation:": self.segmentation, "Earlier scan:": self.scan})
+        self.one_patient = qt.QCheckBox(SAME_PATIENT)
+        rows.addWidget(self.one_patient)
         self.map = button("Show change map", self._toggle_map)
         self.compare = Action(
-            rows, "Compare", check=self._check, start=self._start, done=self._show, beside=(self.map,)
+            rows,
+            "Measure the change",
+            "measuring",
+            check=self._check,
+            start=self._start,
+            done=self._show,
+            beside=(self.map,),
         )
         self.table, self.findings = add_table(rows), add_text(rows)
         for selector in (self.segmentation, self.scan):
             on_other_node(selector, self._forget)
+            on_other_node(selector, lambda: self.one_patient.setChecked(False))
         review.on_other.append(self._forget_earlier)
         review.on_change.append(self._on_change)
 
@@ -43,6 +55,10 @@ class FollowUpSection:
     def earlier(self) -> Outline | None:
         node = self.segmentation.currentNode()
         return node and logic.comparison.earlier_outline(node, self.scan.currentNode())
+
+    @property
+    def same_patient(self) -> bool:
+        return self.one_patient.checked
 
     def _forget_earlier(self) -> None:
         """The next outline may be another patient's, and the report would compare the two."""
@@ -64,7 +80,7 @@ class FollowUpSection:
             if self._shows_map and self._review.labels:
                 self._toggle_map()
             self._forget()
-            self.compare.say("The segmentation or its scans have changed. Compare again.")
+            self.compare.say("The segmentation or its scans have changed. Measure the change again.")
         self.compare.refresh()
 
     def _check(self) -> Outline:
@@ -73,7 +89,7 @@ class FollowUpSection:
         return earlier
 
     def _start(self) -> Job:
-        return logic.start_follow_up(self._review.outline, self._check())
+        return logic.start_follow_up(self._review.outline, self._check(), same_patient=self.same_patient)
 
     def _show(self, found: FollowUpResult) -> None:
         self._is_current, self._shows_map = True, False
@@ -94,7 +110,7 @@ class FollowUpSection:
 
     def _refresh_map(self) -> None:
         self.map.text = "Show segmentation" if self._shows_map else "Show change map"
-        enable(self.map, "" if self._is_current else "Compare first.", "")
+        enable(self.map, "" if self._is_current else "Measure the change first.", "")
 
 
 class ComparisonSection:
@@ -103,7 +119,7 @@ class ComparisonSection:
         self.section, rows = review.add_section("Compare results")
         self.reference = choices.selector("Truth", OUTPUT_CLASSES, "None: compare them with each other")
         add_fields(rows, {"Reference:": self.reference})
-        self.compare = Action(rows, "Compare", check=self._check, start=self._start, done=self._show)
+        self.compare = Action(rows, "Compare", "comparing", check=self._check, start=self._start, done=self._show)
         self.table = add_table(rows)
         on_other_node(self.reference, self._forget)
         review.on_change.append(self._forget)

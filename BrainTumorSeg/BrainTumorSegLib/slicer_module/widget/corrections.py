@@ -21,18 +21,22 @@ class CorrectionSection:
         self.editor: Widget | None = None
         self.preparing: Job | None = None
         self._painted: Node | None = None
+        self._watch, self._stroke_scan = logic.scene.Watch(), None
         self.section, rows = review.add_section("Correct with strokes")
         add_text(rows, _HOW)
         self.paint = button("Paint strokes", self._pick_up_brush)
         self._editor_row = add_row(rows, self.paint)
         self.undo, self.clear = button("Undo update", self._undo), button("Clear strokes", self._clear)
         beside = (self.undo, self.clear)
-        self.update = Action(rows, "Update", check=self._check, start=self._start, done=self._show, beside=beside)
+        self.update = Action(
+            rows, "Update", "the update", check=self._check, start=self._start, done=review.show_changed, beside=beside
+        )
         self.section.connect("contentsCollapsed(bool)", lambda is_folded: self.put_brush_down() if is_folded else None)
         review.on_other += [self.put_brush_down, self.update.reset]
         review.on_change.append(self._refresh)
 
     def put_brush_down(self) -> None:
+        self._watch.stop()
         if self.editor is not None and self._painted:
             self.editor.setActiveEffect(None)
             self.editor.removeViewObservations()
@@ -52,7 +56,7 @@ class CorrectionSection:
 
     def _refresh(self) -> None:
         node = self._review.node
-        can_undo = node and logic.corrections.can_undo(node)
+        can_undo = node and logic.updates.last_cause(node)
         enable(self.undo, "" if can_undo else "There is no update to undo.", "Edits by hand stay.")
         enable(self.clear, "" if self._strokes else "There are no strokes.", "The segmentation stays as it is.")
         self.update.refresh()
@@ -76,10 +80,19 @@ class CorrectionSection:
             editor.setCurrentSegmentID("not_tumour")
             editor.setActiveEffectByName("Paint")
             self._painted, self.paint.visible = strokes, False
+            self._stroke_scan = None
+            self._watch.nodes([logic.scene.editor_node()], self._show_stroke_scan)
             abandon(self.preparing)
             self.preparing = logic.corrections.start_preparing(outline)
             keep_polling(self.preparing, lambda job: None)  # if it fails, the update will say why
         self._refresh()
+
+    def _show_stroke_scan(self) -> None:
+        """Only when another stroke is chosen: after that the user may switch scans at will."""
+        scan = logic.corrections.scan_for_stroke(self._review.outline) if self._review.labels else None
+        if scan is not None and scan is not self._stroke_scan:
+            logic.views.show_background(scan)
+        self._stroke_scan = scan
 
     def _open_editor(self) -> Widget:
         if self.editor is None:  # it takes Slicer a moment to make, and most results need none
@@ -98,12 +111,6 @@ class CorrectionSection:
     def _start(self) -> Job:
         abandon(self.preparing)  # if it is not done yet, the update does it
         return logic.start_refine(self._review.outline)
-
-    def _show(self, node: Node) -> None:
-        if node is self._review.node:
-            self._review.refresh()
-        else:
-            self._review.present(node)
 
     def _undo(self) -> None:
         with self.update.explaining():

@@ -1,145 +1,107 @@
-"""Saving the labels and the report; collecting checked cases, and training a site's own model on them."""
+"""Saving the labels, DICOM and the report."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean, median
 
-import ctk
 import qt
 import slicer
 
-from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, Convention
-from ..logic import Job, Table
-from ..worker.site_training import Trained
+from ...core.labels import Convention
+from ...io.outputs import WouldReplaceError, why_kept
+from ..logic import Job
 from .action import Action, offer_packages
 from .comparison import FollowUpSection
-from .inputs import Settings
 from .review import Review
-from .widgets import (
-    Choices,
-    Widget,
-    add_fields,
-    add_section,
-    add_table,
-    add_text,
-    button,
-    logic,
-    sentence_case,
-    show_table,
-)
+from .widgets import Choices, add_fields, logic
 
 _FORMATS = {
-    "Labelmap (.nii.gz)": ".nii.gz",
-    "Labelmap (.nrrd)": ".nrrd",
-    "Labelmap (.mha)": ".mha",
-    "Named segments (.seg.nrrd)": ".seg.nrrd",
+    "Labelmap (.nii.gz)": (".nii.gz", None),
+    "Labelmap (.nrrd)": (".nrrd", None),
+    "Labelmap (.mha)": (".mha", None),
+    "Named segments (.seg.nrrd)": (".seg.nrrd", None),
+    "DICOM-SEG, for PACS": (".dcm", "seg"),
+    "DICOM RTSTRUCT, for radiotherapy": (".dcm", "rtstruct"),
+    "DICOM structured report of the measurements": (".dcm", "sr"),
 }
+"""By the text that scenes store: the file's ending, and which DICOM object it is."""
 _CONVENTIONS = {
-    f"{each}: core {each.values[1]}, edema {each.values[2]}, enhancing {each.values[3]}": each for each in Convention
+    f"{each}: core {each.values[1]}, edema {each.values[2]}, enhancing {each.values[3]}": each
+    for each in Convention
+    if each is not Convention.BRATS_2024
 }
-_HOW = "Add each case once you have checked it. Train fits the chosen method to them all; you can go on working."
+_REPORT_FORMATS = {"Web page (.html)": ".html", "PDF": ".pdf"}
 
 
 class ExportSection:
     def __init__(self, review: Review, choices: Choices, follow_up: FollowUpSection) -> None:
         self._review, self._follow_up = review, follow_up
         self.section, rows = review.add_section("Export and report")
-        self.format = choices.combo("Format", _FORMATS)
-        self.convention = choices.combo("Convention", _CONVENTIONS)
+        self.format, self.convention = choices.combo("Format", _FORMATS), choices.combo("Convention", _CONVENTIONS)
         add_fields(rows, {"Format:": self.format, "Labels:": self.convention})
-        self.export = Action(rows, "Export...", check=lambda: review.outline, start=self._export)
-        self.report = Action(rows, "Report...", check=lambda: review.outline, start=self._report, done=self._open)
+        self.export = Action(rows, "Export...", "the export", check=self._check, start=self._export, done=self._saved)
+        self.report_format = choices.combo("ReportFormat", _REPORT_FORMATS)
+        self.reviewer = choices.text("Reviewer", "Your name, if you have checked the outline")
+        add_fields(rows, {"Report as:": self.report_format, "Reviewed by:": self.reviewer})
+        self.anonymous = choices.checkbox("Anonymous", "Anonymous", "Leave the patient's identity out of the report.")
+        rows.addWidget(self.anonymous)
+        self.report = Action(rows, "Report...", "the report", start=self._report, done=self._open)
+        self.format.connect("currentIndexChanged(int)", self._refresh)
         review.on_change.append(self._refresh)
 
     def _refresh(self) -> None:
+        self.convention.enabled = _FORMATS[self.format.currentText][1] is None
         for action in (self.export, self.report):
-            if action.job is None:  # a report that is under way is finished
+            if action.job is None:  # one that is under way is finished
                 action.reset()
 
-    def _export(self) -> None:
-        if path := self._ask("Export the segmentation", _FORMATS[self.format.currentText]):
-            logic.export(self._review.outline, path, _CONVENTIONS[self.convention.currentText])
-            self.export.say(f"Saved as {path}.")
+    def _check(self) -> None:
+        outline = self._review.outline
+        if _FORMATS[self.format.currentText][1]:
+            logic.check_dicom_export(outline)
+
+    def _export(self) -> Job | None:
+        outline, convention = self._review.outline, _CONVENTIONS[self.convention.currentText]
+        labels = None if convention is Convention.BRATS_2023 else convention  # with a cavity, that is brats2024
+        ending, dicom = _FORMATS[self.format.currentText]
+        if dicom:
+            offer_packages("dicom")
+        name = " ".join(filter(None, (logic.scene.name_of(outline.node), dicom)))
+        return self._save(
+            name, ending, lambda path, overwrite: logic.start_export(outline, path, labels, dicom, overwrite)
+        )
 
     def _report(self) -> Job | None:
-        earlier = self._follow_up.earlier
-        path = self._ask("Save the report", ".html")
-        return logic.start_report(self._review.outline, path, earlier) if path else None
+        outline, earlier = self._review.outline, self._follow_up.earlier
+        ending, anonymous = _REPORT_FORMATS[self.report_format.currentText], self.anonymous.checked
+        if ending == ".pdf":
+            offer_packages("pdf")
+        options = {"reviewer": self.reviewer.text, "anonymous": anonymous, "same_patient": self._follow_up.same_patient}
+        return self._save(
+            "Tumour report" if anonymous else logic.scene.name_of(outline.node),  # a node may be named after a patient
+            ending,
+            lambda path, overwrite: logic.start_report(outline, path, earlier, overwrite=overwrite, **options),
+        )
+
+    def _saved(self, path: Path) -> None:
+        self.export.say(f"Saved as {path}.")
 
     def _open(self, path: Path) -> None:
-        self.report.say(f"Saved as {path}. For a PDF, print it from the browser.")
+        self.report.say(f"Saved as {path}.")
         qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
-    def _ask(self, caption: str, ending: str) -> Path | None:
-        outline = self._review.outline
-        scan = outline.scan_file
-        name = re.sub(r"[^\w-]+", " ", logic.scene.name_of(outline.node)).strip() + ending
-        offered = (scan.parent if scan else Path.home()) / name
-        chosen = qt.QFileDialog.getSaveFileName(self.section, caption, str(offered), f"*{ending}")
-        if not chosen or chosen.lower().endswith(ending):
-            return Path(chosen) if chosen else None
-        path = Path(chosen + ending)  # the dialog has not asked about this name
-        return None if path.exists() and not slicer.util.confirmOkCancelDisplay(f"Replace {path}?") else path
-
-
-class TrainingSection:
-    def __init__(self, layout: Widget, choices: Choices, review: Review, settings: Settings) -> None:
-        self._review, self._settings = review, settings
-        self._trained: Trained | None = None
-        self.section, rows = add_section(layout, "Your own model")
-        add_text(rows, _HOW)
-        self.folder = choices.path("TrainingSet", ctk.ctkPathLineEdit.Dirs, "It will hold patients' scans.")
-        add_fields(rows, {"Training set:": self.folder})
-        self.add = Action(rows, "Add to training set", check=self._can_add, start=self._add, done=self._added)
-        self.train = Action(rows, "Train", check=self._chosen_folder, start=self._train, done=self._show)
-        self.scores = add_table(rows)
-        self.use = button("Use this model", self._use)
-        rows.addWidget(self.use)
-        self.use.visible = False
-        self.folder.connect("currentPathChanged(QString)", self._refresh)
-        review.on_change.append(self._refresh)
-
-    def _refresh(self) -> None:
-        if self.add.job is None:
-            self.add.reset()
-        self.train.refresh()
-
-    def _chosen_folder(self) -> Path:
-        if not self.folder.currentPath:
-            raise InputError("Choose a folder for the training set.")
-        return Path(self.folder.currentPath)
-
-    def _can_add(self) -> object:
-        return self._review.outline, self._chosen_folder()
-
-    def _add(self) -> Job:
-        return logic.start_add_to_training_set(self._review.outline, self._chosen_folder())
-
-    def _added(self, answer: tuple[Path, bool]) -> None:
-        case, is_new = answer
-        self.add.say(
-            f"Added as {case.name}." if is_new else f"It was there as {case.name}, which now has these labels."
-        )
-
-    def _train(self) -> Job:
-        method = self._settings.method.currentText
-        offer_packages(method, training=True)
-        return logic.start_train(self._chosen_folder(), method)
-
-    def _show(self, trained: Trained) -> None:
-        self._trained, self.use.visible = trained, True
-        rows: list[tuple[str, ...]] = []
-        for region in ALL_REGIONS:
-            if dice := [float(row[f"{region}_dice"]) for row in trained.scores if f"{region}_dice" in row]:
-                rows.append((sentence_case(region.display_name), f"{fmean(dice):.3f}", f"{median(dice):.3f}"))
-        show_table(self.scores, Table(("Region", "Mean Dice", "Median Dice"), rows))
-        self.train.say(
-            f"Saved as {trained.model.name}. Each of the {len(trained.scores)} cases was scored by a model "
-            "that had not seen it:"
-        )
-
-    def _use(self) -> None:
-        assert self._trained is not None
-        self._settings.method.currentText = self._trained.method
-        self._settings.model.currentPath = str(self._trained.model)
+    def _save(self, name: str, ending: str, start: Callable[[Path, bool], Job]) -> Job | None:
+        """Ask for the file's name, and again before replacing a file that holds someone's work."""
+        scan = self._review.outline.scan_file
+        offered = (scan.parent if scan else Path.home()) / (re.sub(r"[^\w-]+", " ", name).strip() + ending)
+        if not (chosen := qt.QFileDialog.getSaveFileName(self.section, "Save as", str(offered), f"*{ending}")):
+            return None
+        path = Path(chosen if chosen.lower().endswith(ending) else chosen + ending)
+        if path.name == Path(chosen).name or not path.exists():  # else the dialog has not asked about this name
+            try:
+                return start(path, False)
+            except WouldReplaceError:
+                pass
+        reason = why_kept(path) or f"{path} exists"
+        is_agreed = slicer.util.confirmOkCancelDisplay(f"{reason}. Replace it?")
+        return start(path, True) if is_agreed else None

@@ -150,11 +150,12 @@ class ScanSection:
 class Settings:
     def __init__(self, layout: Widget, choices: Choices) -> None:
         self.method = choices.combo("Method", sorted(METHODS, key=lambda name: name != DEFAULT_METHOD))
-        add_fields(layout, {"Method:": self.method})
-        self.summary = add_text(layout)
         self.advanced, rows = add_section(layout, "Advanced")
+        self.summary = add_text(layout)
+        add_fields(rows, {"Method:": self.method})
+        self.description = add_text(rows)
         self.output = choices.selector("Output", OUTPUT_CLASSES, "A new segmentation", can_add=True)
-        self.output.toolTip = "A segmentation keeps its other segments. A labelmap volume is replaced whole."
+        self.output.toolTip = "A segmentation keeps its other segments. A labelmap is replaced, if you agree."
         self.model = choices.path("Model", ctk.ctkPathLineEdit.Files, "Your own model. Empty means the shipped one.")
         self.model.nameFilters = ["Model (*.npz)"]
         self.brain_mask = choices.selector("BrainMask", MASK_CLASSES, "Find the brain automatically")
@@ -166,7 +167,7 @@ class Settings:
 
     def on_change(self, listener: Callable[[], None]) -> None:
         self.method.connect("currentIndexChanged(int)", listener)
-        self.model.connect("currentPathChanged(QString)", listener)
+        Choices.on_path_changed(self.model, listener)
         self.trust.connect("toggled(bool)", listener)
         for selector in (self.output, self.brain_mask):
             on_other_node(selector, listener)
@@ -174,9 +175,10 @@ class Settings:
     @property
     def arguments(self) -> dict[str, Any]:
         """For the Logic's `segment`."""
+        method, model = self.method.currentText, self.model.currentPath or None
         return {
-            "method": self.method.currentText,
-            "model": self.model.currentPath or None,
+            "method": None if model and method == DEFAULT_METHOD else method,  # a model file names its own
+            "model": model,
             "output": self.output.currentNode(),
             "brain_mask": self.brain_mask.currentNode(),
             "trust_sequences": self.trust.checked,
@@ -186,10 +188,12 @@ class Settings:
     def refresh(self) -> None:
         """Folded settings that change the result are named in the open."""
         model, mask = self.model.currentPath, self.brain_mask.currentNode()
-        description = METHODS[self.method.currentText].description
-        missing = " and ".join(logic.missing_packages(self.method.currentText))
+        method = self.method.currentText
+        missing = " and ".join(logic.missing_packages(method))
+        download = f" Its first use downloads {missing}." if missing else ""
+        show_text(self.description, METHODS[method].description + download)
         lines = [
-            f"{description} Its first use downloads {missing}." if missing else description,
+            "" if method == DEFAULT_METHOD else f"With the method {method}.",
             model and f"With your model {Path(model).name}, whose accuracy is its own.",
             mask and f"With your brain mask {logic.scene.name_of(mask)}.",
             "The sequences are not checked against the scans' content." if self.trust.checked else "",

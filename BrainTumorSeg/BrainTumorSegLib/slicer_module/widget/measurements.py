@@ -1,17 +1,14 @@
-"""The table of lesions, measured again after every edit."""
+"""The table of lesions, measured again after every edit, and the user's say in their lines and the targets."""
 
 from ...core.errors import InputError
 from ...measure.diameters import DEFINITION
-from ...measure.measurements import Measurements
+from ...measure.measurements import Lesion, Measurements
 from ..logic import Job
 from .action import abandon, keep_polling
 from .review import Review
-from .widgets import add_table, add_text, as_lines, logic, show_table, show_text
+from .widgets import add_row, add_table, add_text, as_lines, button, enable, logic, show_table, show_text
 
-_BRIEFLY = (
-    "Click a row to go to its diameters: the longest line within the lesion on an axial slice, and the longest "
-    "across it. Point here for the full definition."
-)
+_HOW = "Click a row to go to its lines, and drag their ends if you would measure otherwise. A star marks your choices."
 
 
 class MeasurementSection:
@@ -19,22 +16,31 @@ class MeasurementSection:
         self._review = review
         self.job: Job | None = None
         self._found: Measurements | None = None
-        self._is_stale = False
+        self._chosen: Lesion | None = None
+        self._is_stale, self._watch = False, logic.scene.Watch()
         self.section, rows = review.add_section("Measurements")
-        self.table = add_table(rows)
+        self.table, self.details = add_table(rows), add_text(rows)
+        self.target = button("Make it a target", self._toggle_target)
+        self.reset = button("Drop my choices", lambda: self._choose(lines=None, target=None))
+        self._buttons = add_row(rows, self.target, self.reset)
         self.sums = add_text(rows)
-        add_text(rows, _BRIEFLY).toolTip = f"<p>{DEFINITION}</p>"  # as rich text, it is wrapped
+        add_text(rows, _HOW).toolTip = self.table.toolTip = f"<p>{DEFINITION}</p>"  # as rich text, it is wrapped
         self.table.connect("cellClicked(int,int)", self._jump)
         self.section.connect("contentsCollapsed(bool)", self._show_lines)
         review.on_other.append(self._forget)
         review.on_change.append(self._measure)
 
+    def cleanup(self) -> None:
+        self._watch.stop()
+
     def _forget(self) -> None:
         abandon(self.job)
+        self.cleanup()
         if self._found:
             logic.measurements.clear_measurements()
         self.job = self._found = None
         show_table(self.table, None)
+        self._select(None)
 
     def _measure(self) -> None:
         self._is_stale = self.job is not None  # ending it would cost a new worker
@@ -58,6 +64,11 @@ class MeasurementSection:
             show_table(self.table, logic.measurements.lesion_table(found))
             show_text(self.sums, _describe(found))
             self._show_lines()
+            self._watch.lines(self._review.refresh)  # the change since an earlier study depends on them too
+            lesions, name_of = logic.measurements.all_lesions(found), logic.measurements.name_of
+            self._select(
+                next((each for each in lesions if self._chosen and name_of(each) == name_of(self._chosen)), None)
+            )
         if self._is_stale:
             self._measure()
 
@@ -73,6 +84,38 @@ class MeasurementSection:
         if self._found:
             lesion = logic.measurements.all_lesions(self._found)[row]
             logic.measurements.jump_to_lesion(lesion, self._review.outline.reference)
+            self._select(lesion)
+
+    def _select(self, lesion: Lesion | None) -> None:
+        self._chosen, self._buttons.visible = lesion, lesion is not None
+        show_text(self.details, _locate(lesion) if lesion else "")
+        if lesion and self._found:
+            self.table.setCurrentCell(logic.measurements.all_lesions(self._found).index(lesion), 0)
+            self.target.text = "Make it no target" if lesion.target else "Make it a target"
+            obstacle = "" if lesion.choice else "You have chosen nothing for this lesion."
+            enable(self.reset, obstacle, "Leave its lines, and whether it is a target, to the program.")
+
+    def _toggle_target(self) -> None:
+        if self._chosen:
+            self._choose(target=not self._chosen.target)
+
+    def _choose(self, **decided: object) -> None:
+        if self._chosen:
+            logic.choose(self._review.outline, self._chosen, **decided)
+            self._review.refresh()
+
+
+def _locate(lesion: Lesion) -> str:
+    name = logic.measurements.name_of(lesion)
+    if (where := lesion.location) is None:
+        return f"{name}:"
+    parts = [
+        where.description,
+        f"involves the {', '.join(where.structures)}" if where.structures else "",
+        "crosses the midline" if where.crosses_midline else "",
+        "" if where.precentral_mm is None else f"{where.precentral_mm:.0f} mm from the precentral gyrus",
+    ]
+    return f"{name}, by an atlas's estimate: {'; '.join(filter(None, parts))}."
 
 
 def _describe(found: Measurements) -> str:

@@ -6,15 +6,18 @@ import qt
 import slicer
 
 from ...core.errors import InputError
+from ...io.outputs import WouldReplaceError
 from ..logic import Job, Node
 from ..worker import pool
 from .action import Action, abandon_all, after_pause, offer_packages
 from .comparison import ComparisonSection, FollowUpSection
 from .corrections import CorrectionSection
-from .export import ExportSection, TrainingSection
+from .export import ExportSection
 from .inputs import ScanSection, Settings
 from .measurements import MeasurementSection
+from .places import PlacesSection
 from .review import ProvenanceSection, ResultSummary, Review
+from .training import TrainingSection
 from .widgets import Choices, logic
 
 _PAUSE_MS = 100  # a volume gets its file, its name and its study only after it has entered the scene
@@ -28,10 +31,11 @@ class Panel:
         choices = self._choices = Choices()
         self.scans = ScanSection(rows, choices)
         self.settings = Settings(rows, choices)
-        self.segment = Action(rows, "Segment", check=self._check, start=self._start, done=self._present)
+        self.segment = Action(rows, "Segment", "segmenting", check=self._check, start=self._start, done=self._present)
         self.segment.button.styleSheet = "font-weight: bold; padding: 6px"
         review = self.review = Review(rows, choices, self.scans)
         self.result = ResultSummary(review)
+        self.places = PlacesSection(review)
         self.corrections = CorrectionSection(review)
         self.measurements = MeasurementSection(review)
         self.follow_up = FollowUpSection(review, choices)
@@ -55,7 +59,8 @@ class Panel:
         self._node_watch.stop()
         self._pause.stop()
         self.corrections.put_brush_down()
-        self.review.cleanup()
+        for part in (self.review, self.result, self.measurements):
+            part.cleanup()
         abandon_all()
         pool.dismiss_idle()
 
@@ -67,13 +72,15 @@ class Panel:
         logic.check_segment(**self._arguments, overwrite=True)  # edits are asked about on the click
 
     def _start(self) -> Job:
-        output = self.settings.output.currentNode()
-        overwrite = output is not None and logic.segments.has_edits(output)
-        if overwrite and not slicer.util.confirmOkCancelDisplay("The output has been edited. Replace those edits?"):
-            raise InputError("Your edits are kept. To segment beside them, set the output to a new segmentation.")
         offer_packages(self.settings.method.currentText)
         self.settings.refresh()
-        return logic.start_segment(**self._arguments, overwrite=overwrite)
+        try:
+            return logic.start_segment(**self._arguments)
+        except WouldReplaceError:
+            name = logic.scene.name_of(self.settings.output.currentNode())
+            if slicer.util.confirmOkCancelDisplay(f"{name} holds edits, or labels from elsewhere. Replace them?"):
+                return logic.start_segment(**self._arguments, overwrite=True)
+        raise InputError(f"{name} is kept. To segment beside it, set the output to a new segmentation.")
 
     def _present(self, node: Node) -> None:
         before = self.review.node

@@ -1,6 +1,7 @@
 """Which outline is under review, what the panel shows first of it, and how it was made."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import qt
 import slicer
@@ -8,6 +9,7 @@ import slicer
 from ...core.errors import InputError
 from ...core.labels import Region
 from ...core.segmentation import Segmentation
+from ...core.sequences import MriSequence
 from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes
 from .action import after_pause
 from .inputs import ScanSection
@@ -23,11 +25,14 @@ from .widgets import (
     enable,
     logic,
     on_other_node,
+    sentence_case,
     show_text,
 )
 
 _PAUSE_MS = 250
-_ALL_THE_USERS = "The model found no tumour; this outline comes from your edits."
+_ALL_THE_USERS = "The model outlined no tumour; this outline is yours."
+_EDITED = "It has been edited since the model made it."
+_EDEMA = "Around the core is edema, which includes infiltrating tumour."
 _ALL_CERTAIN = "The model has marked no place in this segmentation as uncertain."
 _NOT_KEPT = "To see the prepared scans or the probabilities, tick them under Advanced and segment again."
 
@@ -86,6 +91,15 @@ class Review:
         if self.labels:
             logic.views.show_result(self.outline, *list(self.record.extras.values() if self.record else ())[:1])
             logic.views.centre_on(self.labels.tissues, self.outline.reference)
+            if self.record and self.record.places and not self.labels.tissues.array.any():
+                logic.views.jump_to_point(self.record.places[0].position, self.outline.reference)
+
+    def show_changed(self, node: Node) -> None:
+        """After an update, which may have gone into a copy."""
+        if node is self.node:
+            self.refresh()
+        else:
+            self.present(node)
 
     def refresh(self) -> None:
         if logic.scene.is_busy():
@@ -146,10 +160,14 @@ class ResultSummary:
         self.warnings = add_text(review.rows, warning=True)
         self.surface, self.edit = button("Show 3D", self._toggle_surface), button("Edit", self._edit)
         self.next_uncertain = button("Next uncertain region", self._next_uncertain)
-        self._buttons = add_row(review.rows, self.surface, self.edit, self.next_uncertain)
+        self.switch, self._watch = button("", self._switch_scan), logic.scene.Watch()
+        self._buttons = add_row(review.rows, self.switch, self.surface, self.edit, self.next_uncertain)
         self.place = add_text(review.rows)
         review.on_other.append(self._start_over)
         review.on_change.append(self._refresh)
+
+    def cleanup(self) -> None:
+        self._watch.stop()
 
     def _start_over(self) -> None:
         self._visited = 0
@@ -157,23 +175,45 @@ class ResultSummary:
 
     def _refresh(self) -> None:
         labels, record = self._review.labels, self._review.record
-        volumes = labels.volumes_ml if labels else {}
-        show_text(self.volumes, as_lines(f"{r.display_name.capitalize()}: {ml:.1f} ml" for r, ml in volumes.items()))
-        notes = [*(labels.notes if labels else ()), *(record.notes if record else ())]
-        if labels and record and volumes[Region.WHOLE] and not record.volumes_ml[Region.WHOLE]:
-            from ...pipeline import NO_TUMOUR
-
-            notes = [_ALL_THE_USERS if note == NO_TUMOUR else note for note in notes]
-        if labels and not (record and record.inputs):
-            scan = logic.scene.name_of(self._review.outline.reference)
-            notes.append(f"It is taken to outline {scan}, as chosen under Scans.")
-        show_text(self.notes, self._review.problem or as_lines(notes))
+        show_text(self.volumes, as_lines(_volumes(labels)) if labels else "")
+        show_text(self.notes, as_lines(self._notes(labels, record)) if labels else self._review.problem)
         warnings = record.doubts if record else ()
         show_text(self.warnings, as_lines(["Check this result with care.", *warnings]) if warnings else "")
         self._buttons.visible = labels is not None
         self.surface.text = "Hide 3D" if labels and logic.segments.has_surface(self._review.node) else "Show 3D"
         has_places = record and record.inputs and record.uncertain
         enable(self.next_uncertain, "" if has_places else _ALL_CERTAIN, "Go to where the model was least sure.")
+        self._watch.views(self._name_switch)
+        self._name_switch()
+
+    def _notes(self, labels: Segmentation, record: ResultRecord | None) -> list[str]:
+        notes = [*labels.notes, *(record.notes if record else ())]
+        if record:  # the places have a table of their own, which follows the edits
+            notes = [note for note in notes if not any(each.description in note for each in record.provenance.places)]
+        is_filled = labels.tissues.array.any()
+        if record and is_filled and not any(record.volumes_ml.values()):
+            from ...pipeline import NO_TUMOUR
+
+            notes = [_ALL_THE_USERS, *(note for note in notes if note != NO_TUMOUR)]
+        elif record and self._review.outline.is_edited:
+            notes.insert(0, _EDITED)
+        if not (record and record.inputs):
+            scan = logic.scene.name_of(self._review.outline.reference)
+            notes.append(f"It is taken to outline {scan}, as chosen under Scans.")
+        return [_EDEMA, *notes] if is_filled and {Region.WHOLE, Region.CORE} <= set(labels.regions) else notes
+
+    def _other_scan(self) -> tuple[MriSequence, Node] | None:
+        with suppress(InputError):  # its scans may be leaving the scene
+            return logic.views.other_scan(self._review.outline) if self._review.labels else None
+        return None
+
+    def _name_switch(self) -> None:
+        other = self._other_scan()
+        self.switch.visible, self.switch.text = bool(other), f"Show {other[0].display_name}" if other else ""
+
+    def _switch_scan(self) -> None:
+        if other := self._other_scan():
+            logic.views.show_background(other[1])
 
     def _toggle_surface(self) -> None:
         with slicer.util.tryWithErrorDisplay("The surface could not be made.", waitCursor=True):
@@ -201,6 +241,12 @@ class ResultSummary:
             logic.views.jump_to(place.voxel, record.inputs.reference)
             question = f"is this {place.region.display_name}?"
             show_text(self.place, f"Region {number + 1} of {len(record.uncertain)}: {question}")
+
+
+def _volumes(labels: Segmentation) -> list[str]:
+    volumes = [(region.display_name, ml) for region, ml in labels.volumes_ml.items()]
+    volumes += [(own.name, own.voxels.sum() * labels.tissues.voxel_mm3 / 1000) for own in labels.user_segments]
+    return [f"{sentence_case(name)}: {ml:.1f} mL" for name, ml in volumes]
 
 
 class ProvenanceSection:

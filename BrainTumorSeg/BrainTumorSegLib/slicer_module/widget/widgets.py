@@ -17,6 +17,7 @@ logic = Logic()
 """It holds nothing itself: all state is in the scene."""
 
 TRUST = "Trust my choice of sequences"
+SAME_PATIENT = "It is the same patient, whatever the scans say"
 _MOST_ROWS_SHOWN = 8
 _ROW_PIXELS = 22
 
@@ -117,7 +118,8 @@ def show_table(view: Widget, table: Table | None) -> None:
         for column, cell in enumerate(cells):
             view.setItem(row, column, qt.QTableWidgetItem(cell))
     view.resizeColumnsToContents()
-    view.setFixedHeight(_ROW_PIXELS * (min(len(rows), _MOST_ROWS_SHOWN) + 3))  # with the header and a scroll bar
+    header = 1 + any("\n" in title for title in table.columns)
+    view.setFixedHeight(_ROW_PIXELS * (min(len(rows), _MOST_ROWS_SHOWN) + header + 1))  # with a scroll bar
 
 
 def as_lines(lines: Iterable[str]) -> str:
@@ -171,11 +173,22 @@ class Choices:
         box.addItems(list(items))
         return self._keep(name, box, "currentText", "currentIndexChanged(int)")
 
+    def text(self, name: str, placeholder: str) -> Widget:
+        field = qt.QLineEdit()
+        field.placeholderText = placeholder
+        return self._keep(name, field, "text", "textChanged(QString)")
+
     def path(self, name: str, kind: int, tip: str) -> Widget:
         field = ctk.ctkPathLineEdit()
-        field.filters = kind
-        field.toolTip = tip
-        return self._keep(name, field, "currentPath", "currentPathChanged(QString)")
+        field.filters, field.toolTip = kind, tip
+        self._values[name] = field, "currentPath"
+        self.on_path_changed(field, lambda: logic.scene.remember(name, field.currentPath))
+        return field
+
+    @staticmethod
+    def on_path_changed(field: Widget, listener: Callable[[], object]) -> None:
+        """The field's own signal comes only for a valid path, and so never when it is cleared."""
+        field.comboBox().connect("editTextChanged(QString)", listener)
 
     def load(self) -> None:
         """Take the scene's choices. Settings that it says nothing of stay, so that they outlast a closed scene."""

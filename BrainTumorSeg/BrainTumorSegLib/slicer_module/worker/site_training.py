@@ -4,23 +4,41 @@ import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
+from ...core.labels import Region
 from ...core.progress import Progress, prefixed
 from ...core.segmentation import Segmentation
 from ...core.study import Study
+from ...methods.registry import MethodInfo, method_named
+
+if TYPE_CHECKING:
+    from ...training.fine_tuning import FineTuned
+    from ...training.training_set import TrainingSet
 
 _FOLDS = 5
-_FEWEST_CASES = 3
 
 
 @dataclass(frozen=True)
 class Trained:
-    """`scores` has a row for each case, from a model that had not seen it, as `train --scores` writes them."""
+    """
+    A site's model, as saved.
+
+    Attributes
+    ----------
+    dice
+        For it and for the models that it is compared with, each region's mean Dice on cases that it had not seen.
+    is_better, verdict
+        Whether it is the one to use, and that as a sentence.
+    """
 
     model: Path
     method: str
-    scores: list[dict[str, str | float]]
+    dice: dict[str, dict[Region, float]]
+    is_better: bool
+    verdict: str
 
 
 def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress) -> tuple[Path, bool]:
@@ -45,25 +63,44 @@ def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress
     return folder, False
 
 
-def train(folder: Path, method_name: str, progress: Progress) -> Trained:
-    """Cross-validate on the folder's cases, then fit a model to all of them and save it there under a new name."""
+def train(folder: Path, method: str, start_from: str | Path | None, progress: Progress) -> Trained:
+    """Make a model of the folder's cases, and save it there under a new name. `Logic.start_train` has the rest."""
     from ...io.datasets import find_labelled_cases
     from ...io.outputs import check_output
-    from ...methods.registry import method_named
-    from ...training.cross_validation import cross_validate
-    from ...training.folds import Folds
+    from ...pipeline import load_model
+    from ...training import fine_tuning
     from ...training.training_set import TrainingSet, check_cases
 
-    method, files = method_named(method_name), find_labelled_cases(folder)
-    if len(files) < _FEWEST_CASES:
-        raise InputError(
-            f"Training and testing a model takes {_FEWEST_CASES} cases or more; {folder} has {len(files)}."
-        )
-    check_cases(files, method)
-    path = folder / f"{method.name}-{datetime.now():%Y-%m-%d-%H%M%S}.npz"
+    files, fewest = find_labelled_cases(folder), fine_tuning.FEWEST_CASES
+    if len(files) < fewest:
+        raise InputError(f"Training and testing a model takes {fewest} cases or more; {folder} has {len(files)}.")
+    check_cases(files, method_named(method))
+    start = load_model(method, None if start_from == "shipped" else start_from) if start_from else None
+    if start:
+        fine_tuning.check_fine_tuning(start, len(files))
+    path = folder / f"{method}-{datetime.now():%Y-%m-%d-%H%M%S}.npz"
     check_output(path)
-    folds = Folds.from_argument(str(_FOLDS), [case.name for case in files])
     with TrainingSet.open(files, convention=None, cache=None, progress=progress) as data:
-        scores = cross_validate(data, method, folds, seed=0, progress=progress)
-        data.train(method, data.cases, seed=0, progress=prefixed(progress, "All cases")).save(path)
-    return Trained(path, method.name, scores)
+        if start:
+            made = fine_tuning.fine_tune(data, start, seed=0, progress=progress)
+        else:
+            made = _from_scratch(data, method_named(method), progress)
+    made.model.save(path)
+    return Trained(path, method, made.dice, made.is_better, made.verdict)
+
+
+def _from_scratch(data: "TrainingSet", method: MethodInfo, progress: Progress) -> "FineTuned":
+    """A model of all the cases. Each is held back in one fold of a cross-validation, which scores the method."""
+    from ...pipeline import load_model
+    from ...training.cross_validation import cross_validate, dice_by_region
+    from ...training.fine_tuning import DEFAULT, NEW, FineTuned
+    from ...training.folds import Folds
+
+    names = [case.name for case in data.cases]
+    rows = cross_validate(data, method, Folds.from_argument(str(_FOLDS), names), seed=0, progress=progress)
+    model = data.train(method, data.cases, seed=0, progress=prefixed(progress, "All cases"))
+    progress("Scoring the shipped model", 0)
+    shipped = dice_by_region(data, load_model(None, None), range(len(names)))
+    scored = {region: [float(row[key]) for row in rows if (key := f"{region}_dice") in row] for region in shipped}
+    new = {region: fmean(scores) for region, scores in scored.items() if scores}
+    return FineTuned(model, tuple(names), {NEW: new, DEFAULT: {region: shipped[region] for region in new}})
