@@ -226,7 +226,9 @@ class _Follower:
         choices = visit.given.choices if opened.outline else ()
         dates = [each.identity.date for each in self._visits if each.identity.date]
         origin = Origin.STEADIED if STEADIED in result.notes else Origin.AUTOMATIC
-        doubts = [opened.mismatch] if visit.is_reviewed else result.doubts
+        untold = [region.display_name for region in Region if region not in settings.regions]
+        relevant = [doubt for doubt in result.doubts if not any(name in doubt for name in untold)]
+        doubts = [opened.mismatch] if visit.is_reviewed else relevant
         self._done[index] = FollowedVisit(
             visit.given.name,
             visit.identity.date,

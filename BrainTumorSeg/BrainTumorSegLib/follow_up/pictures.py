@@ -46,7 +46,7 @@ def curves(followed: FollowUp, region: Region) -> Figure:
 
 
 def same_slice(followed: FollowUp, region: Region, track: LesionTrack | None = None) -> Figure:
-    """One plane of the head at every visit, through a lesion where it was largest; by default the largest lesion."""
+    """One plane of the head at every visit, through a lesion's middle when it was largest; by default the largest lesion."""
     track = track or max(followed.tracks[region], key=lambda each: max(each.volumes_ml), default=None)
     chosen = int(np.argmax(track.volumes_ml)) if track else len(followed.visits) - 1
     view = _view_through(followed, track, chosen)
@@ -77,7 +77,8 @@ def _view_through(followed: FollowUp, track: LesionTrack | None, chosen: int) ->
     if track is None:
         shown = next((scan.unpacked() for scan in visit.scans.values()), grid)
         return View.axial(grid, points_of(shown, np.divide(shown.array.shape, 2)), 200)
-    view = View.axial(grid, max(track.lesions[chosen], key=lambda lesion: lesion.volume_ml).diameters.middle, 0)
+    largest = max(track.lesions[chosen], key=lambda lesion: lesion.volume_ml).mask
+    view = View.axial(grid, points_of(largest, np.median(np.argwhere(largest.array), axis=0)), 0)
     masks = (moved(each.mask, followed.transform(at, chosen)) for at, own in enumerate(track.lesions) for each in own)
     points = np.vstack([points_of(mask, np.argwhere(mask.array)[::7]) for mask in masks])
     plane = np.array([view.across, view.down])

@@ -167,23 +167,27 @@ class LesionChange:
 
     @property
     def product_threshold(self) -> int | None:
-        """RANO's threshold in per cent that the targets' sum of products has crossed, if their volume bears it out."""
+        """
+        RANO's threshold in per cent that the targets' sum of products has crossed, if their volume bears it out.
+
+        A lesion whose section changes by a share changes at least as much in volume. Where it does not, the lines have
+        only moved, as from one nodule of a rim to another.
+        """
         targets = self.targets
-        return self._crossed(targets.product_mm2, targets.direction, PRODUCT_THRESHOLDS) if targets.before else None
+        open_to = self._open_to(targets, PRODUCT_THRESHOLDS) if targets.before else []
+        return targets.product_mm2.crossed([each for each in open_to if targets.volume_ml.crossed([each])])
 
     @property
     def volume_threshold(self) -> int | None:
         """The same for the volume of all lesions, since a rim has a volume but need hold no target."""
-        return self._crossed(self.total.volume_ml, self.total.direction, VOLUME_THRESHOLDS)
+        return self.total.volume_ml.crossed(self._open_to(self.total, VOLUME_THRESHOLDS))
 
     @property
     def thresholds(self) -> list[int]:
         return list(filter(None, (self.product_threshold, self.volume_threshold)))
 
-    def _crossed(self, size: Trend, direction: int, thresholds: dict[Region, tuple[int, ...]]) -> int | None:
-        return size.crossed(
-            [each for each in thresholds[self.region] if each * direction > 0 and each * self.sense >= 0]
-        )
+    def _open_to(self, lesions: Match, thresholds: dict[Region, tuple[int, ...]]) -> list[int]:
+        return [each for each in thresholds[self.region] if lesions.direction and each * self.sense >= 0]
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@
   grid(columns: (auto, 1fr) * it.columns, column-gutter: 3mm, row-gutter: 2mm, ..cells.flatten())
 } else if it.kind == "Tabular" {
   let count = it.header.len()
-  // Columns of text take the room that is left; the location, which is the second, most of it.
+  // Columns of text take the room that is left; in the report's table of lesions, the location most of it.
   let widths = if it.text_columns == 0 { (1fr,) * count } else if it.text_columns == 1 {
     (auto,) + (1fr,) * (count - 1)
-  } else { (auto, 3fr, 2fr, 13mm, 16mm, 13mm, 20mm, 20mm) }
+  } else if (it.text_columns, count) == (4, 8) { (auto, 3fr, 2fr, 13mm, 16mm, 13mm, 20mm, 20mm) } else {
+    (auto,) * (it.text_columns - 1) + (1fr,) + (14mm,) * (count - it.text_columns)
+  }
   table(
     columns: widths,
     inset: (x: 1.1mm, y: 1.3mm),

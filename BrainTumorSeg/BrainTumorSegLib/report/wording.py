@@ -1,7 +1,7 @@
 """The report's sentences. They state sizes, and never a response category."""
 
 from ..core.labels import Region
-from ..measure.change import LesionChange, Match, Trend
+from ..measure.change import PRODUCT_THRESHOLDS, LesionChange, Trend
 from ..measure.diameters import Diameters
 from ..measure.location import Location
 from ..measure.measurements import Lesion, Measurements
@@ -49,7 +49,6 @@ NO_VERDICT = (
     "shrinkage with the baseline, and also needs the steroid dose, the clinical status and a confirming scan."
 )
 
-_LEAST_THRESHOLD = 25  # per cent
 _TISSUE_NAMES = {
     "necrosis": "necrotic or non-enhancing core",
     "non_enhancing": "non-enhancing core",
@@ -112,10 +111,17 @@ def findings(change: LesionChange) -> list[str]:
     total, targets = change.total, change.targets
     if not change.matches:
         return ["Neither visit shows a lesion."]
-    sentences = [_against_threshold("volume", total, total.volume_ml, change.volume_threshold, change.sense)]
+    none = f"which crosses none of RANO's thresholds{('', ' for growth', ' for shrinkage')[change.sense]}"
+    below = none if total.direction else "which is within repeatability"
+    sentences = [_against_threshold("volume", total.volume_ml, change.volume_threshold, below)]
     if targets.before:
-        size = "targets' sum of products"
-        sentences.append(_against_threshold(size, targets, targets.product_mm2, change.product_threshold, change.sense))
+        reached = targets.product_mm2.crossed(
+            [each for each in PRODUCT_THRESHOLDS[change.region] if each * change.sense >= 0]
+        )
+        below = "which their volume does not bear out" if reached else none
+        sentences.append(
+            _against_threshold("targets' sum of products", targets.product_mm2, change.product_threshold, below)
+        )
     else:
         sentences.append("There was no target, so there is no sum of products.")
     if change.region is Region.WHOLE and change.thresholds:
@@ -129,12 +135,7 @@ def findings(change: LesionChange) -> list[str]:
     return sentences
 
 
-def _against_threshold(name: str, lesions: Match, size: Trend, threshold: int | None, sense: int) -> str:
-    changed = f"The {name} " + (f"changed by {in_per_cent(size)}" if size.before else "grew from nothing")
-    if threshold:
-        return f"{changed}, which crosses RANO's threshold of {threshold:+d}%."
-    if not lesions.direction and name == "volume":
-        return f"{changed}, which is within repeatability."
-    if abs(size.percent or 0) >= _LEAST_THRESHOLD and lesions.direction * (size.now - size.before) <= 0:
-        return f"{changed}, which their volume does not bear out."
-    return f"{changed}, which crosses none of RANO's thresholds{('', ' for growth', ' for shrinkage')[sense]}."
+def _against_threshold(name: str, size: Trend, threshold: int | None, otherwise: str) -> str:
+    changed = f"changed by {in_per_cent(size)}" if size.before else "grew from nothing"
+    crossed = f"which crosses RANO's threshold of {threshold:+d}%" if threshold else otherwise
+    return f"The {name} {changed}, {crossed}."
