@@ -69,13 +69,18 @@ def among_the_files(files, tmp_path, monkeypatch):
 def test_a_command_runs(command):
     if command.startswith("evaluate results/"):
         Path("predictions").rename("results")
+    words = shlex.split(command, comments=True)
+    if "-o" in words and (output := Path(words[words.index("-o") + 1])).is_file():
+        output.unlink()  # it is there as another example's input
     with brief_training(views=8):
-        assert main(shlex.split(command, comments=True)) == 0
+        assert main(words) == 0
 
 
 @pytest.mark.usefixtures("among_the_files")
 @pytest.mark.parametrize("code", SCRIPTS)
 def test_a_script_runs(code):
+    if "save_labels" in code:
+        Path("tumour.nii.gz").unlink()
     exec(code, {})
 
 
