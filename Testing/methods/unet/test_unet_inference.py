@@ -12,6 +12,7 @@ from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.methods.unet import probabilities
 from BrainTumorSegLib.methods.unet.convolution import Tiles, convolve
 from BrainTumorSegLib.pipeline import load_model
+from BrainTumorSegLib.preprocess.grid import Grid
 from BrainTumorSegLib.preprocess.preparation import prepare
 from support.real_cases import SHARED_DATA
 from support.tiny_cases import tiny_example
@@ -58,11 +59,26 @@ def test_what_fills_a_gap_is_never_read(weights):
     np.testing.assert_equal(probabilities(filled, weights, gaps), probabilities(brain, weights, gaps))
 
 
+def as_the_prototype_saw_it(study):
+    """A stripped case on the working grid and on the intensity scale of 0.1.0, with its bias field left in."""
+    grid = prepare(study.only([MriSequence.T1C])).grid
+    images = {
+        sequence: ndimage.affine_transform(scan.array, *grid.indices_in(Grid.of(scan)), grid.shape, np.float32, order=0)
+        for sequence, scan in study.scans.items()
+    }
+    mask = ndimage.binary_fill_holes(images[MriSequence.T1C] != 0)
+    depth = ndimage.gaussian_filter(np.float32(mask[::4, ::4, ::4]), 1.2, mode="constant", truncate=3)
+    for image in images.values():
+        low, median, high = np.quantile(image[::4, ::4, ::4][depth > 0.93 * depth.max()], (0.2, 0.5, 0.67))
+        image[:] = ((image - median) * 1.282 / (high - low)).clip(-12, 12) * mask
+    return Brain(images, mask)
+
+
 @pytest.mark.parametrize("name", ["Brats18_CBICA_ABM_1", "BraTS-GLI-01245-000"])
 def test_the_prototype_s_weights_give_the_prototype_s_volumes(name, real_case):
-    ready, network = prepare(load_study(real_case(name))), SHARED_DATA.with_name("network")
+    brain, network = as_the_prototype_saw_it(load_study(real_case(name))), SHARED_DATA.with_name("network")
     rows = csv.reader((network / "expected.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t")
     expected = next([float(ml) for ml in row[1:]] for row in rows if row[0] == name)
     with np.load(network / "without-validation.npz") as prototype:
-        _, found = probabilities(ready.brain, dict(prototype), ready.gaps)
+        _, found = probabilities(brain, dict(prototype), {})
     assert list((found > 0.5).sum(axis=(1, 2, 3)) / 1000) == pytest.approx(expected, rel=0.01, abs=0.1)

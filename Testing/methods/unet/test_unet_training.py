@@ -90,6 +90,17 @@ def test_training_lowers_the_loss_and_folding_keeps_the_result(cases):
     assert np.abs(found[1] - expected[1]).mean() < 0.003
 
 
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16], ids=["CPU's", "GPU's"])
+def test_the_loss_is_low_only_where_the_labels_fit_the_result(precision, cases):
+    run = trainer.Trainer(cases, trainer.TrainerConfig(cube_mm=24), seed=0)
+    run.network = UNet.from_arrays(load_model("unet", None).fitted.arrays)
+    samples = [plain_sample(Anatomy.of(case, CPU)) for case in cases[:2]]
+    cells, _, weights = (torch.stack(parts).to(precision) for parts in zip(*samples, strict=True))
+    own = torch.tensor(np.array([in_torch(run.network, case)[1] > 0.5 for case in cases[:2]])).to(precision)
+    fitting, shifted = (run.loss(cells, own.roll(mm, -1), weights, np.random.default_rng(0)) for mm in (0, 2))
+    assert fitting < 0.5 * shifted
+
+
 def test_a_resumed_run_equals_an_unbroken_one(cases, tmp_path, monkeypatch):
     def interrupt(_, fraction):
         if fraction == 0.5:

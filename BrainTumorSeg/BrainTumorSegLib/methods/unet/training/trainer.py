@@ -51,7 +51,7 @@ class Trainer:
             torch.stack, zip(*(self.sampler.draw(rng) for _ in range(self.config.batch)), strict=True)
         )
         self.optimiser.zero_grad()
-        loss = self._loss(cells, truth, weights, rng)
+        loss = self.loss(cells, truth, weights, rng)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2)
         for group in self.optimiser.param_groups:
@@ -71,9 +71,10 @@ class Trainer:
         self.optimiser.load_state_dict(state["optimiser"])
         self.done = state["done"]
 
-    def _loss(self, cells: Tensor, truth: Tensor, weights: Tensor, rng: np.random.Generator) -> Tensor:
+    def loss(self, cells: Tensor, truth: Tensor, weights: Tensor, rng: np.random.Generator) -> Tensor:
+        """Of a batch of samples: at 4 mm everywhere, and at 1 mm in a cube of each."""
         side, targets = self.config.cube_mm // 4, (at_4_mm(truth), at_4_mm(weights))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=cells.is_cuda):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=cells.dtype == torch.bfloat16):
             first = self.network.first_features(cells)
             features, coarse = self.network.coarse(self.network.context_features(first))
             corners = draw_corners(coarse, *targets, side, rng)
