@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import current_thread
 from typing import Any, TypeVar
@@ -32,7 +33,7 @@ def thread_count() -> int:
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in order, with only a few results waiting at a time. Calls from within a worker run in turn."""
     count = thread_count()
-    if count == 1 or current_thread().name.startswith(_WORKER_NAME):
+    if _works_in_turn():
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(count, _WORKER_NAME)
@@ -46,6 +47,20 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(function: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Run a function on one thread beside the block, to use the cores that it leaves idle. Gives what awaits it."""
+    if _works_in_turn():
+        yield function
+        return
+    with ThreadPoolExecutor(1, _WORKER_NAME) as pool:
+        yield pool.submit(function).result
+
+
+def _works_in_turn() -> bool:
+    return thread_count() == 1 or current_thread().name.startswith(_WORKER_NAME)
 
 
 def across_cases(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

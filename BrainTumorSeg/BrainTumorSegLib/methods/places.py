@@ -1,6 +1,6 @@
 """Finding what a model suspects but the result leaves out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,15 +8,15 @@ from ..core import boxes
 from ..core.boxes import Box, Shape
 from ..core.components import label_components
 from ..core.labels import OUTERMOST_TISSUE, Region
-from .protocol import LeftOut
+from .protocol import ByRegion, LeftOut
 
-SUSPICIOUS = 0.3
+_SUSPICIOUS, _PEAK_NEEDED = 0.3, 0.5  # a place reaches as far as the first probability, and peaks above the second
 _SMALLEST_MM3 = 100
 _MOST_PLACES = 5
 _MIDLINE_MM = 3
 
 
-def places_left_out(box: Box, suspicion: Mapping[Region, np.ndarray], tissues: np.ndarray) -> tuple[LeftOut, ...]:
+def places_left_out(box: Box, suspicion: ByRegion, tissues: np.ndarray) -> tuple[LeftOut, ...]:
     """
     Lesions beside the outline, and enhancement that is not labelled as such; the most suspicious first.
 
@@ -29,22 +29,32 @@ def places_left_out(box: Box, suspicion: Mapping[Region, np.ndarray], tissues: n
             for part, voxels in _parts_left_out(suspicion[region], region.mask(tissues) | taken):
                 own = voxels * np.uint8(OUTERMOST_TISSUE[region])
                 for inner in (each for each in suspicion if region is outermost):
-                    own[voxels & (suspicion[inner][part] > SUSPICIOUS)] = OUTERMOST_TISSUE[inner]
+                    own[voxels & (suspicion[inner][part] > _SUSPICIOUS)] = OUTERMOST_TISSUE[inner]
                 taken[part] |= voxels
                 found.append((suspicion[region][part][voxels].sum(), LeftOut(boxes.shifted(part, box), own)))
     return tuple(place for _, place in sorted(found, key=lambda each: -each[0])[:_MOST_PLACES])
 
 
 def _parts_left_out(suspicion: np.ndarray, outlined: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
-    if not (extent := boxes.around(suspicion > SUSPICIOUS)):
+    if not (extent := boxes.around(suspicion > _SUSPICIOUS)):
         return
-    labels, count = label_components(suspicion[extent] > SUSPICIOUS)
-    sizes = np.bincount(labels[labels > 0], minlength=count + 1)
-    shown = np.bincount(labels[outlined[extent]], minlength=count + 1)
-    for label in np.flatnonzero((sizes >= _SMALLEST_MM3) & (shown < 0.1 * sizes)):
+    labels, count = label_components(suspicion[extent] > _SUSPICIOUS)
+    numbers, values = labels[labels > 0], suspicion[extent][labels > 0]
+    sizes, shown = np.bincount(numbers), np.bincount(labels[outlined[extent]], minlength=count + 1)
+    is_left_out = (sizes >= _SMALLEST_MM3) & (shown < 0.1 * sizes) & (peaks(numbers, values) >= _PEAK_NEEDED)
+    for label in np.flatnonzero(is_left_out):
         part = boxes.around(labels == label)
         assert part is not None
         yield boxes.shifted(part, extent), labels[part] == label
+
+
+def peaks(numbers: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """For each number, the probability that the surest tenth of its voxels reach, to within 0.01."""
+    count, levels = int(numbers.max(initial=0)) + 1, (probabilities * 100).astype(np.intp).clip(0, 99)
+    below = (
+        np.bincount(numbers.astype(np.intp) * 100 + levels, minlength=100 * count).reshape(count, 100).cumsum(axis=1)
+    )
+    return (below < 0.9 * below[:, -1:]).sum(axis=1) / 100
 
 
 def side_of(box: Box, voxels: np.ndarray, shape: Shape) -> str:

@@ -1,8 +1,6 @@
 """From probabilities to labels, the same way for every method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,100 +10,112 @@ from ..core.brain import Brain
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
 from ..preprocess.foreground import with_holes_filled
+from .flags import review
 from .model_file import Model
-from .places import places_left_out
-from .protocol import BoxedProbabilities, Prediction, on_common_box
+from .places import peaks, places_left_out
+from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
-SMALLEST_TUMOUR_MM3 = 500
-"""With less than this that is more likely tumour than not, a brain is healthy."""
-
-_SMALLEST_PART_MM3 = {Region.WHOLE: SMALLEST_TUMOUR_MM3, Region.CORE: 100, Region.ENHANCING: 100}
-_SMALLEST_SHARE, _SURE = 0.1, 0.7  # a part under this share of the largest needs this mean probability
-_ODDS = {Region.WHOLE: 1.4, Region.CORE: 1.0, Region.ENHANCING: 1.0}  # annotators draw the edema generously
-_LEAST_ENHANCING_DICE = 0.5  # with a lower expectation, the tumour is taken not to enhance
-_NEGLIGIBLE, _SUSPICIOUS = 0.03, 0.35
+_ODDS = {Region.WHOLE: 1.3, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
+_LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
+_SMALLEST_LESION_MM3, _SMALLEST_PART_MM3 = 500, 100
+_PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach
+_SURELY_ENHANCING = 0.9
+_TRACE_MM3, _TRACE_SHARE = 500, 0.05  # less enhancement than both is more often a vessel than tumour
+_NEGLIGIBLE = 0.03
 _LEVELS = 256
-_WARN_BELOW_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}
-_WARN_FROM_LEFT_OUT_MM3 = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class _RegionOutline:
-    mask: np.ndarray
-    expected_dice: float
-    largest_left_out_mm3: int
-
-
-def decide_from(found: Sequence[BoxedProbabilities | None], brain: Brain, model: Model) -> Prediction:
-    """`decide` for the mean of one or two models' probabilities, each None if it suspects nothing."""
+def decide_from(
+    found: Sequence[BoxedProbabilities | None], brain: Brain, model: Model, weights: Sequence[float] = (1,)
+) -> Prediction:
+    """`decide` for the weighted mean of one or two models' probabilities, each None if it suspects nothing."""
     regions = model.regions_from(brain.sequences)
     if not (common := on_common_box(found)):
         return Prediction.empty(regions)
     box, stacked = common
-    members = {region: stacked[:, ALL_REGIONS.index(region)] for region in regions}
-    return decide(box, {region: values.mean(axis=0) for region, values in members.items()}, brain, members=members)
+    members = [{region: values[ALL_REGIONS.index(region)] for region in regions} for values in stacked]
+    mean = np.tensordot(np.array(weights, np.float32), stacked, 1)
+    return decide(box, {region: mean[ALL_REGIONS.index(region)] for region in regions}, brain, members=members)
 
 
 def decide(
     box: Box,
-    probabilities: Mapping[Region, np.ndarray],
+    probabilities: ByRegion,
     brain: Brain,
     *,
     smoothing_mm: float = 0,
-    members: Mapping[Region, np.ndarray] | None = None,
+    members: Sequence[ByRegion] = (),
     outline: bool = True,
 ) -> Prediction:
+    """
+    Outline each region within the one before, point to what is left out, and say whether to trust the result.
+
+    Parameters
+    ----------
+    box, probabilities
+        A box of the working grid, and each region's probability in it, outermost first.
+    smoothing_mm
+        The sigma of a Gaussian that is applied first.
+    members
+        The probabilities of each model, if `probabilities` is a mean of several.
+    outline
+        If false, nothing is outlined, and all that is suspicious becomes a place.
+    """
     mask = brain.mask[box]
     smoothed = {
         region: (separable.blur(probability, smoothing_mm) if smoothing_mm else probability) * mask
         for region, probability in probabilities.items()
     }
-    tissues, outlines = np.zeros(mask.shape, np.uint8), {}
-    if outline and (likely := boxes.around(next(iter(smoothed.values())) > 0.15)):
-        outlines = _nested_outlines({region: values[likely] for region, values in smoothed.items()}, mask[likely])
-        for region, found in outlines.items():
-            tissues[likely][found.mask] = OUTERMOST_TISSUE[region]
-    suspicion = {region: values.max(axis=0) * mask for region, values in members.items()} if members else smoothed
-    places = places_left_out(box, suspicion, tissues)
-    warnings, expected = (
-        ["Nothing is outlined, but a place looks suspicious."] if places and not tissues.any() else [],
-        [],
-    )
-    for region, found in outlines.items() if tissues.any() else ():
-        expected.append(dice := found.expected_dice if found.mask.any() else 1 - found.expected_dice)
-        if dice < _WARN_BELOW_DICE[region]:
-            warnings.append(f"The outline of the {region.display_name} is uncertain.")
-    return Prediction(box, tissues, smoothed, tuple(warnings), fmean(expected) if expected else None, places=places)
+    tissues, outermost, members = np.zeros(mask.shape, np.uint8), next(iter(smoothed)), members or [smoothed]
+    likely = boxes.around(np.logical_or.reduce([each[outermost] > 0.15 for each in members]) & mask)
+    if likely is None:
+        return Prediction(box, tissues, smoothed)
+    inside, on_grid = mask[likely], boxes.shifted(likely, box)
+    mean, *members = ({region: each[region][likely] * inside for region in each} for each in (smoothed, *members))
+    highest = {region: np.maximum.reduce([each[region] for each in members]) for region in mean}
+    labels, expected_dice = _outlined(mean, highest, inside) if outline else (tissues[likely], {})
+    tissues[likely] = labels
+    places = places_left_out(on_grid, highest, labels)
+    warnings, confidence = review(on_grid, labels, members, expected_dice, places, brain.shape)
+    return Prediction(box, tissues, smoothed, warnings, confidence, places=places)
 
 
-def _nested_outlines(probabilities: Mapping[Region, np.ndarray], inside: np.ndarray) -> dict[Region, _RegionOutline]:
-    """What the tumour encloses is its core: cysts and old blood can look like healthy tissue."""
-    outlines, holes = {}, np.zeros_like(inside)
-    for region, probability in probabilities.items():
-        outline = _outline(region, probability * inside, holes if region is Region.CORE else False)
+def _outlined(mean: ByRegion, highest: ByRegion, inside: np.ndarray) -> tuple[np.ndarray, dict[Region, float]]:
+    """The tissues, and the Dice score that the probabilities expect for each region."""
+    tissues, holes, expected_dice = np.zeros(inside.shape, np.uint8), np.zeros_like(inside), {}
+    for region, probability in mean.items():
+        cut, expected_dice[region] = best_cut(probability * inside, _ODDS[region])
+        mask = (probability >= max(cut, _LOWEST_CUT[region])) & inside
+        if len(expected_dice) == 1:
+            mask = _likely_lesions(mask, probability, highest.get(Region.ENHANCING))
+        else:  # what the tumour encloses is its core: cysts and old blood can look like healthy tissue
+            mask = _without_specks(mask | holes if region is Region.CORE else mask)
         if region is not Region.ENHANCING:
-            holes = with_holes_filled(outline.mask) & inside & ~outline.mask
-            outline = replace(outline, mask=outline.mask | holes)
-        outlines[region], inside = outline, outline.mask
-    return outlines
+            holes = with_holes_filled(mask) & inside & ~mask
+            mask |= holes
+        elif np.count_nonzero(mask) < min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(tissues)):
+            break
+        tissues[mask], inside = OUTERMOST_TISSUE[region], mask
+    return tissues, expected_dice
 
 
-def _outline(region: Region, probability: np.ndarray, given: np.ndarray | bool) -> _RegionOutline:
-    cut, expected_dice = best_cut(probability, _ODDS[region])
-    mask = (probability >= cut) | given
-    if not (box := boxes.around(mask)):
-        return _RegionOutline(mask, expected_dice, 0)
-    labels, _ = label_components(mask[box])
-    members, values = labels[mask[box]], probability[box][mask[box]]
-    sizes = np.bincount(members)
-    kept = (sizes >= _SMALLEST_SHARE * sizes.max()) | (np.bincount(members, values) > _SURE * sizes)
-    kept &= sizes >= _SMALLEST_PART_MM3[region]
-    if region is Region.WHOLE:
-        kept &= np.bincount(members, values > 0.5).max() >= SMALLEST_TUMOUR_MM3
-    elif region is Region.ENHANCING:
-        kept &= expected_dice >= _LEAST_ENHANCING_DICE
-    mask[box][labels > 0] = kept[members]
-    return _RegionOutline(mask, expected_dice, int(np.bincount(members, values > _SUSPICIOUS)[~kept].max()))
+def _likely_lesions(mask: np.ndarray, probability: np.ndarray, enhancing: np.ndarray | None) -> np.ndarray:
+    """The smaller a lesion, the surer it must be. One that clearly enhances needs neither size nor both models."""
+    numbers = label_components(mask)[0][mask]
+    sizes = np.bincount(numbers, minlength=1)
+    kept = (sizes >= _SMALLEST_LESION_MM3) & (peaks(numbers, probability[mask]) >= np.interp(sizes, *_PEAK_NEEDED))
+    if enhancing is not None:
+        kept |= np.bincount(numbers, enhancing[mask] > _SURELY_ENHANCING, 1) >= _SMALLEST_PART_MM3
+    mask[mask] = kept[numbers]
+    return mask
+
+
+def _without_specks(mask: np.ndarray) -> np.ndarray:
+    if box := boxes.around(mask):
+        part = mask[box]
+        numbers = label_components(part)[0][part]
+        part[part.copy()] = np.bincount(numbers)[numbers] >= _SMALLEST_PART_MM3
+    return mask
 
 
 def best_cut(probability: np.ndarray, odds: float = 1.0) -> tuple[float, float]:
@@ -118,8 +128,8 @@ def best_cut(probability: np.ndarray, odds: float = 1.0) -> tuple[float, float]:
     if not len(levels):
         return 1.0, 0.0
     counts = np.bincount(levels, minlength=_LEVELS)[::-1]
-    floors = np.arange(_LEVELS)[::-1] / _LEVELS
-    middles = floors + 0.5 / _LEVELS
+    middles = (np.arange(_LEVELS)[::-1] + 0.5) / _LEVELS
     hits = np.cumsum(counts * middles * odds / (middles * odds + 1 - middles))
-    dice = 2 * hits / (np.cumsum(counts) + hits[-1])
-    return float(floors[dice.argmax()]), float(dice.max())
+    dice = float((2 * hits / (np.cumsum(counts) + hits[-1])).max())
+    # A voxel raises the score if its chance is over half of it. Unlike the place of a flat maximum, this is steady.
+    return dice / (dice + odds * (2 - dice)), dice

@@ -17,6 +17,8 @@ from ..core.sequences import MriSequence
 
 Gaps = Mapping[MriSequence, np.ndarray]
 """For each scan that misses a part of the brain, that part."""
+ByRegion = Mapping[Region, np.ndarray]
+"""The probability of each region that a model can tell, outermost first."""
 BoxedProbabilities = tuple[Box, np.ndarray]
 """A box of the working grid, and float32 (3, *box) of whole, core and enhancing. Outside the box they are 0."""
 

@@ -73,6 +73,8 @@ def fit_stages(
         if example.unknown is not None:
             known -= [points.pick(region[points.box]) for region in example.unknown]
             targets = np.minimum(targets / np.maximum(known, 1e-3), 1)
+            # Of a region that is mostly unknown only one side is known, which would teach that such scans lack it.
+            known[example.unknown.sum(axis=(1, 2, 3)) > truth.sum(axis=(1, 2, 3))] = 0
         errors = (known * np.abs(targets - [points.pick(region) for region in given.prior])).sum(axis=0)
         near_tumour = np.minimum(3 * points.pick(blur(truth[0], 1.5, points.box)), 1)
         chosen, stands_for = by_interest(0.1 + 0.4 * near_tumour + np.sqrt(errors.clip(0)), samples, rng)

@@ -1,18 +1,24 @@
-"""The default method: the mean of the U-Net's and the cascade's probabilities. The two err in different ways."""
+"""The default method: a mean of the U-Net's and the cascade's probabilities. The two err in different ways."""
 
 from dataclasses import replace
+from functools import partial
 
 from ...core.brain import Brain
+from ...core.threads import meanwhile
 from .. import cascade, unet
 from ..model_file import Fitted, Model, nested, part
 from ..postprocess import decide_from
 from ..protocol import Gaps, Prediction
 
+_WEIGHTS = (0.6, 0.4)  # the U-Net alone must be able to outline a nodule that is too small for the cascade
 
-def predict(brain: Brain, model: Model, gaps: Gaps) -> Prediction:
+
+def predict(brain: Brain, model: Model, gaps: Gaps, training_case: str | None = None) -> Prediction:
+    """`training_case` is as for the cascade. The U-Net places the edges, so the cascade stops at 2 mm."""
     of_cascade, of_unet = halves(model)
-    found = unet.probabilities(brain, of_unet.fitted.arrays, gaps), cascade.probabilities(brain, of_cascade, gaps)
-    return decide_from(found, brain, model)
+    with meanwhile(partial(cascade.probabilities, brain, of_cascade, gaps, training_case, edges=False)) as second:
+        found = unet.probabilities(brain, of_unet.fitted.arrays, gaps), second()
+    return decide_from(found, brain, model, _WEIGHTS)
 
 
 def joined(of_cascade: Model, of_unet: Model) -> Model:
