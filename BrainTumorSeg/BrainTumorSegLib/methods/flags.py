@@ -7,48 +7,48 @@ import numpy as np
 
 from ..core import boxes
 from ..core.boxes import Box, Shape
+from ..core.brain import Brain
 from ..core.labels import Region
 from ..core.separable import blur
+from ..core.sequences import MriSequence
 from .places import side_of
-from .protocol import ByRegion, LeftOut
+from .protocol import ByRegion
 
-_LEAST_AGREEMENT = {Region.WHOLE: 0.8, Region.CORE: 0.7, Region.ENHANCING: 0.7}
-_LEAST_EXPECTED_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}
+_LEAST_SCORE = {Region.WHOLE: 0.85, Region.CORE: 0.5, Region.ENHANCING: 0.5}  # expected Dice times agreement
+_LEAST_EXPECTED_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}  # of one model alone
+_SIZEABLE_MM3, _SIZEABLE_SHARE = 3000, 0.1
 _STEP_MM = 3  # voxels that far apart are enough to tell where to look
 _CENTRAL_MM = 6
 
 
 def review(
-    box: Box,
-    tissues: np.ndarray,
-    members: Sequence[ByRegion],
-    expected_dice: Mapping[Region, float],
-    places: Sequence[LeftOut],
-    shape: Shape,
-) -> tuple[tuple[str, ...], float | None]:
+    box: Box, tissues: np.ndarray, members: Sequence[ByRegion], expected_dice: Mapping[Region, float], brain: Brain
+) -> tuple[tuple[str, ...], float]:
     """
-    The warnings and the confidence of a result. The arrays cover `box` of a working grid of this `shape`.
+    The warnings and the confidence of a result that outlines something. The arrays cover `box`.
 
     Two models are held against each other. One alone has only the Dice scores that its probabilities expect.
     """
-    if not tissues.any():
-        return ("Nothing is outlined, but a place looks suspicious.",) if places else (), None
-    warnings, scores = [], []
-    for region, dice in expected_dice.items():
-        mask, (first, *others) = region.mask(tissues), (each[region] for each in members)
-        if not mask.any():
-            scores.append(1 - dice)
-            if 1 - dice < _LEAST_EXPECTED_DICE[region]:
-                warnings.append(f"No {region.display_name} is outlined, but there may be some.")
-            continue
-        scores.append(dice)
-        if others and agreement(first, others[0]) < _LEAST_AGREEMENT[region]:
-            where = _where(box, np.abs(first - others[0]), mask, shape)
+    masks, warnings = {region: region.mask(tissues) for region in expected_dice}, []
+    for region in _worth_a_warning(masks, brain):
+        dice, (first, *others) = expected_dice[region], (each[region] for each in members)
+        if others and dice * agreement(first, others[0]) < _LEAST_SCORE[region]:
+            where = _where(box, np.abs(first - others[0]), masks[region], brain.shape)
             warnings.append(f"The two models disagree on the {region.display_name}, most {where}.")
         elif not others and dice < _LEAST_EXPECTED_DICE[region]:
-            where = _where(box, first * (1 - first), mask, shape)
+            where = _where(box, first * (1 - first), masks[region], brain.shape)
             warnings.append(f"The outline of the {region.display_name} is uncertain, most {where}.")
-    return tuple(warnings), fmean(scores)
+    return tuple(warnings), fmean(dice if masks[region].any() else 1 - dice for region, dice in expected_dice.items())
+
+
+def _worth_a_warning(masks: Mapping[Region, np.ndarray], brain: Brain) -> list[Region]:
+    """Not what is uncertain in every such case: the parts of a tumour that hardly enhances, or edema on a T1."""
+    sizes = [np.count_nonzero(mask) for mask in masks.values()]
+    if Region.ENHANCING in masks and sizes[-1] < min(_SIZEABLE_MM3, _SIZEABLE_SHARE * sizes[0]):
+        return list(masks)[:1]
+    shows_edema = {MriSequence.T2, MriSequence.FLAIR} & set(brain.sequences)
+    regions = [region for region, mask in masks.items() if mask.any()]
+    return [region for region in regions if shows_edema or region is not Region.WHOLE] or regions
 
 
 def agreement(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """From probabilities to labels, the same way for every method."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from .model_file import Model
 from .places import peaks, places_left_out
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
+ONLY_PLACES = "Nothing is outlined, but a place looks suspicious."
+
 _ODDS = {Region.WHOLE: 1.3, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
 _SMALLEST_LESION_MM3, _SMALLEST_PART_MM3 = 500, 100
 _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach
 _SURELY_ENHANCING = 0.9
+_SECOND_MODEL = 2 / 3  # how much its suspicion counts: the cascade raises more false alarms than the U-Net
 _TRACE_MM3, _TRACE_SHARE = 500, 0.05  # less enhancement than both is more often a vessel than tumour
 _NEGLIGIBLE = 0.03
 _LEVELS = 256
@@ -57,7 +61,7 @@ def decide(
     smoothing_mm
         The sigma of a Gaussian that is applied first.
     members
-        The probabilities of each model, if `probabilities` is a mean of several.
+        The probabilities of each model, if `probabilities` is a mean of two; the better one first.
     outline
         If false, nothing is outlined, and all that is suspicious becomes a place.
     """
@@ -72,12 +76,18 @@ def decide(
         return Prediction(box, tissues, smoothed)
     inside, on_grid = mask[likely], boxes.shifted(likely, box)
     mean, *members = ({region: each[region][likely] * inside for region in each} for each in (smoothed, *members))
-    highest = {region: np.maximum.reduce([each[region] for each in members]) for region in mean}
+    first, *others = members
+    highest = {
+        region: reduce(np.maximum, (_SECOND_MODEL * each[region] for each in others), first[region]) for region in mean
+    }
     labels, expected_dice = _outlined(mean, highest, inside) if outline else (tissues[likely], {})
     tissues[likely] = labels
     places = places_left_out(on_grid, highest, labels)
-    warnings, confidence = review(on_grid, labels, members, expected_dice, places, brain.shape)
-    return Prediction(box, tissues, smoothed, warnings, confidence, places=places)
+    if labels.any():
+        return Prediction(
+            box, tissues, smoothed, *review(on_grid, labels, members, expected_dice, brain), places=places
+        )
+    return Prediction(box, tissues, smoothed, (ONLY_PLACES,) if places else (), places=places)
 
 
 def _outlined(mean: ByRegion, highest: ByRegion, inside: np.ndarray) -> tuple[np.ndarray, dict[Region, float]]:

@@ -27,7 +27,7 @@ from ..methods.locator import Locator
 from ..methods.model_file import Arrays, Model
 from ..methods.novelty import traits
 from ..methods.registry import DEFAULT_TRAINING_METHOD, MethodInfo
-from ..preprocess.grid import Grid
+from ..preprocess.grid import Grid, resample
 from ..preprocess.preparation import prepare
 from ..preprocess.restore import resample_tissues
 from .examples import StoredCase
@@ -176,7 +176,9 @@ def _stored(files: CaseFiles, convention: Convention | None, mask: Region | None
             tissues = np.zeros(prepared.brain.shape, np.uint8)
             if truth:
                 tissues = resample_tissues(truth.array, Grid.of(truth), prepared.grid) * prepared.brain.mask
-                if np.count_nonzero(tissues) < _LEAST_TUMOUR_IN_BRAIN * np.count_nonzero(truth.array) * truth.voxel_mm3:
+                # Measured before any threshold, which would thin out a fine outline.
+                inside_mm3 = resample(truth.array > 0, Grid.of(truth), prepared.grid)[prepared.brain.mask].sum()
+                if inside_mm3 < _LEAST_TUMOUR_IN_BRAIN * np.count_nonzero(truth.array) * truth.voxel_mm3:
                     raise InputError(f"The labels in {truth.name} do not lie within the brain of the scans.")
             case.save(prepared.brain, tissues, prepared.gaps)
     return case
