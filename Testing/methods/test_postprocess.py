@@ -59,13 +59,13 @@ def test_what_the_tumour_encloses_is_core():
 
 
 def test_a_small_second_lesion_is_kept_if_sure_and_else_becomes_a_place():
-    sure, unsure = (decided(ball(20) + ball(7, probability, x=70)) for probability in (0.9, 0.55))
-    assert np.array_equal(sure.tissues > 0, ball(20) + ball(7, x=70) > 0)
+    sure, unsure = (decided(ball(20) + ball(9, probability, x=70)) for probability in (0.9, 0.68))
+    assert np.array_equal(sure.tissues > 0, ball(20) + ball(9, x=70) > 0)
     assert np.array_equal(unsure.tissues > 0, ball(20) > 0)
     assert (sure.places, unsure.warnings) == ((), ())
     (place,) = unsure.places
-    assert np.array_equal(place.tissues, 2 * ball(7, x=70)[place.box])
-    assert np.count_nonzero(place.tissues) == np.count_nonzero(ball(7))
+    assert np.array_equal(place.tissues, 2 * ball(9, x=70)[place.box])
+    assert np.count_nonzero(place.tissues) == np.count_nonzero(ball(9))
 
 
 def test_a_speck_is_a_place_with_a_warning_and_a_faint_patch_is_nothing():

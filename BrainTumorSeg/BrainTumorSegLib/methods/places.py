@@ -10,7 +10,10 @@ from ..core.components import label_components
 from ..core.labels import OUTERMOST_TISSUE, Region
 from .protocol import ByRegion, LeftOut
 
-_SUSPICIOUS, _PEAK_NEEDED = 0.3, 0.5  # a place reaches as far as the first probability, and peaks above the second
+_SUSPICIOUS = 0.3  # a place reaches as far as this probability
+# The probability that it must reach at each of these sizes. Small spots that do not enhance are common in any brain.
+_SIZES_MM3 = (1000, 5000)
+_PEAK_NEEDED = {Region.WHOLE: (0.8, 0.5), Region.CORE: (0.8, 0.5), Region.ENHANCING: (0.5, 0.5)}
 _SMALLEST_MM3 = 100
 _MOST_PLACES = 5
 _MIDLINE_MM = 3
@@ -26,7 +29,7 @@ def places_left_out(box: Box, suspicion: ByRegion, tissues: np.ndarray) -> tuple
     taken = np.zeros(tissues.shape, bool)
     for region in dict.fromkeys((outermost, Region.ENHANCING)):
         if region in suspicion:
-            for part, voxels in _parts_left_out(suspicion[region], region.mask(tissues) | taken):
+            for part, voxels in _parts_left_out(region, suspicion[region], region.mask(tissues) | taken):
                 own = voxels * np.uint8(OUTERMOST_TISSUE[region])
                 for inner in (each for each in suspicion if region is outermost):
                     own[voxels & (suspicion[inner][part] > _SUSPICIOUS)] = OUTERMOST_TISSUE[inner]
@@ -35,13 +38,14 @@ def places_left_out(box: Box, suspicion: ByRegion, tissues: np.ndarray) -> tuple
     return tuple(place for _, place in sorted(found, key=lambda each: -each[0])[:_MOST_PLACES])
 
 
-def _parts_left_out(suspicion: np.ndarray, outlined: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
+def _parts_left_out(region: Region, suspicion: np.ndarray, outlined: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
     if not (extent := boxes.around(suspicion > _SUSPICIOUS)):
         return
     labels, count = label_components(suspicion[extent] > _SUSPICIOUS)
     numbers, values = labels[labels > 0], suspicion[extent][labels > 0]
     sizes, shown = np.bincount(numbers), np.bincount(labels[outlined[extent]], minlength=count + 1)
-    is_left_out = (sizes >= _SMALLEST_MM3) & (shown < 0.1 * sizes) & (peaks(numbers, values) >= _PEAK_NEEDED)
+    is_likely = peaks(numbers, values) >= np.interp(sizes, _SIZES_MM3, _PEAK_NEEDED[region])
+    is_left_out = is_likely & (sizes >= _SMALLEST_MM3) & (shown < 0.1 * sizes)
     for label in np.flatnonzero(is_left_out):
         part = boxes.around(labels == label)
         assert part is not None
