@@ -121,6 +121,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/features/context.py
   BrainTumorSegLib/methods/features/contrast.py
   BrainTumorSegLib/methods/features/points.py
+  BrainTumorSegLib/methods/flags.py
   BrainTumorSegLib/methods/locator.py
   BrainTumorSegLib/methods/model_file.py
   BrainTumorSegLib/methods/novelty.py
