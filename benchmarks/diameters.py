@@ -1,46 +1,42 @@
 """
-Compare the diameters of each case's true labels with a brute-force search, and time all of its measurements.
+How much the product of a lesion's diameters changes when the same labels are turned by 8 degrees.
 
-  PYTHONPATH=Testing python benchmarks/diameters.py DATASET_DIR [--brute-force CASES]
+  python benchmarks/diameters.py DATASET_DIR
+
+Each case gives its largest lesion of each region, if that is measurable. The labels must have cubic voxels.
 """
 
-import argparse
-import time
+import sys
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
-from BrainTumorSegLib.io.cases import read_study
+from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.label_files import read_label_file
+from BrainTumorSegLib.measure.diameters import find_diameters
 from BrainTumorSegLib.measure.measurements import measure
-from support.diameter_oracle import brute_force_diameters
+
+TURN = Rotation.from_euler("xyz", (5, 4, 5), degrees=True).as_matrix()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("dataset", type=Path, help="labelled cases that are stored as axial slices")
-    parser.add_argument("--brute-force", type=int, default=8, metavar="CASES", help="evenly spread; the search is slow")
-    arguments = parser.parse_args()
-    cases = find_labelled_cases(arguments.dataset)
-    searched = set(np.linspace(0, len(cases) - 1, arguments.brute_force).round().tolist())
-    seconds, errors, sides = [], [], []
-    for number, case in enumerate(cases):
-        tissues, scan = read_label_file(case.labels).tissues, read_study(case).reference
-        start = time.process_time()
-        found = measure(tissues, scan=scan)
-        seconds.append(time.process_time() - start)
-        sides.append(found.side)
-        for lesion in sum(found.lesions_by_region.values(), ()) if number in searched else ():
-            expected = brute_force_diameters(lesion.mask.array, tissues.spacing)
-            errors.append(np.abs(np.subtract((*lesion.diameters.lengths_mm, lesion.diameters.measurable), expected)))
-    print(f"{len(cases)} cases: median {np.median(seconds):.3f} s of CPU, most {max(seconds):.3f} s")
-    print("sides:", {str(side): sides.count(side) for side in dict.fromkeys(sides)})
-    if errors:
-        *lengths, measurability = np.transpose(errors)
-        print(f"{len(errors)} lesions of {len(searched)} cases against brute force:", end=" ")
-        print(f"largest difference {np.max(lengths):.1e} mm, measurability differs in {measurability.sum():.0f}")
+def turned(mask: Volume) -> Volume:
+    shares = np.pad(mask.array, 10).astype(np.float32)
+    middle = np.array(shares.shape) / 2
+    return replace(mask, array=ndimage.affine_transform(shares, TURN, middle - TURN @ middle, order=1) > 0.5)
 
 
 if __name__ == "__main__":
-    main()
+    changes = defaultdict(list)
+    for case in find_labelled_cases(Path(sys.argv[1])):
+        for region, lesions in measure(read_label_file(case.labels).tissues).lesions_by_region.items():
+            if lesions and lesions[0].diameters.measurable:
+                again = find_diameters(turned(lesions[0].mask), solid=region is Region.ENHANCING)
+                changes[region].append(abs(again.product_mm2 / lesions[0].diameters.product_mm2 - 1))
+    for region, each in changes.items():
+        print(f"{region}: {len(each)} lesions, median {np.median(each):.0%}, over 25% in {sum(np.array(each) > 0.25)}")

@@ -48,8 +48,14 @@ def test_a_lesion_in_each_hemisphere_does_not_cross_the_midline(healthy):
     assert (row["side"], row["crosses_midline"], row["foci"]) == ("both", False, 2)
 
 
+def test_a_tumour_that_reaches_across_keeps_its_main_side(healthy):
+    location = measure(moved(balls((40, (8, 30, 20)), side_mm=110), shift=middle(healthy)), scan=healthy).location
+    assert (location.side, location.crosses_midline) == ("both", True)
+    assert location.description.startswith("mainly right frontal")
+
+
 def test_without_a_brain_the_location_is_said_to_be_unknown():
-    noise = Volume(np.random.default_rng(0).random((40, 40, 40)), np.diag([4.0, 4, 4, 1]))
+    noise = Volume(np.random.default_rng(0).random((80, 80, 80)), np.diag([2.0, 2, 2, 1]))
     for scan, note in ((None, NO_SCAN), (noise, NO_BRAIN), (grid(), NO_BRAIN)):
         found = measure(balls((20, (30, 0, 0))), scan=scan)
         assert (found.side, found.lesions[0].location, found.notes) == (None, None, (note,))

@@ -139,6 +139,12 @@ def test_the_tissues_add_up_to_the_regions():
     assert found.tissues_ml == pytest.approx(expected, rel=0.02)
 
 
+def test_a_small_part_is_a_focus_unless_it_is_edema_alone():
+    tumour = balls((30, (0, 0, 0)), (8, (30, 0, 0)), (4, (0, 30, 0)))
+    assert measure(with_ellipsoid(tumour, 8, (-30, 0, 0), tissue=Tissue.EDEMA)).foci == 2
+    assert measure(with_ellipsoid(tumour, 12, (-30, 0, 0), tissue=Tissue.EDEMA)).foci == 3
+
+
 def ring(wall_mm, shape="round"):
     """A pipe of 50 mm around necrosis, on six slices."""
     y, x = np.indices((80, 80)) - 39.7

@@ -132,7 +132,11 @@ def test_a_segment_that_the_user_added_is_measured_and_drawn_but_is_no_tumour(tm
         BALL, user_segments=(UserSegment.of("resection cavity", cavity, (1, 0, 1)), UserSegment.of("", 0 * cavity))
     )
     data = report_data(Report.of(visit))
-    assert data["user_segments"][0] == {"name": "resection cavity", "volume_ml": pytest.approx(4.19, abs=0.05)}
+    assert data["user_segments"][0] == {
+        "name": "resection cavity",
+        "volume_ml": pytest.approx(4.19, abs=0.05),
+        "proposed": False,
+    }
     assert data["volumes_ml"] == Visit(BALL).measurements.volumes_ml
     assert re.search(r"Resection cavity \(user's\).* 4\.2 mL", pdf_pages(Report.of(visit), tmp_path / "a.pdf")[0][0])
     picture = np.array(lesion_figure(visit, visit.measurements.lesions[0]).image)

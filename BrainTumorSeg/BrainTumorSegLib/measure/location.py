@@ -1,6 +1,5 @@
 """Where a tumour lies, by an atlas in the template's space. scripts/build_atlas.py makes the atlas file."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,18 +11,17 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.volume import Volume
 from ..preprocess.template import GRID, VOXEL_MM
+from ..preprocess.template_registration import template_transform
 from .grids import moved, points_of
 
 SHIPPED_ATLAS = Path(__file__).parents[1] / "models" / "atlas.npz"
 
 _MOST_POINTS = 50_000
 _LEAST_LOBE_SHARE = 0.05
-_ONE_SIDED = 0.9
+_ONE_SIDED, _MAINLY = 0.9, 0.65
 _MIDLINE_MM = 4  # the plane is known no better, so a voxel this near counts partly for each side
 _LEAST_ACROSS_ML, _LEAST_ACROSS_SHARE = 0.5, 0.1
 _OF_STRUCTURE, _OF_LESION = 0.1, 0.25  # an overlap of either share involves a structure
-
-_last_transform: dict[tuple, np.ndarray | None] = {}
 
 
 class Side(StrEnum):
@@ -39,8 +37,8 @@ class Location:
     """
     Attributes
     ----------
-    side
-        The side that holds nine tenths of the volume, or both.
+    right_share
+        The share of the volume on the patient's right.
     lobes
         The share of the volume in each lobe, or in the insula, deep nuclei, brainstem or cerebellum; largest first.
         Shares under 5% are left out.
@@ -52,37 +50,36 @@ class Location:
         Whether one lesion has 0.5 mL, or a tenth of its volume, over 4 mm to each side of the midline.
     """
 
-    side: Side
+    right_share: float
     lobes: Mapping[str, float]
     structures: tuple[str, ...]
     precentral_mm: int
     crosses_midline: bool
 
     @property
+    def side(self) -> Side:
+        """The side that holds nine tenths of the volume, or both."""
+        if max(self.right_share, 1 - self.right_share) < _ONE_SIDED:
+            return Side.BOTH
+        return Side.RIGHT if self.right_share > 0.5 else Side.LEFT
+
+    @property
     def description(self) -> str:
         """Such as "left frontal (62%), temporal (30%)"."""
         shares = ", ".join(f"{name} ({share:.0%})" for name, share in self.lobes.items())
-        return f"{'bilateral' if self.side is Side.BOTH else self.side} {shares}"
+        if self.side is not Side.BOTH:
+            return f"{self.side} {shares}"
+        if max(self.right_share, 1 - self.right_share) < _MAINLY:
+            return f"bilateral {shares}"
+        return f"mainly {Side.RIGHT if self.right_share > 0.5 else Side.LEFT} {shares}"
 
 
 def find_template_transform(scan: Volume) -> np.ndarray | None:
-    """
-    The 4 x 4 matrix from the template's RAS to the scan's, or None if the scan shows no brain.
-
-    The last answer is kept, since the panel measures on the same scan again after every edit.
-    """
-    from ..preprocess.template_registration import template_transform  # which takes scipy's start-up time
-
-    key = scan.array.shape, scan.ijk_to_ras.tobytes(), zlib.crc32(scan.array[::2, ::2, ::2].tobytes())
-    if (known := _last_transform.get(key)) is not None:
-        return known
+    """The 4 x 4 matrix from the template's RAS to the scan's, or None if the scan shows no brain."""
     try:
-        transform = template_transform(scan)
+        return template_transform(scan)
     except InputError:  # a blank image
         return None
-    _last_transform.clear()
-    _last_transform[key] = transform
-    return transform
 
 
 def locate(mask: Volume, template_to_ras: np.ndarray) -> Location:
@@ -112,7 +109,7 @@ def locate(mask: Volume, template_to_ras: np.ndarray) -> Location:
     right = (rightwards / (2 * _MIDLINE_MM) + 0.5).clip(0, 1).mean()
     across = min((rightwards > _MIDLINE_MM).mean(), (rightwards < -_MIDLINE_MM).mean())
     return Location(
-        Side.RIGHT if right >= _ONE_SIDED else Side.LEFT if 1 - right >= _ONE_SIDED else Side.BOTH,
+        round(float(right), 2),
         {name: round(share, 2) for name, share in lobes if share >= _LEAST_LOBE_SHARE},
         tuple(atlas["structure_names"][involved].tolist()),
         round(float(atlas["precentral_mm"].take(at).min() * scale)),

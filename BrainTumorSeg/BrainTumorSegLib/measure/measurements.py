@@ -12,11 +12,12 @@ from ..core.labels import ALL_REGIONS, Region, Tissue
 from ..core.segmentation import UserSegment
 from ..core.volume import Volume
 from .diameters import Diameters, Line, Point, find_diameters, users_diameters
-from .grids import cropped, points_of
+from .grids import cropped, nearest_values, points_of
 from .location import Location, Side, find_template_transform, locate
 
 SMALLEST_LESION_MM3 = 10.0
 SMALLEST_FOCUS_ML = 0.1
+_SMALLEST_EDEMA_FOCUS_ML = 0.5
 MOST_TARGETS = 3
 _CHOICE_REACH_MM = 5
 
@@ -111,6 +112,8 @@ class Measurements:
     lesions_by_region
         Of the enhancing tumour and then of the whole tumour, as far as the labels tell them, or else of the core.
         Largest first.
+    foci
+        The separate parts of the outermost region: the largest, and any other of 0.1 mL, or 0.5 mL of edema alone.
     core_diameters
         Of the core's largest part, with its necrosis: the size of the mass, where RANO's lines span only a nodule.
     location
@@ -122,6 +125,7 @@ class Measurements:
     user_segments_ml: tuple[tuple[str, float], ...]
     proposed_segments: tuple[str, ...]
     lesions_by_region: Mapping[Region, tuple[Lesion, ...]]
+    foci: int
     core_diameters: Diameters | None
     location: Location | None
     notes: tuple[str, ...]
@@ -138,12 +142,6 @@ class Measurements:
     @property
     def lesions(self) -> tuple[Lesion, ...]:
         return self.lesions_by_region[self.lesion_region]
-
-    @property
-    def foci(self) -> int:
-        """The separate parts of the outermost region: the largest, and any other of 0.1 mL."""
-        *_, lesions = self.lesions_by_region.values()
-        return len(_foci(lesions))
 
     @property
     def whole_diameters(self) -> Diameters | None:
@@ -201,14 +199,16 @@ def measure(
         )
     *_, outermost = lesions.values()
     cores = _parts(masks[Region.CORE]) if Region.CORE in regions else []
+    foci = [lesion for lesion in outermost if _is_focus(lesion, cores)]
     return Measurements(
         {region: _millilitres(mask.array, mask) for region, mask in masks.items()},
         {name: _millilitres(tumour.array == tissue, tumour) for name, tissue in _told(tumour, regions).items()},
         tuple((segment.name, _millilitres(segment.voxels, tissues)) for segment in user_segments),
         tuple(segment.name for segment in user_segments if segment.is_proposed),
         lesions,
+        len(foci),
         find_diameters(cores[0]) if cores else None,
-        None if transform is None else _overall(locate(replace(tumour, array=tumour.array != 0), transform), outermost),
+        None if transform is None else _overall(locate(replace(tumour, array=tumour.array != 0), transform), foci),
         tuple(dict.fromkeys(notes)),
     )
 
@@ -298,13 +298,18 @@ def _with_targets(lesions: list[Lesion]) -> tuple[Lesion, ...]:
     return tuple(replace(lesion, target=lesion in targets) for lesion in lesions)
 
 
-def _foci(lesions: Sequence[Lesion]) -> list[Lesion]:
-    return [lesion for lesion in lesions if lesion.number == 1 or lesion.volume_ml >= SMALLEST_FOCUS_ML]
+def _is_focus(lesion: Lesion, cores: Sequence[Volume]) -> bool:
+    """Beside a tumour with a core, a small island of edema is no focus of its own."""
+    is_edema = cores and not any(
+        nearest_values(lesion.mask, points_of(core, np.array(np.unravel_index(core.array.argmax(), core.array.shape))))
+        for core in cores
+    )
+    return lesion.number == 1 or lesion.volume_ml >= (_SMALLEST_EDEMA_FOCUS_ML if is_edema else SMALLEST_FOCUS_ML)
 
 
 def _overall(location: Location, lesions: Sequence[Lesion]) -> Location:
     """The side and the lobes are those of all the voxels. The rest is of the foci: one on each side is no crossing."""
-    foci = [lesion.location for lesion in _foci(lesions) if lesion.location] or [location]
+    foci = [lesion.location for lesion in lesions if lesion.location] or [location]
     return replace(
         location,
         structures=tuple(dict.fromkeys(name for focus in foci for name in focus.structures)),

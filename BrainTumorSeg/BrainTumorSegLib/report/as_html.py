@@ -79,7 +79,13 @@ def _block(block: Block) -> _Markup:
 
 
 def _row(name: str, cells: Iterable[str], text_columns: int) -> _Markup:
-    return _tag("tr", *(_tag(name, cell, kind="text" if at < text_columns else "") for at, cell in enumerate(cells)))
+    return _tag(
+        "tr",
+        *(
+            _tag(name, cell, kind="text" if at < text_columns or not text_columns else "")
+            for at, cell in enumerate(cells)
+        ),
+    )
 
 
 def _tag(name: str, *children: str, **attributes: str) -> _Markup:

@@ -31,7 +31,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Tabular:
-    """A table. Its first `text_columns` are set to the left, and the others, of numbers, to the right."""
+    """A table. Its first `text_columns` are set to the left, and the others to the right; with 0, all left."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]

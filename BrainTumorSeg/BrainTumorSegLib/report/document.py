@@ -72,7 +72,7 @@ def _header(report: Report) -> Iterator[tuple[str, str]]:
     if visit.method:
         yield "Outline", f"automatic ({visit.method}), {'then edited' if visit.edited else 'not edited'}"
     else:
-        yield "Outline", "not made by BrainTumorSeg, or its record is missing"
+        yield "Outline", "origin and edits not recorded"
     if identity.series:
         yield "Series", "\n".join(_by_sequence(identity.series))
     else:

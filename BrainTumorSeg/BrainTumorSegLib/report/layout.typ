@@ -41,7 +41,7 @@
     columns: widths,
     inset: (x: 1.1mm, y: 1.3mm),
     stroke: (x, y) => (bottom: 0.4pt + rgb("#bbbbbb")),
-    align: (x, y) => (if x < it.text_columns { left } else { right }) + (if y == 0 { bottom } else { top }),
+    align: (x, y) => (if x < it.text_columns or it.text_columns == 0 { left } else { right }) + (if y == 0 { bottom } else { top }),
     table.header(..it.header.map(small)),
     ..it.rows.flatten(),
   )

@@ -32,10 +32,14 @@ def _visit(visit: Visit) -> Data:
         "labels": visit.tissues.name,
         "volumes_ml": dict(found.volumes_ml),
         "tissues_ml": dict(found.tissues_ml),
-        "user_segments": [{"name": name, "volume_ml": volume} for name, volume in found.user_segments_ml],
+        "user_segments": [
+            {"name": name, "volume_ml": volume, "proposed": name in found.proposed_segments}
+            for name, volume in found.user_segments_ml
+        ],
         "side": found.side,
         "location": _location(found.location),
         "foci": found.foci,
+        "core_diameters_mm": list(found.core_diameters.lengths_mm) if found.core_diameters else None,
         "lesion_region": found.lesion_region,
         "lesions": [_lesion(lesion) for lesion in found.lesions],
         "sum_of_products_mm2": found.sum_of_products_mm2(found.lesion_region),
@@ -65,7 +69,7 @@ def _lesion(lesion: Lesion) -> Data:
 
 
 def _location(location: Location | None) -> Data | None:
-    return {"description": location.description} | asdict(location) if location else None
+    return {"description": location.description, "side": location.side} | asdict(location) if location else None
 
 
 def _diameters(diameters: Diameters) -> Data:

@@ -95,8 +95,8 @@ class Background:
         dark = float(np.percentile(everywhere, 1))
         span = max(float(np.percentile(near, 99)) - dark, 0) or 1
         tissue = np.median(everywhere[everywhere >= everywhere.mean()]) - dark
-        grey = float(np.clip(1.3 * tissue, 0.3 * span, 0.6 * span))
-        return cls(title, scan, (dark + 0.15 * grey, dark + grey, dark + 1.15 * span))
+        grey = float(np.clip(1.3 * tissue, 0.3 * span, 0.85 * span))
+        return cls(title, scan, (dark + 0.2 * grey, dark + grey, dark + 1.15 * span))
 
     def image(self, view: View, pixels: int) -> Image.Image:
         if self.scan is None:
@@ -112,12 +112,17 @@ def panel(
     outlines: Sequence[Outline] = (),
     lines: Sequence[Line] = (),
     frame: View | None = None,
+    tint: float = 0,
 ) -> Image.Image:
-    """A view with its slice, sides and scale. Later outlines lie on top; `frame` marks an enlarged part."""
+    """
+    A view with its slice, sides and scale.
+
+    Later outlines lie on top, and are filled to an opacity of `tint`. `frame` marks an enlarged part.
+    """
     image = background.image(view, pixels)
     draw = ImageDraw.Draw(image)
     for mask, colour in outlines:
-        if contour := _contour(view, mask, pixels):
+        if contour := _contour(view, mask, pixels, tint):
             image.paste(tuple(round(255 * part) for part in colour), mask=contour)
     for line in lines:
         draw.line([view.pixel_of(end, pixels) for end in (line.start, line.end)], LINE_COLOUR, 3)
@@ -148,8 +153,8 @@ def tiled(panels: Sequence[Image.Image], columns: int) -> Image.Image:
     return sheet
 
 
-def _contour(view: View, mask: Volume, pixels: int) -> Image.Image | None:
-    """The pixels along a mask's edge, if the view meets it: about a quarter of a millimetre on paper."""
+def _contour(view: View, mask: Volume, pixels: int, tint: float) -> Image.Image | None:
+    """The opacity of a mask's edge, a quarter of a millimetre on paper, and its inside. None if the view misses it."""
     shares = (255 * np.nan_to_num(view.values(replace(mask, array=mask.array.view(np.uint8)), pixels))).astype(np.uint8)
     if not shares.any():
         return None
@@ -159,7 +164,7 @@ def _contour(view: View, mask: Volume, pixels: int) -> Image.Image | None:
         changes = own[1:] != own[:-1]
         marked[1:] |= changes
         marked[:-1] |= changes
-    return Image.fromarray(edge)
+    return Image.fromarray(np.maximum(edge * np.uint8(255), inside * np.uint8(255 * tint)))
 
 
 @cache

@@ -26,6 +26,7 @@ GROWTH_LEGEND = {
 
 _LARGE, _MEDIUM, _SMALL = 560, 420, 280  # pixels of a panel, with three, four and six in a row
 _STRIP_SLICES = 12
+_NEARLY_WIDEST = 0.6
 _HEAD_MM, _LEAST_VIEW_MM, _MARGIN_MM = 210, 60, 15
 
 
@@ -42,15 +43,23 @@ def colour_key(visit: Visit, *, lines: bool) -> ColourKey:
 
 
 def lesion_figure(visit: Visit, lesion: Lesion, *, shrinks: bool = False) -> Figure:
-    """The slice of a lesion's diameters: the whole head, and enlarged both plain and with the outline."""
-    diameters = lesion.diameters
-    close = _close_view(visit, lesion.mask, diameters.middle)
-    background = _background(visit, lesion.region, close)
-    head = close.around(_head_centre(background.scan, close), _HEAD_MM)
-    panels = [panel(background, head, _LARGE, frame=close), panel(background, close, _LARGE)] if visit.study else []
-    panels.append(panel(background, close, _LARGE, outlines_of(visit), (diameters.longest, diameters.perpendicular)))
-    caption = f"{lesion_name(lesion)}: {diameters_in_words(diameters)}; {background.title}, {close.title}."
-    return Figure(tiled(panels, 3), caption, shrinks)
+    """
+    A slice of a lesion: the whole head, and enlarged both plain and with the outline.
+
+    It is the slice of the diameters. Where that shows little of the mass, as on a ring, the widest comes before it.
+    """
+    diameters, outlines = lesion.diameters, outlines_of(visit)
+    measured = _close_view(visit, lesion.mask, diameters.middle)
+    shown = _widest_view(visit, lesion, measured)
+    background = _background(visit, lesion.region, shown)
+    pixels = _LARGE if shown is measured or not visit.study else _MEDIUM
+    head = shown.around(_head_centre(background.scan, shown), _HEAD_MM)
+    panels = [panel(background, head, pixels, frame=shown), panel(background, shown, pixels)] if visit.study else []
+    panels += [] if shown is measured else [panel(background, shown, pixels, outlines)]
+    panels.append(panel(background, measured, pixels, outlines, (diameters.longest, diameters.perpendicular)))
+    caption = f"{lesion_name(lesion)}: {diameters_in_words(diameters)}, on {measured.title}"
+    caption += "." if shown is measured else f"; the mass is widest on {shown.title}."
+    return Figure(tiled(panels, max(len(panels), 3)), caption, shrinks)
 
 
 def head_figure(visit: Visit) -> Figure:
@@ -81,7 +90,8 @@ def overview_figures(visit: Visit) -> Iterator[Figure]:
         views.sort(key=lambda view: view.centre[2])
         strip = tiled([panel(background, view, _SMALL, outlines) for view in views], 6)
         yield Figure(strip, f"From the bottom to the top, on {background.title}.")
-        through, middle = replace(close, centre=lesion.diameters.middle), middle_of(mask, box)
+        through = replace(close, centre=middle_of(lesion.mask, boxes.whole(lesion.mask.array.shape)))
+        middle = middle_of(mask, box)
         side_mm = view_side_mm(np.max(np.multiply(boxes.shape_of(box), mask.spacing)))
         planes = [view.around(middle, side_mm) for view in (through.coronal(), through.sagittal())]
         kinds = ([], outlines) if visit.study else (outlines,)
@@ -109,7 +119,7 @@ def change_figures(report: Report) -> Iterator[Block]:
     panels = [
         panel(earlier, replace(view, title="before"), _LARGE, outlines_of(before, transform)),
         panel(present, replace(view, title=f"now, {view.title}"), _LARGE, outlines_of(now)),
-        panel(present, replace(view, title="change"), _LARGE, [parts[1], parts[0], parts[2]]),
+        panel(present, replace(view, title="change"), _LARGE, [parts[1], parts[0], parts[2]], tint=0.3),
     ]
     yield Figure(tiled(panels, 3), f"The {change.region.display_name}, through the lesion that changed most.")
     yield ColourKey(list(GROWTH_LEGEND.values()))
@@ -138,6 +148,18 @@ def _close_view(visit: Visit, mask: Volume, point: np.ndarray) -> View:
     widths = np.delete(mask.array.shape * mask.spacing, axial_slices(mask)[0])
     middle = middle_of(mask, boxes.whole(mask.array.shape))
     return View.axial(visit.tissues, point, 0).around(middle, view_side_mm(widths.max()))
+
+
+def _widest_view(visit: Visit, lesion: Lesion, measured: View) -> View:
+    """The slice across which a lesion reaches farthest, or the measured one if that is nearly as wide."""
+    axis, _ = axial_slices(lesion.mask)
+    slices = np.moveaxis(lesion.mask.array, axis, 0)
+    areas = slices.any(axis=1).sum(axis=1) * slices.any(axis=2).sum(axis=1)
+    voxel = np.linalg.solve(lesion.mask.ijk_to_ras, (*measured.centre, 1))[2 - axis]
+    if areas[int(np.clip(np.rint(voxel), 0, len(areas) - 1))] >= _NEARLY_WIDEST * areas.max():
+        return measured
+    widest = points_of(lesion.mask, areas.argmax() * np.eye(3)[axis])
+    return View.axial(visit.tissues, widest, 0).around(measured.centre, measured.side_mm)
 
 
 def _background(visit: Visit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:

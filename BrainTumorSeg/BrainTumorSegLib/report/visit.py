@@ -17,6 +17,8 @@ from ..io.provenance import Provenance
 from ..measure.edge_agreement import FOLLOWS_EDGES, edge_agreement
 from ..measure.grids import cropped, middle_of, moved, nearest_values, on_same_grid
 from ..measure.measurements import NO_SCAN, LesionChoice, Measurements, measure
+from ..preprocess.foreground import are_aligned_brains
+from ..preprocess.registration import register_pair
 from .wording import LEFT_OUT, NOT_THESE_SCANS, UNCONFIRMED_SCANS
 
 SHOWN_BY = {
@@ -142,9 +144,6 @@ class Visit:
 
     def registered(self, sequence: MriSequence) -> Volume | None:
         """A scan in the labels' space, since the head may move between scans. None if missing or of another head."""
-        from ..preprocess.foreground import are_aligned_brains
-        from ..preprocess.registration import register_pair
-
         if self.study is None or sequence not in self.study.scans:
             return None
         if sequence not in self._registered:

@@ -16,8 +16,9 @@ TISSUES = (
 )
 LESIONS = (
     "A lesion is a connected part of the enhancing tumour, without its necrosis, or of the whole tumour, with its "
-    "edema. Specks under 10 mm³ count only in the volumes. The foci are the separate parts of 0.1 mL or more. Unless "
-    "the user chose them, the targets are the measurable lesions with the largest products, three at most."
+    "edema. Specks under 10 mm³ count only in the volumes. The foci are the separate parts of 0.1 mL, or of 0.5 mL "
+    "if they are edema alone. Unless the user chose them, the targets are the measurable lesions with the largest "
+    "products, three at most."
 )
 LOCATION = (
     "Locations come from the Desikan-Killiany atlas (Desikan et al., NeuroImage 2006), modified from FreeSurfer under "
@@ -61,13 +62,18 @@ def summary(found: Measurements) -> str:
     if not any(found.volumes_ml.values()):
         return "No tumour is outlined."
     foci = "One focus" if found.foci <= 1 else f"{found.foci} foci"
+    core = ""
+    if found.core_diameters:
+        core = " The core measures {:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm.".format(*found.core_diameters.lengths_mm)
     if not (location := found.location):
-        return f"{foci}."
+        return f"{foci}.{core}"
     midline = "Crosses the midline" if location.crosses_midline else "Does not cross the midline"
-    involved = f" Involves the {', '.join(location.structures)}." if location.structures else ""
+    involved = f" Involves the {' and '.join(', '.join(location.structures).rsplit(', ', 1))}." * bool(
+        location.structures
+    )
     near = f"{location.precentral_mm} mm from" if location.precentral_mm else "Reaches"
-    edema = " (with its edema)" if found.tissues_ml.get("edema") else ""
-    return f"{foci}{edema}: {location.description}.{involved} {midline}. {near} the precentral gyrus."
+    edema = ", with edema" if found.tissues_ml.get("edema") else ""
+    return f"{foci}{edema}: {location.description}.{involved} {midline}. {near} the precentral gyrus.{core}"
 
 
 def named_volumes(found: Measurements) -> list[tuple[str, float]]:
@@ -76,7 +82,10 @@ def named_volumes(found: Measurements) -> list[tuple[str, float]]:
     return [
         *((region.display_name, volume) for region, volume in found.volumes_ml.items()),
         *((names[tissue], volume) for tissue, volume in found.tissues_ml.items() if tissue in names),
-        *((f"{name} (user's)", volume) for name, volume in found.user_segments_ml),
+        *(
+            (name + (" (proposed)" if name in found.proposed_segments else " (user's)"), volume)
+            for name, volume in found.user_segments_ml
+        ),
     ]
 
 
