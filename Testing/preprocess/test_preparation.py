@@ -3,18 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import InputError, MriSequence, Study, Volume
+from BrainTumorSegLib import MriSequence, Study, Volume
 from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.preprocess.alignment import LEFT_ALONE
 from BrainTumorSegLib.preprocess.foreground import find_foreground
-from BrainTumorSegLib.preprocess.grid import Grid, resample
-from BrainTumorSegLib.preprocess.input_checks import check_scan
+from BrainTumorSegLib.preprocess.grid import Grid, resample, rotation, values_at
 from BrainTumorSegLib.preprocess.preparation import prepare
 from BrainTumorSegLib.preprocess.scan import HeadScan
 from BrainTumorSegLib.preprocess.template import Template
 from BrainTumorSegLib.preprocess.template_registration import refit_template, register_template
-from support.clinical import dice, mask_on, rigid
+from support.clinical import Protocol, dice, make_clinical, mask_on, rigid
 from support.patients import patient, patient_in_clinic
+from support.perturbations import cropped
 from support.real_head import BRAIN, HEAD, needs_real_head, variants
 from support.volumes import OBLIQUE, reordered
 
@@ -115,15 +115,34 @@ def test_oblique_resampling_reproduces_a_linear_field():
     np.testing.assert_allclose(resample(field(source), source, target), field(target), atol=1e-3)
 
 
-@pytest.mark.parametrize("window", [(0, 80), (-20, 180), (-160, 240)])
-def test_a_windowed_ct_is_refused_but_not_an_mri_with_its_fat_cut_off(window):
-    radius = np.linalg.norm(np.moveaxis(np.indices((80, 100, 86)), 0, -1) / (40, 50, 43) - 1, axis=-1)
-    layers, noise = [radius < 0.8, radius < 0.88, radius < 0.96], np.random.default_rng(0).normal(0, 3, radius.shape)
+def test_values_at_points_are_those_of_scipy_and_missing_beyond_the_view():
+    rng = np.random.default_rng(0)
+    volume, to_ras = Volume(rng.random((6, 7, 8), np.float32), OBLIQUE), rigid((10, 20, 30), (4, 5, 6))
+    indices = rng.uniform(-1.5, 8.5, (3, 2000))
+    points = (np.linalg.inv(to_ras) @ OBLIQUE @ np.vstack([indices[::-1], np.ones(2000)]))[:3].astype(np.float32)
+    beyond = ((indices < -0.5) | (indices > np.array([[5.5], [6.5], [7.5]]))).any(axis=0)
+    for order in (0, 1):
+        expected = np.where(beyond, np.nan, ndimage.map_coordinates(volume.array, indices, order=order, mode="nearest"))
+        np.testing.assert_allclose(values_at(volume, points, to_ras, linear=order == 1), expected, atol=3e-3)
 
-    def check(brain, skull, scalp):
-        array = np.clip(np.select(layers, [brain, skull, scalp], -1000) + noise, *window)
-        check_scan(find_foreground(Volume(array, np.diag([2.0, 2, 2, 1]))), T1, "it")
 
-    check(33 + noise * np.ptp(window) / 40, window[0] + 5, 1000)
-    with pytest.raises(InputError, match="CT"):
-        check(33, 1100, 20)
+def test_a_rotation_is_that_of_scipy():
+    for degrees in ((0, 0, 0), (10, -170, 30)):
+        np.testing.assert_allclose(rotation(np.radians(degrees)), rigid(degrees, (0, 0, 0)), atol=1e-9)
+
+
+def test_a_tumour_at_the_vertex_stays_in_the_mask_when_thick_slices_end_there():
+    study = cropped(patient().study.only([FLAIR]))
+    flair = study.reference
+    brain = flair.array > 0
+    top = np.flatnonzero(brain.any(axis=(1, 2)))[-1]
+    centre = np.argwhere(brain[top - 3]).mean(axis=0)
+    k, j, i = np.indices(brain.shape, sparse=True)
+    tumour = brain & ((k - top + 8) ** 2 + (j - centre[0]) ** 2 + (i - centre[1] - 12) ** 2 < 18**2)
+    painted = replace(flair, array=np.where(tumour, 1.7 * np.median(flair.array[brain]), flair.array))
+    case = make_clinical(Study({FLAIR: painted}), 0, {FLAIR: Protocol("axial", 6)}, tilt=0)
+    scan = case.study.reference
+    shown = mask_on(replace(flair, array=tumour), scan)
+    cut = replace(scan, array=scan.array[: np.flatnonzero(shown.any(axis=(1, 2)))[-1] + 1])
+    inside = mask_on(brain_of(prepare(Study({FLAIR: cut}))), scan)
+    assert inside[shown].mean() > 0.99
