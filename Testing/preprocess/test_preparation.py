@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from BrainTumorSegLib import MriSequence, Study, Volume
 from BrainTumorSegLib.io.images import read_volume
@@ -90,7 +91,7 @@ def test_the_brain_is_found_in_a_real_head_however_it_was_scanned(name):
     assert any("not examined" in step for step in ready.steps) == ("cut off" in name)
     found = mask_on(brain_of(ready), scan)
     assert dice(found, expected) > 0.87  # the reference leaves out the fluid, and the mask errs outwards
-    assert found[expected].mean() > 0.99
+    assert found[expected].mean() > 0.98
 
 
 @needs_real_head

@@ -24,7 +24,7 @@ LIMITS = {"kind": 5.5, "exchange": 5.0, "enhancement": 0.7}
 _STEP = 4  # of the lattice of `interior_points`
 _REACH_MM = 3
 _FEWEST_POINTS = 4000  # a quarter of a litre
-_MOST_FLUID = 1.0
+_MOST_FLUID = 2.5
 _OVERRIDE = "If the scans are rightly given, add --trust-sequences (in Python, trust_sequences=True)."
 
 

@@ -157,7 +157,7 @@ class _TemplateSearch:
         if best.edge_score > _CLEAR_EDGE and their_scores[0] < _PROMISING * scores[0]:
             return best
         rival = self._best_of(unusual, skull)
-        return rival if rival.cost < _CLEARLY_BETTER * best.cost else best
+        return rival if rival.cost < (1 if their_scores[0] > scores[0] else _CLEARLY_BETTER) * best.cost else best
 
     def has_anatomy(self, to_ras: np.ndarray) -> bool:
         """Whether there is more inside than an even filling or noise: detail that persists for 4 mm."""
