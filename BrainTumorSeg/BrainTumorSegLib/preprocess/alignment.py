@@ -128,9 +128,8 @@ def _registered(
         outline, source = extract_brain(scans, template, to_ras), f"extracted from the {in_words(scans)}"
     steps.append(f"The brain ({np.count_nonzero(outline.array > 0.5) * outline.voxel_mm3 / 1000:.0f} ml) was {source}.")
     images = {each: scan.image for each, scan in scans.items()}
-    return Aligned(
-        images, {each: scan.coverage for each, scan in scans.items()}, outline, to_ras, (*steps,), transforms
-    )
+    coverages = {each: scan.coverage for each, scan in scans.items()}
+    return Aligned(images, coverages, outline, to_ras, tuple(steps), transforms)
 
 
 def _checked_mask(mask: Volume) -> Volume:

@@ -29,10 +29,10 @@ _ROUNDS = ((5, 16), (4, 12), (4, 8), (3, 8), (3, 6), (3, 6), (2.5, 5), (2.5, 5))
 
 _BASE_REACH_MM = 6  # how far the brain may bulge towards the face
 _SHOW_FAT, _FAT = {MriSequence.T1, MriSequence.T1C}, (1.3, 1.7)
-_SCALP, _SCALP_FROM_MM = 1.2, 3
+_SCALP, _SCALP_FROM_MM = 1.2, 3  # what is this bright, this far out, is scalp
 _OUTWARDS = 0.1  # of the reach: in doubt, a little skull does less harm than a tumour cut off
 _DENT_MM = 12
-_MARGIN_MM, _SLICE_MARGIN = 0.3, 0.4
+_MARGIN_MM, _SLICE_MARGIN = 0.3, 0.4  # the second is a share of the slice spacing
 _PATCHES = tuple(length // 2 for length in GRID.shape)
 
 

@@ -136,7 +136,7 @@ def common_outline(foregrounds: Sequence[Foreground], grid: Grid) -> np.ndarray 
 
 def remove_dim_rim(images: Sequence[np.ndarray], foregrounds: Sequence[Foreground], mask: np.ndarray) -> None:
     """
-    Undo, in place, what resampling does to the surface of stripped scans: their `images` on one working grid.
+    Undo, in place, what resampling does to the surface of stripped scans: their `images` on one grid.
 
     It mixes the outermost voxels with the background. Those that are mostly background leave the mask, and the others
     get back their brightness. A sharp surface is left as it is.

@@ -1,5 +1,5 @@
 """
-From a study to a `Brain`. Every study takes the same steps, and each does nothing where nothing is needed.
+From a study to a `Brain`. Every study takes the same steps, and scans that are straight and aligned are not moved.
 
 Registration and brain extraction give the scans one space and one outline. They are then put on a straight 1 mm grid,
 freed of their bias fields and brought to one intensity scale.
@@ -24,8 +24,6 @@ from .normalisation import intensity_scale, interior_points, local_means, normal
 from .prepared import Prepared
 from .template import GRID, Template
 from .template_registration import rigid
-
-BIAS_CORRECTED = "The bias fields were corrected."
 
 # For the sideways axis, and for the two that a nod turns. Atlases leave stripped brains up to twice as askew.
 _HARMLESS_DEGREES, _HARMLESS_IF_STRIPPED = (3, 15, 15), (6, 20, 20)
@@ -63,7 +61,7 @@ def prepare(study: Study, template: Template | None = None) -> Prepared:
         steps.append(f"About {unseen:.0%} of the whole brain lies beyond every scan, and was not examined.")
     if degrees:
         steps.append(f"The head was straightened by {degrees:.0f} degrees.")
-    steps.append(BIAS_CORRECTED)
+    steps.append("The bias fields were corrected.")
     return Prepared(brain, grid, tuple(steps), aligned.transforms, gaps)
 
 

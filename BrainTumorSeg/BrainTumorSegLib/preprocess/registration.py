@@ -19,7 +19,7 @@ from .template import VOXEL_MM, Template
 from .template_registration import register_template, rigid
 
 SAME_HEAD = 0.07
-"""An agreement between that of two people's scans and that of one person's different sequences."""
+"""An agreement. Among real heads, one person's sequences have over 0.085, and two people's mostly under this."""
 
 _SURELY_ALIGNED = 0.085
 _LEAST_SHIFT_MM = 0.5  # a scan that is this near is left as it is, which spares it an interpolation

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import separable
 from ..core.volume import Volume
-from .foreground import Foreground, with_holes_filled, without_gaps
+from .foreground import Foreground, remove_dim_rim, with_holes_filled, without_gaps
 from .grid import Grid, anatomical_axes, resample
 from .normalisation import no_contrast_error, quantiles
 
@@ -49,6 +49,8 @@ class HeadScan:
         mask = with_holes_filled(foreground.mask) if foreground.is_stripped_brain else foreground.mask
         image, shown = standard(foreground.scan), standard(replace(foreground.scan, array=mask))
         values, mask = image.array, shown.array > 0.5
+        if foreground.is_stripped_brain and image.spacing.max() < _FINEST_MM:
+            remove_dim_rim([values], [foreground], mask)
         sample = values[::2, ::3, ::3][mask[::2, ::3, ::3]]
         sample = sample[np.isfinite(sample)]
         dark, bright = quantiles(sample, (0.005, 0.98)) if len(sample) else (0, 0)
