@@ -62,23 +62,18 @@ def local_means(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return image.take(np.add.outer(offsets, points), mode="clip").mean(axis=0)
 
 
-def fluid_excess(values: np.ndarray, sequence: MriSequence) -> tuple[np.ndarray, float]:
+def without_excess_fluid(values: np.ndarray, sequence: MriSequence) -> np.ndarray:
     """
-    Which of a brain's values are pure fluid, and how many they are over those between fluid and tissue.
+    Which of a brain's values to keep, so that huge ventricles and cysts leave an ordinary share of fluid.
 
-    That ratio is under one half in an ordinary brain, and over 1 with huge ventricles or cysts.
+    An ordinary brain has under half as many values of pure fluid as between fluid and tissue, and loses none.
     """
     rising = -values if sequence is MriSequence.T2 else values
     fluid, tissue = quantiles(rising, (0.01, 0.75))
     is_fluid = rising <= fluid + 0.3 * (tissue - fluid)
     between = np.count_nonzero(~is_fluid & (rising < fluid + 0.7 * (tissue - fluid)))
-    return is_fluid, np.count_nonzero(is_fluid) / max(between, 1)
-
-
-def without_excess_fluid(values: np.ndarray, sequence: MriSequence) -> np.ndarray:
-    """Which of a brain's values to keep, so that an ordinary share of them is fluid."""
-    is_fluid, ratio = fluid_excess(values, sequence)
-    kept = np.interp(ratio, (0.5, 0.8), (0.5, _USUAL_FLUID_RATIO)) / max(ratio, 0.5)
+    ratio = max(np.count_nonzero(is_fluid) / max(between, 1), 0.5)
+    kept = np.interp(ratio, (0.5, 0.8), (0.5, _USUAL_FLUID_RATIO)) / ratio
     return ~is_fluid | (np.random.default_rng(0).random(len(values)) < kept)
 
 

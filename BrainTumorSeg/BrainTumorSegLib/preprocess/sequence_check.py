@@ -11,7 +11,7 @@ from ..core import separable
 from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from .normalisation import fluid_excess, interior_points, quantiles
+from .normalisation import interior_points, quantiles, without_excess_fluid
 
 SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "sequence-check.npz"
 
@@ -24,7 +24,6 @@ LIMITS = {"kind": 5.5, "exchange": 5.0, "enhancement": 0.7}
 _STEP = 4  # of the lattice of `interior_points`
 _REACH_MM = 3
 _FEWEST_POINTS = 4000  # a quarter of a litre
-_MOST_FLUID = 2.5
 _OVERRIDE = "If the scans are rightly given, add --trust-sequences (in Python, trust_sequences=True)."
 
 
@@ -57,9 +56,7 @@ class ScanSamples:
 
     def features(self, sequence: MriSequence) -> np.ndarray | None:
         """
-        How skewed the brightness is, and where each band of it lies.
-
-        None if the scan covers too little, or holds far more fluid than any that the weights were learned from.
+        How skewed the brightness is, and where each band of it lies; None if the scan covers too little.
 
         Fluid is the bright tail of a T2 and the dark tail of the others. White matter, which is smooth and deep, is
         the brighter tissue in a T1 and the darker one in a FLAIR.
@@ -67,9 +64,8 @@ class ScanSamples:
         known = self._known(sequence)
         if np.count_nonzero(known) < _FEWEST_POINTS:
             return None
+        known[known] = without_excess_fluid(self.values[sequence][0, known], sequence)
         values = self.values[sequence].compress(known, axis=1)
-        if fluid_excess(values[0], sequence)[1] > _MOST_FLUID:
-            return None
         values -= self._local_mean(values[0].clip(-2, 2), self._cells[known])
         own, neighbours = values[0], values[1:]
         levels = quantiles(own, (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98))
