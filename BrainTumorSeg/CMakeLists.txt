@@ -206,6 +206,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/corrections.py
   BrainTumorSegLib/slicer_module/logic/dicom.py
   BrainTumorSegLib/slicer_module/logic/export.py
+  BrainTumorSegLib/slicer_module/logic/follow_up.py
   BrainTumorSegLib/slicer_module/logic/geometry.py
   BrainTumorSegLib/slicer_module/logic/imported.py
   BrainTumorSegLib/slicer_module/logic/inputs.py
@@ -222,12 +223,14 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/segments.py
   BrainTumorSegLib/slicer_module/logic/updates.py
   BrainTumorSegLib/slicer_module/logic/views.py
+  BrainTumorSegLib/slicer_module/logic/visits.py
   BrainTumorSegLib/slicer_module/logic/volumes.py
   BrainTumorSegLib/slicer_module/widget/__init__.py
   BrainTumorSegLib/slicer_module/widget/action.py
   BrainTumorSegLib/slicer_module/widget/comparison.py
   BrainTumorSegLib/slicer_module/widget/corrections.py
   BrainTumorSegLib/slicer_module/widget/export.py
+  BrainTumorSegLib/slicer_module/widget/follow_up.py
   BrainTumorSegLib/slicer_module/widget/inputs.py
   BrainTumorSegLib/slicer_module/widget/measurements.py
   BrainTumorSegLib/slicer_module/widget/panel.py

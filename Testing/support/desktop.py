@@ -76,7 +76,7 @@ def module_widget():
     """Built and shown as Slicer does."""
     window = QtWidgets.QWidget()
     QtWidgets.QVBoxLayout(window).setSizeConstraint(QtWidgets.QLayout.SetNoConstraint)
-    window.resize(480, 3000)  # Slicer's scrolls
+    window.resize(500, 3000)  # Slicer's scrolls
     widget = importlib.import_module("BrainTumorSeg").BrainTumorSegWidget(pythonqt.Wrapped(window))
     widget.setup()
     window.show()

@@ -82,10 +82,16 @@ class Segmenter:
         if self.error:
             raise self.error
 
-    def _segment(self, study, method, model, *, probabilities, superpixels, prepared, trust_sequences, progress):
+    def _segment(
+        self, study, method, model, *, probabilities, superpixels, prepared, trust_sequences, post_operative, progress
+    ):
         self._work("segment", progress, study=study, method=method, model=model, trust_sequences=trust_sequences)
         scan = study.reference
         result = Segmentation(replace(scan, array=scan.array.astype(np.uint8)), ALL_REGIONS, method or "from-file")
+        if post_operative:  # the necrosis is taken for the cavity
+            cavity = replace(UserSegment.of(CAVITY, scan.array == 1), is_proposed=True)
+            tumour = replace(scan, array=result.tissues.array * (scan.array != 1))
+            result = replace(result, tissues=tumour, user_segments=(cavity,))
         if probabilities:
             chances = {r: replace(scan, array=r.mask(scan.array) * np.float32(0.75)) for r in ALL_REGIONS}
             result = replace(result, probabilities=chances)
@@ -150,6 +156,7 @@ def segmenter(monkeypatch, tmp_path_factory):
         monkeypatch.setattr(tasks, task, partial(made.in_worker, task))
     for task in ("measure", "follow_up", "report", "export_dicom"):
         monkeypatch.setattr(tasks, task, partial(without_location, task))
+    monkeypatch.setattr(tasks, "follow_patient", partial(follow_with_the_segmenter, made))
     for method in (
         MethodInfo("any-scan", "Takes anything.", tuple((sequence,) for sequence in ALL_SEQUENCES), {}),
         MethodInfo("two-scans", "Takes two.", ((MriSequence.T2, MriSequence.FLAIR),), {}),
@@ -158,3 +165,20 @@ def segmenter(monkeypatch, tmp_path_factory):
         monkeypatch.setitem(METHODS, method.name, method)
     yield made
     made.release()
+
+
+def follow_with_the_segmenter(segmenter, visits, options, progress):
+    """The real follow-up, of tiny scans: they are segmented by the stand-in, and taken to be aligned already."""
+    from BrainTumorSegLib.follow_up import following
+    from BrainTumorSegLib.report.comparison import Alignment
+
+    def segment(study, model, **asked):
+        extras = dict.fromkeys(("probabilities", "superpixels", "post_operative"), False)
+        return segmenter._segment(study, model.method, None, **extras | asked, progress=progress)
+
+    with (
+        mock.patch.object(following, "segment", segment),
+        mock.patch.object(following, "to_labels", return_value=np.eye(4)),
+        mock.patch.object(following, "align", return_value=Alignment(np.eye(4), False, "Not registered.")),
+    ):
+        return tasks.follow_patient(visits, options | {"pictures": False}, progress)

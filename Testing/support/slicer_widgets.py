@@ -93,7 +93,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     def __init__(self):
         super().__init__()
         self._node, self._effects, self._segments = None, QtWidgets.QLabel(), QtWidgets.QListWidget()
-        self._segments.setFixedHeight(84)
+        self._segments.setFixedHeight(104)
         self._segments.currentRowChanged.connect(self._select)
         _side_by_side(self, self._effects, self._segments)
 

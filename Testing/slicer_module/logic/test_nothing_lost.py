@@ -7,7 +7,7 @@ import slicer
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.processes.worker import WorkerError
-from BrainTumorSegLib.slicer_module.logic import segments, volumes
+from BrainTumorSegLib.slicer_module.logic import Logic, segments, volumes
 from support.mrml import OBLIQUE, SHAPE, add_linear, add_scan, affine, labels_in, masks, node_ids, paint, tissues
 
 EDEMA = "BrainTumorSeg_edema"
@@ -175,3 +175,25 @@ def test_nothing_is_added_to_a_scene_that_was_closed_during_the_run(scene, segme
     with pytest.raises(InputError, match="no longer in the scene"):
         segment(t2=add_scan("scan"), progress=lambda *_: (scene.Clear(0), add_scan("next patient")))
     assert scene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode") == 0
+
+
+def test_a_rerun_replaces_a_proposed_cavity_but_not_one_that_the_user_has_changed(segment):
+    scan = add_scan("scan")
+    node = segment(t2=scan, post_operative=True)
+    assert np.array_equal(masks(node, scan)["resection cavity"], tissues() == 1)
+    assert Logic().outline(node).read().cavity.is_proposed
+    assert "resection cavity" not in masks(segment(t2=scan, output=node), scan)
+    segment(t2=scan, output=node, post_operative=True)
+    paint(node, node.GetSegmentation().GetSegmentIdBySegmentName("resection cavity"), scan)
+    assert not Logic().outline(node).read().cavity.is_proposed
+    segment(t2=scan, output=node, post_operative=True)
+    assert node.GetSegmentation().GetNumberOfSegments() == 4
+    assert masks(node, scan)["resection cavity"][0, 0, 0]
+
+
+def test_a_labelmap_holds_the_cavity_as_4(scene, segment):
+    node = segment(
+        t2=add_scan("scan"), output=scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode"), post_operative=True
+    )
+    assert np.array_equal(slicer.util.arrayFromVolume(node), np.choose(tissues(), [0, 4, 2, 3]))
+    assert node.GetDisplayNode().GetColorNode().GetColorName(4) == "resection cavity"

@@ -275,3 +275,13 @@ def test_a_declined_or_failed_download_leaves_other_methods_usable(panel, scans,
     panel.settings.method.currentText = "any-scan"
     run(panel.segment)
     assert len(segmentations()) == 1
+
+
+def test_after_surgery_a_cavity_is_proposed_for_that_visit_alone(panel, scans):
+    panel.settings.surgery.checked = True
+    assert "resection cavity" in panel.settings.summary.text
+    run(panel.segment)
+    assert "Resection cavity (proposed)" in panel.result.volumes.text
+    add_scan("next_flair")
+    settle()
+    assert not panel.settings.surgery.checked

@@ -216,14 +216,6 @@ def test_results_are_compared_until_one_is_edited(panel, scans, result):
     assert not rows_of(section.table)
 
 
-def test_the_earlier_study_is_not_carried_over_to_another_outline(panel, result):
-    run(panel.segment)
-    panel.follow_up.segmentation.setCurrentNode(result)
-    assert panel.follow_up.compare.button.enabled
-    run(panel.segment)
-    assert panel.follow_up.earlier is None
-
-
 def test_one_click_switches_the_scan_and_a_stroke_brings_the_one_that_shows_it(scene, panel, scans):
     layers = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
 

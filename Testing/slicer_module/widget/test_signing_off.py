@@ -85,20 +85,3 @@ def test_a_checked_outline_is_saved_as_dicom_and_as_a_report(panel, desktop, tmp
         patch.setattr(importlib.metadata, "version", lambda name: "2.4.4")  # Slicer 5.10's pydicom
         run(section.export)
     assert "takes Slicer 5.12" in section.export.status.text
-
-
-def test_another_patients_study_is_compared_only_if_the_user_says_it_is_the_same(panel, tmp_path, monkeypatch):
-    results = []
-    for number, (patient, date) in enumerate([("A", "20230101"), ("B", "20240101")]):
-        fields = {"PatientID": patient, "PatientName": patient, "StudyDate": date}
-        scan = add_dicom_scan(tmp_path / str(number), monkeypatch, VOLUME, **fields)
-        panel.scans.selectors["t1c"].setCurrentNode(scan)
-        run(panel.segment)
-        results.append(panel.review.node)
-    section = panel.follow_up
-    section.segmentation.setCurrentNode(results[0])
-    run(section.compare)
-    assert f'tick "{section.one_patient.text}"' in section.compare.status.text
-    section.one_patient.checked = True
-    run(section.compare)
-    assert rows_of(section.table), section.compare.status.text

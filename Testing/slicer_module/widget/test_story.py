@@ -4,6 +4,7 @@ A whole review of the sample, with the shipped models and only the packages that
 With WALK_THROUGH set to a folder, it also draws the pictures of docs/slicer.md there.
 """
 
+import datetime
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -124,31 +125,43 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     picture("measurements", panel, panel.review.section)
     panel.measurements.section.collapsed = True
 
-    # At an earlier visit the head lay otherwise, and the tumour was smaller.
-    moved = affine((4, -3, 6), shift=(5, -8, 3)) @ grid
-    smaller = truth * np.where(truth == 2, True, ndimage.binary_erosion(np.isin(truth, (1, 3)), iterations=2))
-    earlier = slicer.util.addVolumeFromArray(smaller, moved, "Earlier tumour", "vtkMRMLLabelMapVolumeNode")
-    panel.follow_up.segmentation.setCurrentNode(earlier)
-    panel.follow_up.scan.setCurrentNode(add_scan("Earlier scan", phantom.study.reference.array, moved))
-    run(panel.follow_up.compare)
-    sizes = {row[0]: row[1:3] for row in rows_of(panel.follow_up.table)}
-    expected = [f"{np.count_nonzero(each == 3) / 1000:.2f}" for each in (smaller, corrected)]
-    assert sizes.get("Enhancing tumour (mL)") == expected, panel.follow_up.compare.status.text
-    assert "Enhancing 1, matched (mL)" in sizes
-    assert "registered" in panel.follow_up.findings.text
-    pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
-    picture("follow-up", panel, panel.follow_up.section)
-
-    found = Logic().follow_up(result, earlier, panel.follow_up.scan.currentNode())
-    assert list(map(list, found.table.rows)) == rows_of(panel.follow_up.table)
-
-    panel.follow_up.section.collapsed, panel.export.section.collapsed = True, False
-    picture("export", panel, panel.review.section)
     desktop.file_name = tmp_path / "report.html"
     run(panel.export.report)
     assert list(map(Path, desktop.opened)) == [desktop.file_name], panel.export.report.status.text
     page = desktop.file_name.read_text(encoding="utf-8")
-    assert all(text in page for text in ("Earlier tumour", "ensemble", f"{np.count_nonzero(corrected) / 1000:.2f}"))
+    assert all(text in page for text in ("ensemble", f"{np.count_nonzero(corrected) / 1000:.1f}"))
+    panel.export.section.collapsed = True
+
+    # At an earlier visit the head lay otherwise, and the tumour was smaller. At a later one it has not changed.
+    moved = affine((4, -3, 6), shift=(5, -8, 3)) @ grid
+    smaller = truth * np.where(truth == 2, True, ndimage.binary_erosion(np.isin(truth, (1, 3)), iterations=2))
+    earlier = slicer.util.addVolumeFromArray(smaller, moved, "Earlier tumour", "vtkMRMLLabelMapVolumeNode")
+    for name, place in (("Earlier", moved), ("Later", affine((-3, 2, 0), shift=(0, 4, -6)) @ grid)):
+        for sequence in ("t1c", "flair"):
+            add_scan(f"{name} {sequence.upper()}", phantom.study.scans[sequence].array, place)
+    section, logic = panel.follow_up, Logic()
+    for visit, date in zip(logic.visits(), ("2024-04-02", "2024-01-09", "2024-07-01"), strict=True):
+        logic.describe_visit(visit, date=datetime.date.fromisoformat(date))
+    logic.describe_visit(logic.visits()[0], outline=earlier)
+    section.section.collapsed = False
+    settle()
+    run(section.follow)
+    assert section.followed, section.follow.status.text
+    *sizes, last = section.followed.found.volumes_ml("enhancing")
+    assert sizes == pytest.approx([np.count_nonzero(each == 3) / 1000 for each in (smaller, corrected)])
+    assert last == pytest.approx(sizes[1], rel=0.1)
+    assert "growth crosses a threshold" in section.headline.text
+    later = panel.review.outline
+    assert (later.reference.GetName(), later.read().volumes_ml["enhancing"]) == ("Later T1C", pytest.approx(last))
+    click(section.map)
+    picture("follow-up", panel, section.section)
+    assert section.followed, section.follow.status.text
+    desktop.file_name = tmp_path / "follow-up.html"
+    run(panel.export.page)
+    assert "2024-01-09" in desktop.file_name.read_text(encoding="utf-8")
+
+    two = logic.follow_up(result, earlier, slicer.util.getNode("Earlier T1C"))
+    assert ("Enhancing tumour (mL)", *(f"{ml:.2f}" for ml in sizes)) in [row[:3] for row in two.table.rows]
 
 
 def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, open_panel, desktop, monkeypatch, tmp_path):

@@ -8,6 +8,7 @@ import slicer
 
 from ...core.errors import InputError
 from ...core.sequences import MriSequence
+from ...core.volume import Volume
 from ..worker import tasks
 from .job import Job
 from .nodes import OUTPUT_CLASSES, Node, Table, keep_table, module_node, remove_with_display, set_reference
@@ -80,25 +81,28 @@ def start_follow_up(outline: Outline, earlier: Outline, same_patient: bool) -> J
     name = outline.node.GetName()
 
     def finish(answer: Any) -> FollowUpResult:
-        from ...report.pictures import GROWTH_LEGEND
         from ...report.wording import NO_VERDICT, findings
 
-        alignment, change, growth = answer
+        alignment, change, growth, notes = answer
         table = _table(change)
         keep_table(table, "Change", f"{name} change")
-        if older := change_map():
-            remove_with_display(older)
-        node = add_map(growth, GROWTH_LEGEND, outline.reference, f"{name} change map")
-        set_reference(module_node(), _MAP_ROLE, node)
+        node = keep_change_map(growth, outline)
         said = [f"{change.region.display_name.capitalize()}:", *findings(change.lesions[change.region])]
-        return FollowUpResult(change, table, [" ".join(said), alignment.note, NO_VERDICT], node)
+        return FollowUpResult(change, table, [" ".join(said), alignment.note, *notes, NO_VERDICT], node)
 
     visits = outline.visit(), earlier.visit()
     return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, same_patient, then=finish)
 
 
-def change_map() -> Node | None:
-    return module_node().GetNodeReference(_MAP_ROLE)
+def keep_change_map(growth: Volume, outline: Outline) -> Node:
+    """The scene has one, which this replaces."""
+    from ...report.pictures import GROWTH_LEGEND
+
+    if older := module_node().GetNodeReference(_MAP_ROLE):
+        remove_with_display(older)
+    node = add_map(growth, GROWTH_LEGEND, outline.reference, f"{outline.node.GetName()} change map")
+    set_reference(module_node(), _MAP_ROLE, node)
+    return node
 
 
 def _table(change: "Change") -> Table:

@@ -1,9 +1,14 @@
 """The DICOM files that a scan in the scene was loaded from."""
 
+import datetime
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import slicer
 
+from ...core.sequences import MriSequence
 from ...io.folders import is_dicom
 from .nodes import Node, file_of
 
@@ -16,3 +21,27 @@ def dicom_files(scan: Node, most: int | None = None) -> list[Path]:
         storage = scan.GetStorageNode()
         names = [str(first), *map(storage.GetNthFileName, range(storage.GetNumberOfFileNames()))][:most]
     return [path for path in map(Path, dict.fromkeys(filter(None, names))) if path.is_file()]
+
+
+def header_files(scans: Mapping[MriSequence, Node]) -> dict[MriSequence, Path]:
+    """One file of each scan that has any."""
+    return {sequence: file for sequence, scan in scans.items() for file in dicom_files(scan, most=1)}
+
+
+def study_date(scan: Node) -> datetime.date | None:
+    """By its files, or in a scene from another computer by what the subject hierarchy kept."""
+    for file in dicom_files(scan, most=1):
+        return _date_in(file, file.stat().st_mtime_ns)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(scan)
+    with suppress(ValueError):
+        if study := item and hierarchy.GetItemAncestorAtLevel(item, "Study"):
+            return datetime.date.fromisoformat(hierarchy.GetItemAttribute(study, "DICOM.StudyDate"))
+    return None
+
+
+@lru_cache(maxsize=256)
+def _date_in(file: Path, changed: int) -> datetime.date | None:
+    from ...io.dicom.identity import read_identity
+
+    return read_identity({MriSequence.T1: file}).date

@@ -46,12 +46,16 @@ def start_export(
 def start_report(outline: Outline, path: Path, earlier: Outline | None, overwrite: bool, **options: object) -> Job:
     """`options` are those of `Report.of`. The job has its own copies, and goes on if the scene is closed."""
     path = path.absolute()
+    check_page(path)
+    check_output(path, overwrite=overwrite)
+    return Job().start(tasks.report, outline.visit(), earlier and earlier.visit(), path, overwrite, options)
+
+
+def check_page(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm", ".pdf"):
         raise InputError(f"The report {path} must end in .html or .pdf.")
     if path.suffix.lower() == ".pdf":
         require_packages("pdf")
-    check_output(path, overwrite=overwrite)
-    return Job().start(tasks.report, outline.visit(), earlier and earlier.visit(), path, overwrite, options)
 
 
 def start_adding(outline: Outline, folder: Path) -> Job:

@@ -25,6 +25,7 @@ class Inputs:
     brain_mask: Node | None = None
     model: Path | None = None
     trust_sequences: bool = False
+    post_operative: bool = False
 
     @property
     def reference(self) -> Node:
@@ -53,11 +54,12 @@ class Inputs:
             (sequence, node.GetImageData().GetMTime(), *(tuple(world_of(corner, node)) for corner in corners))
             for sequence, node in self.scans.items()
         )
-        mask = self.brain_mask and (self.brain_mask.GetTransformNodeID(), *_stamps(self.brain_mask))
+        mask = self.brain_mask and (self.brain_mask.GetTransformNodeID(), *stamps(self.brain_mask))
         return scans, mask, self.model, self.trust_sequences
 
 
-def _stamps(mask: Node) -> list[int]:
+def stamps(mask: Node) -> list[int]:
+    """When the voxels of a segmentation or a volume last changed."""
     if not mask.IsA(SEGMENTATION_CLASS):
         return [mask.GetImageData().GetMTime()] if mask.GetImageData() else []
     segments = mask.GetSegmentation()

@@ -1,6 +1,7 @@
 """The Logic: what the Python console and the panel call."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,16 @@ from ...core.progress import Progress, silent
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...methods.registry import DEFAULT_METHOD, DEFAULT_TRAINING_METHOD
 from . import choices, comparison, corrections, export, job, measurements, recognition, scene, segments, updates, views
+from . import follow_up as following
+from . import visits as visit_list
+from .follow_up import SceneFollowUp
 from .inputs import given_scans
 from .job import Job
 from .nodes import Node
 from .outline import Outline
 from .record import ResultRecord, read_record
 from .segmenting import Request
+from .visits import SceneVisit
 
 if TYPE_CHECKING:
     from ...measure.measurements import Lesion
@@ -42,7 +47,7 @@ class Logic:
 
     # The parts with which the panel keeps in step with the scene and the views.
     scene, views, recognition, corrections, measurements = scene, views, recognition, corrections, measurements
-    comparison, segments, updates = comparison, segments, updates
+    comparison, segments, updates, visit_list, following = comparison, segments, updates, visit_list, following
 
     def start_segment(self, **arguments: Any) -> Job:
         """
@@ -65,6 +70,8 @@ class Logic:
             A segmentation or volume node that outlines the brain, in place of the program's own extraction.
         trust_sequences
             Take each scan for the sequence that it is given as, even if its content clearly shows another.
+        post_operative
+            Propose a resection cavity, as a segment of its own.
         probabilities, superpixels, prepared
             Add these as volume nodes too, if the method has them; `prepared` means the scans as the method saw them,
             and the brain mask. `record` finds them.
@@ -135,12 +142,58 @@ class Logic:
         **scans: Node,
     ) -> Job:
         """
-        Register an earlier study, and give the change as a `FollowUpResult`. Adds a table node and a change map.
+        For just two outlines: give the change since the earlier as a `FollowUpResult`. Adds a table and a change map.
 
         Studies whose DICOM names two patients are refused, unless `same_patient` says that they are one.
         """
         previous = comparison.earlier_outline(earlier, earlier_scan)
         return comparison.start_follow_up(self.outline(segmentation, **scans), previous, same_patient)
+
+    def visits(self) -> list[SceneVisit]:
+        """Those in the scene, oldest first, each with its best outline and what `describe_visit` has said of it."""
+        return visit_list.scene_visits()
+
+    def describe_visit(self, visit: SceneVisit, **fields: Any) -> None:
+        """Set its `date`, `outline`, `reviewed`, `post_operative` or `is_left_out`. It is saved with the scene."""
+        replace(visit, **fields)  # which refuses other names
+        visit_list.say(visit, **fields)
+
+    def start_follow_patient(
+        self,
+        visits: Sequence[SceneVisit | Node] | None = None,
+        *,
+        baseline: str | None = None,
+        same_patient: bool = False,
+        method: str | None = None,
+        model: str | Path | None = None,
+        trust_sequences: bool = False,
+    ) -> Job:
+        """
+        Compare any number of visits with their baseline and nadir, and give a `SceneFollowUp`.
+
+        Visits without a checked outline are segmented from the sequences that all share, into nodes of their own.
+
+        Parameters
+        ----------
+        visits
+            `SceneVisit`s or results, ordered by date if all have one. By default `visits()`, but for those left out.
+        baseline
+            A visit's name or date (YYYY-MM-DD). By default the first after the last operation, or else the first.
+        same_patient
+            Follow them even if their DICOM headers or their scans say that they are of two people.
+        method, model, trust_sequences
+            As for `segment`.
+        """
+        chosen, file = following.visits_to_follow(visits), Path(model).absolute() if model else None
+        return following.start_following(
+            chosen, method, file, trust_sequences, baseline=baseline, same_patient=same_patient
+        )
+
+    def start_follow_up_page(
+        self, followed: SceneFollowUp, path: str | Path, *, anonymous: bool = False, overwrite: bool = False
+    ) -> Job:
+        """Write what `follow_patient` gave as .html or .pdf, and give the path. The options are those of `report`."""
+        return following.start_page(followed, Path(path), anonymous, overwrite)
 
     def start_report(
         self,
@@ -237,4 +290,5 @@ class Logic:
 
     segment, refine, measure = _waiting(start_segment), _waiting(start_refine), _waiting(start_measure)
     compare, follow_up = _waiting(start_compare), _waiting(start_follow_up)
+    follow_patient, follow_up_page = _waiting(start_follow_patient), _waiting(start_follow_up_page)
     report, export, train = _waiting(start_report), _waiting(start_export), _waiting(start_train)

@@ -10,7 +10,7 @@ from ..worker import tasks
 from ..worker.pool import Purpose
 from .choices import diameter_lines, draw_lines, keep_dragged_lines, remove_lines, shows_lines_of
 from .job import Job
-from .nodes import Node, Table, keep_table, module_node
+from .nodes import Node, Table, keep_table, remove_table
 from .outline import Outline
 from .views import jump_to_point
 
@@ -41,8 +41,7 @@ def start_measuring(outline: Outline) -> Job:
 def clear_measurements() -> None:
     """Stale numbers must not pass for those of another outline."""
     remove_lines()
-    if table := module_node().GetNodeReference(_TABLE_ROLE):
-        table.GetScene().RemoveNode(table)
+    remove_table(_TABLE_ROLE)
 
 
 def all_lesions(found: Measurements) -> list[Lesion]:

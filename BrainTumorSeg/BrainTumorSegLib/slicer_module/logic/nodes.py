@@ -109,6 +109,11 @@ class Table:
     rows: list[tuple[str, ...]]
 
 
+def remove_table(role: str) -> None:
+    if node := module_node().GetNodeReference(role):
+        slicer.mrmlScene.RemoveNode(node)
+
+
 def keep_table(table: Table, role: str, name: str) -> Node:
     """The scene has one table for each role, which this refills."""
     node = module_node().GetNodeReference(role) or add_by_product("vtkMRMLTableNode", name)

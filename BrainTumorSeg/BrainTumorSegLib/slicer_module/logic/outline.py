@@ -14,7 +14,7 @@ from ...core.volume import Volume
 from ...io.provenance import IMPORTED, digest
 from ..worker.tasks import VisitCopy
 from .choices import choices_of, copy_choices
-from .dicom import dicom_files
+from .dicom import header_files
 from .geometry import from_frame, grid_in_frame, ijk_to_ras, read_labelmap, read_segments
 from .imported import by_convention, read_imported
 from .inputs import Inputs, ScanNodes, read_study
@@ -108,7 +108,10 @@ class Outline:
                 raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
             notes = (f"{node.GetName()} is read {reading}.",)
         volume = Volume(tissues.astype(np.uint8, copy=False), grid_in_frame(reference), node.GetName())
-        return Segmentation(volume, regions, record.method if record else IMPORTED, notes, user_segments=added)
+        labels = Segmentation(volume, regions, record.method if record else IMPORTED, notes, user_segments=added)
+        if record and record.provenance.is_cavity_proposed:  # it still is, unless the user has changed it
+            return replace(labels, user_segments=record.provenance.restored_to(labels).user_segments)
+        return labels
 
     def without_voxels(self) -> Segmentation:
         """A result's method and regions, which say what segments it has."""
@@ -130,8 +133,7 @@ class Outline:
             is_on_scan = self.node.GetTransformNodeID() == self.reference.GetTransformNodeID()
             if is_on_scan and not has_edits(self.node):  # turning both far enough would change the digest
                 provenance = replace(provenance, digest=digest(labels.tissues))
-        headers = {sequence: file for sequence, scan in scans.items() for file in dicom_files(scan, most=1)}
-        return VisitCopy(labels, study, provenance, choices_of(self.node, motion), headers)
+        return VisitCopy(labels, study, provenance, choices_of(self.node, motion), header_files(scans))
 
     def as_result(self) -> "Outline":
         """Itself if it holds a result's segments on its scan's grid. Else a copy that does; the original is kept."""

@@ -78,11 +78,12 @@ def write_record(
         "volumes_ml": result.volumes_ml,
         "model": inputs.model and str(inputs.model),
         "trust_sequences": inputs.trust_sequences,
+        "post_operative": inputs.post_operative,
         "doubtful": list(map(astuple, uncertain)),
         "extras": list(images.extras),
         "grid": lasting_grid(inputs.reference).tolist(),
     }
-    node.SetAttribute(_PROVENANCE, Provenance.of(result).to_json())
+    node.SetAttribute(_PROVENANCE, Provenance.of(result).beside(result).to_json())
     node.SetAttribute(_DETAILS, json.dumps(details))
     references = {
         "Reference": inputs.reference,
@@ -120,6 +121,7 @@ def read_record(node: Node) -> ResultRecord | None:
     mask, model = node.GetNodeReference(f"{_PREFIX}BrainMask"), details["model"] and Path(details["model"])
     reference = node.GetNodeReference(f"{_PREFIX}Reference")
     provenance = Provenance.from_json(node.GetAttribute(_PROVENANCE))
+    settings = details["trust_sequences"], details.get("post_operative", False)
     places: tuple[Place, ...] = ()
     if provenance.places and reference and reference.GetImageData():
         places = moved_places(provenance.places, lasting_grid(reference) @ np.linalg.inv(details["grid"]))
@@ -130,7 +132,7 @@ def read_record(node: Node) -> ResultRecord | None:
         provenance=provenance,
         places=places,
         volumes_ml={Region(name): ml for name, ml in details["volumes_ml"].items()},
-        inputs=Inputs(scans, mask, model, details["trust_sequences"]) if reference else None,
+        inputs=Inputs(scans, mask, model, *settings) if reference else None,
         uncertain=tuple(UncertainRegion(tuple(at), Region(name), share) for at, name, share in details["doubtful"]),
     )
 

@@ -1,6 +1,7 @@
 """A run of a method, from the nodes that it is given to the node that it fills, whole or not at all."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,13 @@ from .nodes import (
     is_by_product,
     removed_on_failure,
 )
-from .record import has_record, write_record
+from .outline import Outline
+from .record import has_record, read_record, write_record
 from .segments import add_segmentation, check_segmentation, fill_segmentation, has_edits, mark_unedited
+from .visits import REVIEWED
 from .volumes import add_images, fill_labelmap
 
-_PIPELINE_OPTIONS = ("probabilities", "superpixels", "prepared", "trust_sequences")
+_PIPELINE_OPTIONS = ("probabilities", "superpixels", "prepared", "trust_sequences", "post_operative")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,7 @@ class Request:
     overwrite: bool = False
     brain_mask: Node | None = None
     trust_sequences: bool = False
+    post_operative: bool = False
     probabilities: bool = False
     superpixels: bool = False
     prepared: bool = False
@@ -53,7 +57,8 @@ class Request:
     @property
     def inputs(self) -> Inputs:
         model = Path(self.model).absolute() if self.model else None  # the worker has another working folder
-        return Inputs(given_scans(self.t1, self.t1c, self.t2, self.flair), self.brain_mask, model, self.trust_sequences)
+        scans = given_scans(self.t1, self.t1c, self.t2, self.flair)
+        return Inputs(scans, self.brain_mask, model, self.trust_sequences, self.post_operative)
 
     @property
     def method_name(self) -> str | None:
@@ -84,7 +89,7 @@ class Request:
             if _voxels_of(inputs.reference) != voxels:
                 raise InputError(f"{inputs.reference.GetName()} was changed during the run. Segment it again.")
             job.worker.remembers = signature if answer[2] else None
-            return _write(answer[0], answer[1], inputs, self.output)
+            return write_result(answer[0], answer[1], inputs, self.output)
 
         options = {name: getattr(self, name) for name in _PIPELINE_OPTIONS}
         return job.start(tasks.segment, inputs.read(), self.method_name, inputs.model, options, then=finish)
@@ -103,24 +108,47 @@ def _check_output(output: Node, inputs: Inputs, overwrite: bool) -> None:
         check_segmentation(output, inputs.reference)
     if output in inputs.nodes:
         raise InputError(f"{output.GetName()} is given as both the brain mask and the output.")
-    if not overwrite and (has_edits(output) or has_choices(output)):
-        state = "has been edited" if has_record(output) or output.IsA(SEGMENTATION_CLASS) else "holds other labels"
+    if not overwrite and (has_edits(output) or has_choices(output) or output.GetAttribute(REVIEWED)):
+        state = (
+            "has been edited or checked"
+            if has_record(output) or output.IsA(SEGMENTATION_CLASS)
+            else "holds other labels"
+        )
         raise WouldReplaceError(
             f"{output.GetName()} {state}. Choose another output, or replace it with overwrite=True."
         )
 
 
-def _write(result: Segmentation, uncertain: Sequence[UncertainRegion], inputs: Inputs, output: Node | None) -> Node:
+def write_result(
+    result: Segmentation,
+    uncertain: Sequence[UncertainRegion],
+    inputs: Inputs,
+    output: Node | None,
+    kind: str = "tumour",
+) -> Node:
+    """Fill `output`, or a new segmentation whose name ends in `kind`, and give that node."""
     reference = inputs.reference
     name = f"{reference.GetName()} {result.method}"
     with removed_on_failure():
         images = add_images(result, reference, name)
         # Last, because added nodes can be removed again but a filled one cannot be restored.
         if output is None:
-            output = add_segmentation(result, reference, f"{name} tumour")
+            output = add_segmentation(result, reference, f"{name} {kind}")
+        elif output.IsA(LABELMAP_CLASS):
+            fill_labelmap(output, result, reference)
         else:
-            (fill_labelmap if output.IsA(LABELMAP_CLASS) else fill_segmentation)(output, result, reference)
+            fill_segmentation(output, result, reference, _holds_proposed_cavity(output))
         write_record(output, result, inputs, images, uncertain)
         mark_unedited(output)
     start_afresh(output)
+    output.RemoveAttribute(REVIEWED)
     return output
+
+
+def _holds_proposed_cavity(node: Node) -> bool:
+    record = read_record(node)
+    with suppress(InputError):
+        if record and record.provenance.is_cavity_proposed:
+            cavity = Outline.of(node).read().cavity
+            return bool(cavity and cavity.is_proposed)
+    return False

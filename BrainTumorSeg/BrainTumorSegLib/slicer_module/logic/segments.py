@@ -60,25 +60,28 @@ def add_segmentation(result: Segmentation, reference: Node, name: str) -> Node:
     node = add_node(SEGMENTATION_CLASS, name)
     file_beside(node, reference)
     fill_segmentation(node, result, reference)
-    for own in result.user_segments:
-        _put_user_segment(node, own, reference)
     return node
 
 
-def fill_segmentation(node: Node, result: Segmentation, reference: Node) -> None:
-    """Replace the segments of an earlier result, and keep all others."""
+def fill_segmentation(node: Node, result: Segmentation, reference: Node, drop_cavity: bool = False) -> None:
+    """Replace the segments of an earlier result, and keep all others. A cavity that stays wins over a proposed one."""
     box = boxes.around(result.tissues.array != 0) or boxes.whole((1, 1, 1))
     labels = Convention.BRATS_2023.from_tissues(result.tissues.array[box])
     labels[~np.isin(labels, list(result.names))] = 0  # or a segment added later would inherit them
     layer = _layer(labels, box, reference)  # first, so that a failure spares the node
     segmentation, had_surface = node.GetSegmentation(), has_surface(node)
-    for each in our_segment_ids(node):
+    for each in filter(None, [*our_segment_ids(node), cavity_id(node) if drop_cavity else None]):
         segmentation.RemoveSegment(each)
     if segmentation.GetNumberOfSegments() == 0:
         segmentation.SetSourceRepresentationName(LABELMAP)
         place_on(node, reference)
     node.CreateDefaultDisplayNodes()
-    _attach(node, [layer] * len(result.names), result, had_surface)
+    _attach(node, [layer] * len(result.names), result)
+    for own in result.user_segments:
+        if not (own.is_proposed and cavity_id(node)):
+            _put_user_segment(node, own, reference)
+    if had_surface:
+        node.CreateClosedSurfaceRepresentation()
 
 
 def cavity_id(node: Node) -> str | None:
@@ -111,7 +114,9 @@ def update_segments(node: Node, result: Segmentation, memberships: np.ndarray, r
     cavity, segment_id = UserSegment.of(CAVITY, memberships >> CAVITY_LABEL > 0), cavity_id(node)
     if segment_id or cavity.voxels.any():
         _put_user_segment(node, cavity, reference, segment_id)
-    _attach(node, layers, result, had_surface)
+    _attach(node, layers, result)
+    if had_surface:
+        node.CreateClosedSurfaceRepresentation()
     note_edits(node)
 
 
@@ -150,7 +155,7 @@ def _layer(labels: np.ndarray, box: boxes.Box, reference: Node) -> Any:
     return layer
 
 
-def _attach(node: Node, layers: list[Any], result: Segmentation, with_surface: bool) -> None:
+def _attach(node: Node, layers: list[Any], result: Segmentation) -> None:
     """`layers` has one for each of the result's segments."""
     segmentation = node.GetSegmentation()
     for kind, layer in zip(kinds_in(result), layers, strict=True):
@@ -162,8 +167,6 @@ def _attach(node: Node, layers: list[Any], result: Segmentation, with_surface: b
             raise RuntimeError(f"Slicer could not add the segment {kind.name}.")
     for layer in set(layers):
         layer.Modified()  # tells the views
-    if with_surface:
-        node.CreateClosedSurfaceRepresentation()
 
 
 def _put_user_segment(node: Node, own: UserSegment, reference: Node, segment_id: str | None = None) -> None:

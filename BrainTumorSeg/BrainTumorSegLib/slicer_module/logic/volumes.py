@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import slicer
 
+from ...core.labels import CAVITY_LABEL
 from ...core.segment_kinds import kinds_in
 from ...core.segmentation import Segmentation
 from ...core.volume import Volume
@@ -22,7 +23,12 @@ _TABLE_ATTRIBUTE = "BrainTumorSeg.Segments"
 
 def fill_labelmap(node: Node, result: Segmentation, reference: Node) -> None:
     labels = result.labels().array
-    colours = _shared_table({int(kind.label): (kind.name, kind.colour) for kind in kinds_in(result)})
+    legend: dict[int, tuple[str, tuple[float, ...]]] = {
+        kind.label: (kind.name, kind.colour) for kind in kinds_in(result)
+    }
+    if cavity := result.cavity:
+        legend[CAVITY_LABEL] = cavity.name, cavity.colour
+    colours = _shared_table(legend)
     _fill_volume(node, labels, reference)
     node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
@@ -111,5 +117,5 @@ def _add_table(name: str, entries: LabelLegend) -> Node:
         table.SetNumberOfColors(max(entries, default=0) + 1)
         table.SetColor(0, "background", 0, 0, 0, 0)
         for label, (meaning, colour) in entries.items():
-            table.SetColor(label, meaning, *colour, 1)
+            table.SetColor(int(label), meaning, *colour, 1)
     return table

@@ -11,7 +11,7 @@ from ...core.labels import Convention
 from ...io.outputs import WouldReplaceError, why_kept
 from ..logic import Job
 from .action import Action, offer_packages
-from .comparison import FollowUpSection
+from .follow_up import FollowUpSection
 from .review import Review
 from .widgets import Choices, add_fields, logic
 
@@ -46,12 +46,15 @@ class ExportSection:
         self.anonymous = choices.checkbox("Anonymous", "Anonymous", "Leave the patient's identity out of the report.")
         rows.addWidget(self.anonymous)
         self.report = Action(rows, "Report...", "the report", start=self._report, done=self._open)
+        self.page = Action(rows, "Follow-up report...", "that report", start=self._follow_up_page, done=self._open)
+        follow_up.on_change.append(self._refresh)
         self.format.connect("currentIndexChanged(int)", self._refresh)
         review.on_change.append(self._refresh)
 
     def _refresh(self) -> None:
         self.convention.enabled = _FORMATS[self.format.currentText][1] is None
-        for action in (self.export, self.report):
+        self.page.row.visible = self._follow_up.followed is not None
+        for action in (self.export, self.report, self.page):
             if action.job is None:  # one that is under way is finished
                 action.reset()
 
@@ -72,16 +75,29 @@ class ExportSection:
         )
 
     def _report(self) -> Job | None:
-        outline, earlier = self._review.outline, self._follow_up.earlier
-        ending, anonymous = _REPORT_FORMATS[self.report_format.currentText], self.anonymous.checked
-        if ending == ".pdf":
-            offer_packages("pdf")
-        options = {"reviewer": self.reviewer.text, "anonymous": anonymous, "same_patient": self._follow_up.same_patient}
+        outline, anonymous = self._review.outline, self.anonymous.checked
+        options = {"reviewer": self.reviewer.text, "anonymous": anonymous}
         return self._save(
             "Tumour report" if anonymous else logic.scene.name_of(outline.node),  # a node may be named after a patient
-            ending,
-            lambda path, overwrite: logic.start_report(outline, path, earlier, overwrite=overwrite, **options),
+            self._page_ending(),
+            lambda path, overwrite: logic.start_report(outline, path, overwrite=overwrite, **options),
         )
+
+    def _follow_up_page(self) -> Job | None:
+        followed, anonymous = self._follow_up.followed, self.anonymous.checked
+        assert followed is not None
+        return self._save(
+            "Follow-up",
+            self._page_ending(),
+            lambda path, overwrite: logic.start_follow_up_page(
+                followed, path, anonymous=anonymous, overwrite=overwrite
+            ),
+        )
+
+    def _page_ending(self) -> str:
+        if (ending := _REPORT_FORMATS[self.report_format.currentText]) == ".pdf":
+            offer_packages("pdf")
+        return ending
 
     def _saved(self, path: Path) -> None:
         self.export.say(f"Saved as {path}.")

@@ -161,14 +161,16 @@ class Settings:
         self.brain_mask = choices.selector("BrainMask", MASK_CLASSES, "Find the brain automatically")
         add_fields(rows, {"Output:": self.output, "Model file:": self.model, "Brain mask:": self.brain_mask})
         self.trust = choices.checkbox("Trust", TRUST, "Segment even if a scan looks like another sequence.")
+        self.surgery = choices.checkbox("PostOperative", "After surgery", "Propose a resection cavity.")
         self.keep = {name: choices.checkbox(name.capitalize(), *words) for name, words in _KEEP.items()}
-        for box in (self.trust, *self.keep.values()):
+        for box in (self.surgery, self.trust, *self.keep.values()):
             rows.addWidget(box)
 
     def on_change(self, listener: Callable[[], None]) -> None:
         self.method.connect("currentIndexChanged(int)", listener)
         Choices.on_path_changed(self.model, listener)
-        self.trust.connect("toggled(bool)", listener)
+        for box in (self.trust, self.surgery):
+            box.connect("toggled(bool)", listener)
         for selector in (self.output, self.brain_mask):
             on_other_node(selector, listener)
 
@@ -182,6 +184,7 @@ class Settings:
             "output": self.output.currentNode(),
             "brain_mask": self.brain_mask.currentNode(),
             "trust_sequences": self.trust.checked,
+            "post_operative": self.surgery.checked,
             **{name: box.checked for name, box in self.keep.items()},
         }
 
@@ -196,12 +199,13 @@ class Settings:
             "" if method == DEFAULT_METHOD else f"With the method {method}.",
             model and f"With your model {Path(model).name}, whose accuracy is its own.",
             mask and f"With your brain mask {logic.scene.name_of(mask)}.",
+            "After surgery: a resection cavity is proposed." if self.surgery.checked else "",
             "The sequences are not checked against the scans' content." if self.trust.checked else "",
         ]
         show_text(self.summary, as_lines(lines))
 
     def forget_visit(self) -> None:
         """What was chosen for one visit must not apply to the next."""
-        self.trust.checked = False
+        self.trust.checked = self.surgery.checked = False
         for selector in (self.output, self.brain_mask):
             selector.setCurrentNode(None)

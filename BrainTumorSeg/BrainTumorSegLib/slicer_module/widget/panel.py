@@ -10,9 +10,10 @@ from ...io.outputs import WouldReplaceError
 from ..logic import Job, Node
 from ..worker import pool
 from .action import Action, abandon_all, after_pause, offer_packages
-from .comparison import ComparisonSection, FollowUpSection
+from .comparison import ComparisonSection
 from .corrections import CorrectionSection
 from .export import ExportSection
+from .follow_up import FollowUpSection
 from .inputs import ScanSection, Settings
 from .measurements import MeasurementSection
 from .places import PlacesSection
@@ -38,9 +39,9 @@ class Panel:
         self.places = PlacesSection(review)
         self.corrections = CorrectionSection(review)
         self.measurements = MeasurementSection(review)
-        self.follow_up = FollowUpSection(review, choices)
         self.comparison = ComparisonSection(review, choices)
         self.provenance = ProvenanceSection(review)
+        self.follow_up = FollowUpSection(rows, choices, review, self.settings)
         self.export = ExportSection(review, choices, self.follow_up)
         self.training = TrainingSection(rows, choices, review, self.settings)
         rows.addStretch(1)
@@ -109,6 +110,7 @@ class Panel:
         self._has_new_scans = self._has_new_scene = False
         self.review.show_if_needed()
         self.comparison.compare.refresh()
+        self.follow_up.refresh()
         self._refresh()
 
     def _on_added(self, is_scan: bool) -> None:
@@ -126,7 +128,7 @@ class Panel:
 
     def _on_closed(self) -> None:
         pool.dismiss_idle()
-        self.settings.trust.checked = False
+        self.settings.trust.checked = self.settings.surgery.checked = False
         if self.segment.job is None:  # else it is about to say why it has stopped
             self.segment.say("")
         self._on_imported()

@@ -16,7 +16,7 @@ class PlacesSection:
         self._review = review
         self._places: list[Place] = []
         self.heading, self.table = add_text(review.rows, warning=True), add_table(review.rows)
-        self.undo = button("Take it out again", self._undo, "Edits by hand stay.")
+        self.undo = button("Undo adding", self._undo, "Edits by hand stay.")
         self.accept = Action(review.rows, "Add to the tumour", start=self._accept, beside=(self.undo,))
         self.table.connect("cellClicked(int,int)", self._jump)
         review.on_other.append(self.accept.reset)

@@ -7,10 +7,10 @@ import qt
 import slicer
 
 from ...core.errors import InputError
-from ...core.labels import Region
+from ...core.labels import Region, Tissue
 from ...core.segmentation import Segmentation
 from ...core.sequences import MriSequence
-from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes
+from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes, SceneVisit
 from .action import after_pause
 from .inputs import ScanSection
 from .widgets import (
@@ -80,12 +80,21 @@ class Review:
         self.on_change.append(lambda: section.setVisible(self.labels is not None))
         return section, rows
 
-    def present(self, node: Node) -> None:
-        """Review this node, and turn the views to it."""
+    def present_visit(self, visit: SceneVisit) -> None:
+        """Its outline, or without one its scan alone."""
+        if visit.outline is not None:
+            self.present(visit.outline, visit.scans)
+            return
+        if logic.scene.holds(self.node):
+            logic.views.hide_result(self.node)
+        logic.views.show_layers(visit.reference)
+
+    def present(self, node: Node, scans: ScanNodes | None = None) -> None:
+        """Review this node, and turn the views to it. One from elsewhere lies on `scans`, or on the chosen ones."""
         with self._choices.automatically():
             self.selector.setCurrentNode(node)
         before = self.node
-        self._take(node)
+        self._take(node, scans)
         if before is not node and logic.scene.holds(before):  # two overlays blend into colours that mean nothing
             logic.views.hide_result(before)
         if self.labels:
@@ -116,8 +125,8 @@ class Review:
         self._pause.stop()
         self._watch.stop()
 
-    def _take(self, node: Node | None) -> None:
-        self.node, self.labels, self._borrowed_scans = node, None, self._scans.chosen
+    def _take(self, node: Node | None, scans: ScanNodes | None = None) -> None:
+        self.node, self.labels, self._borrowed_scans = node, None, scans or self._scans.chosen
         for listener in self.on_other:
             listener()
         self._read()
@@ -190,6 +199,10 @@ class ResultSummary:
         notes = [*labels.notes, *(record.notes if record else ())]
         if record:  # the places have a table of their own, which follows the edits
             notes = [note for note in notes if not any(each.description in note for each in record.provenance.places)]
+        if record and record.provenance.is_cavity_proposed and not (labels.cavity and labels.cavity.is_proposed):
+            from ...methods.cavity import PROPOSED
+
+            notes = [note for note in notes if note != PROPOSED]
         is_filled = labels.tissues.array.any()
         if record and is_filled and not any(record.volumes_ml.values()):
             from ...pipeline import NO_TUMOUR
@@ -199,8 +212,9 @@ class ResultSummary:
             notes.insert(0, _EDITED)
         if not (record and record.inputs):
             scan = logic.scene.name_of(self._review.outline.reference)
-            notes.append(f"It is taken to outline {scan}, as chosen under Scans.")
-        return [_EDEMA, *notes] if is_filled and {Region.WHOLE, Region.CORE} <= set(labels.regions) else notes
+            notes.append(f"It is taken to outline {scan}. To change that, choose under Scans.")
+        has_edema = Region.CORE in labels.regions and (labels.tissues.array == int(Tissue.EDEMA)).any()
+        return [_EDEMA, *notes] if has_edema else notes
 
     def _other_scan(self) -> tuple[MriSequence, Node] | None:
         with suppress(InputError):  # its scans may be leaving the scene
@@ -245,7 +259,8 @@ class ResultSummary:
 
 def _volumes(labels: Segmentation) -> list[str]:
     volumes = [(region.display_name, ml) for region, ml in labels.volumes_ml.items()]
-    volumes += [(own.name, own.voxels.sum() * labels.tissues.voxel_mm3 / 1000) for own in labels.user_segments]
+    for own in labels.user_segments:
+        volumes.append((own.name + " (proposed)" * own.is_proposed, own.voxels.sum() * labels.tissues.voxel_mm3 / 1000))
     return [f"{sentence_case(name)}: {ml:.1f} mL" for name, ml in volumes]
 
 

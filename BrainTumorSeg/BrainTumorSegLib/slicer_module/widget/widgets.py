@@ -75,6 +75,13 @@ def button(text: str, clicked: Callable[[], object], tip: str = "") -> Widget:
     return made
 
 
+def checkbox(text: str, clicked: Callable[..., object]) -> Widget:
+    """`clicked` may take whether it is now ticked. Setting that from code does not call it."""
+    box = qt.QCheckBox(text)
+    box.connect("clicked(bool)", clicked)
+    return box
+
+
 def enable(widget: Widget, obstacle: str, tip: str) -> None:
     """A disabled button's tool tip says why."""
     widget.enabled = not obstacle

@@ -15,10 +15,11 @@ from ...io.provenance import Provenance
 from ...methods.registry import DEFAULT_METHOD
 
 if TYPE_CHECKING:
+    from ...follow_up import FollowUp
     from ...measure.measurements import LesionChoice, Measurements
     from ...measure.scores import Scores
     from ...measure.uncertainty import UncertainRegion
-    from ...report.content import Visit
+    from ...report.visit import Visit
 
 Case = tuple[Study, Path | None, bool, dict[Region, Volume]] | None
 """The study, the model, whether to trust its sequences, and any probabilities. None is the case last worked on."""
@@ -38,17 +39,23 @@ class VisitCopy:
     headers: dict[MriSequence, Path]
 
     def as_visit(self) -> "Visit":
-        from ...report.content import Visit
+        from ...report.visit import Visit
 
-        labels, study = self.labels, self.study
-        if self.headers:
-            from ...io.dicom.identity import read_identity
-
-            study = replace(study, identity=read_identity(self.headers))
+        labels, study = self.labels, _identified(self.study, self.headers)
         reading = " ".join(labels.notes) or None
         return Visit(
             labels.tissues, labels.regions, study, self.provenance, reading, labels.user_segments, self.choices
         )
+
+
+@dataclass(frozen=True, eq=False)
+class VisitToFollow:
+    """`headers` are as in `VisitCopy`, and `fields` are the others of a `VisitInput`."""
+
+    study: Study
+    headers: dict[MriSequence, Path]
+    drawn: VisitCopy | None
+    fields: dict[str, Any]
 
 
 def segment(
@@ -98,15 +105,36 @@ def measure(visit: VisitCopy, progress: Progress) -> "Measurements":
     return visit.as_visit().measurements
 
 
-def follow_up(visit: VisitCopy, previous: VisitCopy, same_patient: bool, progress: Progress) -> tuple[Any, Any, Volume]:
-    """The alignment, the change and its map."""
+def follow_up(visit: VisitCopy, previous: VisitCopy, same_patient: bool, progress: Progress) -> tuple[Any, ...]:
+    """The alignment, the change, its map, and the notes on comparing like with like."""
     from ...report.content import Report
 
     progress("Aligning and measuring the two visits", 0)
     report = Report.of(visit.as_visit(), previous.as_visit(), same_patient=same_patient)
     found = report.follow_up
     assert found is not None
-    return found.alignment, found.change, report.growth_map(found.change.region)
+    return found.alignment, found.change, report.growth_map(found.change.region), found.notes
+
+
+def follow_patient(visits: list[VisitToFollow], options: dict[str, Any], progress: Progress) -> "FollowUp":
+    from ...follow_up import VisitInput, following
+
+    given = []
+    for visit in visits:
+        fields, drawn = visit.fields, visit.drawn
+        if drawn:
+            outline = drawn.provenance.restored_to(drawn.labels) if drawn.provenance else drawn.labels
+            fields = fields | {"outline": outline, "choices": drawn.choices}
+        given.append(VisitInput(scans=_identified(visit.study, visit.headers), **fields))
+    return following.follow_patient(given, **options, progress=progress)
+
+
+def follow_up_page(followed: "FollowUp", path: Path, anonymous: bool, overwrite: bool, progress: Progress) -> Path:
+    from ...follow_up.outputs import write_follow_up_page
+
+    progress("Writing the follow-up", 0)
+    write_follow_up_page(followed, path, anonymous=anonymous, overwrite=overwrite)
+    return path
 
 
 def report(
@@ -161,3 +189,11 @@ def score_pairs(
         regions = tuple(region for region in Region if region in first.regions and region in second.regions)
         rows.append((first.tissues.name, second.tissues.name, score(first.tissues, second.tissues, regions)))
     return rows
+
+
+def _identified(study: Study, headers: dict[MriSequence, Path]) -> Study:
+    if not headers:
+        return study
+    from ...io.dicom.identity import read_identity
+
+    return replace(study, identity=read_identity(headers))
