@@ -79,7 +79,7 @@ def segment(
     regions = model.regions_from(sequences)
     prediction = predict_prepared(ready, model, progress)
     source, reference = grid.cropped(prediction.box), study.reference
-    places = tuple(_place(left_out, grid) for left_out in prediction.places)
+    places = tuple(place_on(left_out, grid) for left_out in prediction.places)
     notes = [f"{LEFT_OUT} {place.description}." for place in places]
     if not places and not prediction.tissues.any():
         notes.append(NO_TUMOUR)
@@ -164,7 +164,8 @@ def _sequences_to_use(study: Study, info: MethodInfo, model: Model) -> tuple[Mri
     return info.sequences_to_use(known)
 
 
-def _place(left_out: LeftOut, grid: Grid) -> Place:
+def place_on(left_out: LeftOut, grid: Grid) -> Place:
+    """A place that was left out on this working grid."""
     side = side_of(left_out.box, left_out.tissues > 0, grid.shape)
     return Place.of(Volume(left_out.tissues, grid.cropped(left_out.box).ijk_to_ras), side)
 

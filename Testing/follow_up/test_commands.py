@@ -137,11 +137,13 @@ def test_a_new_visit_costs_a_batch_one_segmentation_and_one_registration(tmp_pat
     assert run(2, scanned(1)) == run(10, scanned(2)) == {"segment": 1, "align": 1}
     assert run() == {}
     with (tmp_path / "out" / "follow-up.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = [(row["patient"], row["labels"], row["assessment"]) for row in csv.DictReader(file)]
-    assert rows == [
-        ("sub-1", "sub-1_ses-1.nii.gz", "baseline"),
-        ("sub-1", "sub-1_ses-2.nii.gz", "within repeatability"),
-        ("sub-1", "sub-1_ses-10.nii.gz", "growth crosses a threshold"),
+        rows = list(csv.DictReader(file))
+    measured = read_labels(tmp_path / "out" / rows[2]["labels"]).volumes_ml[Region.ENHANCING]
+    assert measured == pytest.approx(float(rows[2]["enhancing_ml"]), abs=0.001)
+    assert [(row["patient"], row["case"], row["assessment"]) for row in rows] == [
+        ("sub-1", "sub-1_ses-1", "baseline"),
+        ("sub-1", "sub-1_ses-2", "within repeatability"),
+        ("sub-1", "sub-1_ses-10", "growth crosses a threshold"),
     ]
     assert (tmp_path / "out" / "spider-plot.png").exists()
 

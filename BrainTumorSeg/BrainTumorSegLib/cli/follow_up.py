@@ -8,7 +8,7 @@ Visits are ordered by date, and without dates as given. A label file in a visit'
 outline; the other visits are segmented. In place of folders, a list of cases as for batch can choose each scan.
 
 OUT_DIR gets follow-up.html, follow-up.csv and VISIT.nii.gz. Edit those labels and run the command again: they are
-kept as reviewed, and steady the outlines of the other visits.
+kept as reviewed, and the other visits' outlines keep to them wherever the scans agree.
 """
 
 import argparse

@@ -52,7 +52,7 @@ class FollowedVisit:
     source
         Its position among the visits as they were given.
     steadied_by
-        The index of the visit whose reviewed outline steadied this one.
+        The index of the visit whose outline steadied this one.
     is_as_given
         Whether `result` is the outline that came with the visit.
     follows_surgery

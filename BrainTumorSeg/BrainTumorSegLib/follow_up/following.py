@@ -176,7 +176,7 @@ class _OpenVisit:
 
 class _Follower:
     """
-    A visit is registered to the reviewed visit that steadies it, or else to the one that was followed last.
+    A visit is registered to the visit that steadies it, or else to the one that was followed last.
 
     Until `finished`, transforms lead to the space of the visit that was followed first.
     """
@@ -271,12 +271,10 @@ class _Follower:
 
         def make() -> Segmentation:
             result = opened.automatic
-            if guide is not None and self._target and (target := self._target[1]).outline:
-                reviewed = replace(
-                    target.outline, tissues=moved(target.outline.tissues, np.linalg.inv(target.to_labels))
-                )
-                to_present = np.linalg.inv(alignment.transform)
-                result = steadied(opened.evidence, target.evidence, reviewed, to_present, self._settings.regions)
+            if guide is not None and self._target:
+                target, to_present = self._target[1], np.linalg.inv(alignment.transform)
+                outline = moved(self._done[guide].labels.tissues.unpacked(), np.linalg.inv(target.to_labels))
+                result = steadied(opened.evidence, target.evidence, outline, to_present, self._settings.regions)
             if is_post_operative and not result.cavity:
                 earlier = self._place_of_cavity(index)
                 placed = None if earlier is None else moved(earlier, np.linalg.inv(to_root))
@@ -331,15 +329,17 @@ class _Follower:
         return any(visit.given.post_operative or visit.shows_cavity for visit in self._visits[: index + 1])
 
     def _guide_of(self, index: int) -> int | None:
-        """The last reviewed visit before an automatic one, or else the first after it, with no operation between."""
+        """
+        Of the visits with no operation between them and this one: the last reviewed one before it, or else the first
+        after it, or else the earliest. A chain from each visit to the next would let errors add up.
+        """
         if self._visits[index].is_reviewed:
             return None
-        for other in (*reversed(range(index)), *range(index + 1, len(self._visits))):
-            first, last = sorted((index, other))
-            if (
-                self._visits[other].is_reviewed
-                and self._is_post_operative(first) == self._is_post_operative(last)
-                and not any(map(self._follows_surgery, range(first + 1, last + 1)))
-            ):
-                return other
-        return None
+        others = (*reversed(range(index)), *range(index + 1, len(self._visits)))
+        alike = [other for other in others if not self._is_surgery_between(*sorted((index, other)))]
+        earliest = min((other for other in alike if other < index), default=None)
+        return next((other for other in alike if self._visits[other].is_reviewed), earliest)
+
+    def _is_surgery_between(self, first: int, last: int) -> bool:
+        differ = self._is_post_operative(first) != self._is_post_operative(last)
+        return differ or any(map(self._follows_surgery, range(first + 1, last + 1)))

@@ -35,7 +35,7 @@ class VisitInput:
         Labels that were drawn on these scans, or their file.
     reviewed
         Whether a person has checked the outline. By default yes, unless it is a result of ours that nobody edited.
-        Such a result stands only if it was made as the other visits' are.
+        Such a result spares a segmentation if it was made as the other visits' are.
     post_operative
         True for the first scan after an operation. It may be true for those that follow too.
     choices

@@ -46,7 +46,7 @@ def curves(followed: FollowUp, region: Region) -> Figure:
 
 
 def same_slice(followed: FollowUp, region: Region, track: LesionTrack | None = None) -> Figure:
-    """One plane of the head at every visit, through a lesion's middle when it was largest; by default the largest lesion."""
+    """One plane at every visit, through a lesion's middle when it was largest. By default, the largest lesion."""
     track = track or max(followed.tracks[region], key=lambda each: max(each.volumes_ml), default=None)
     chosen = int(np.argmax(track.volumes_ml)) if track else len(followed.visits) - 1
     view = _view_through(followed, track, chosen)

@@ -16,7 +16,7 @@ THRESHOLDS = (
     "RANO 2.0's size thresholds are +25% in the targets' sum of products or +40% in volume against the nadir, and -50% "
     "or -65% against the baseline; for non-enhancing disease also -25% or -40%. The nadir is the smallest volume since "
     "the baseline. The targets are the baseline's, with all that they merge with or split into. A change in volume of "
-    f"under {REPEATABILITY_PERCENT}% or {SMALLEST_CHANGE_ML} mL is within repeatability, and then crosses no threshold. "
+    f"under {REPEATABILITY_PERCENT}% or {SMALLEST_CHANGE_ML} mL is within repeatability, and crosses no threshold. "
     "The sum of products crosses one only if the targets' volume has changed by that share too."
 )
 PICTURES = "The pictures show the scans as the model saw them, without the skull. The patient's right is on the left."
