@@ -19,6 +19,7 @@ SMALLEST_LESION_MM3 = 10.0
 SMALLEST_FOCUS_ML = 0.1
 _SMALLEST_EDEMA_FOCUS_ML = 0.5
 MOST_TARGETS = 3
+_LESION_REGIONS: tuple[Region, ...] = (Region.ENHANCING, Region.WHOLE)
 _CHOICE_REACH_MM = 5
 
 NO_SCAN = "The side and the location are not told: that takes a scan."
@@ -191,7 +192,7 @@ def measure(
     transform = find_template_transform(scan) if box and scan else None
     notes = [NO_BRAIN if scan else NO_SCAN] if box and transform is None else []
     lesions = {}
-    for region in [each for each in (Region.ENHANCING, Region.WHOLE) if each in regions] or [Region.CORE]:
+    for region in [each for each in _LESION_REGIONS if each in regions] or [Region.CORE]:
         parts = _parts(masks[region])
         chosen = _choices_by_part(parts, [choice for choice in choices if choice.region is region], notes)
         lesions[region] = _with_targets(
@@ -215,8 +216,8 @@ def measure(
 
 def summary_row(found: Measurements) -> dict[str, Any]:
     """A case's `SUMMARY_COLUMNS`. What the labels cannot tell is left out, never given as 0."""
-    volumes = {**found.volumes_ml, **found.tissues_ml}
-    row: dict[str, Any] = {f"{name}_ml": round(volume, 3) for name, volume in volumes.items()}
+    volumes = [*found.volumes_ml.items(), *found.tissues_ml.items()]
+    row: dict[str, Any] = {f"{name}_ml": round(volume, 3) for name, volume in volumes}
     row |= {"side": found.side, "foci": found.foci}
     if location := found.location:
         row["location"], row["deep_structures"] = location.description, ", ".join(location.structures)

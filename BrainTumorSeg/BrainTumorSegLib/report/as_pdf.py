@@ -18,7 +18,7 @@ def as_pdf(document: Document) -> bytes:
     with tempfile.TemporaryDirectory() as folder:  # Typst reads pictures from files only
         sections = [[_data(block, Path(folder)) for block in section] for section in document.sections]
         content = json.dumps(vars(document) | {"sections": sections}, ensure_ascii=False)
-        return typst.compile(
+        return typst.compile(  # type: ignore[misc]  # its hints want the source and the root to be of one type
             _LAYOUT.read_bytes(),
             root=folder,
             font_paths=[str(Path(noto_cjk_sans_jp_regular.__file__).parent)],

@@ -64,7 +64,8 @@ def summary(found: Measurements) -> str:
     foci = "One focus" if found.foci <= 1 else f"{found.foci} foci"
     core = ""
     if found.core_diameters:
-        core = " The core measures {:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm.".format(*found.core_diameters.lengths_mm)
+        size = "{:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm".format(*found.core_diameters.lengths_mm)
+        core = f" The {'largest ' * (found.foci > 1)}core measures {size}."
     if not (location := found.location):
         return f"{foci}.{core}"
     midline = "Crosses the midline" if location.crosses_midline else "Does not cross the midline"
