@@ -68,7 +68,8 @@ def visits_to_follow(visits: Sequence[SceneVisit | Node] | None = None) -> list[
     """A result stands for its visit. By default all in the scene that the user has not left out."""
     if visits is None:
         visits = [visit for visit in scene_visits() if not visit.is_left_out]
-    checked, taken = [], set()
+    checked = []
+    taken: set[Node] = set()
     for given in visits:
         if not isinstance(given, SceneVisit):
             inputs, is_ticked = Outline.of(given).inputs, bool(given.GetAttribute(REVIEWED))
@@ -77,9 +78,10 @@ def visits_to_follow(visits: Sequence[SceneVisit | Node] | None = None) -> list[
             visit = replace(given, scans=given_scans(**{str(name): scan for name, scan in given.scans.items()}))
         Inputs(visit.scans).check()
         visit.as_outline()
-        if twice := taken & {*visit.scans.values(), visit.outline} - {None}:
+        nodes = set(filter(None, (*visit.scans.values(), visit.outline)))
+        if twice := taken & nodes:
             raise InputError(f"{twice.pop().GetName()} is given for two visits.")
-        taken |= {*visit.scans.values(), visit.outline}
+        taken |= nodes
         checked.append(visit)
     if len(checked) < 2:
         raise InputError("A follow-up takes two visits or more. Load the scans of each.")
@@ -125,7 +127,7 @@ def start_page(followed: SceneFollowUp, path: Path, anonymous: bool, overwrite: 
 
 def _copy(visit: SceneVisit) -> tasks.VisitToFollow:
     study, outline = read_study(visit.scans), visit.as_outline()
-    drawn = outline and replace(outline.visit(), study=study)  # so that the scans are sent once
+    drawn = replace(outline.visit(), study=study) if outline else None  # so that the scans are sent once
     fields = {"name": visit.name, "date": visit.date, "post_operative": visit.post_operative}
     return tasks.VisitToFollow(study, header_files(visit.scans), drawn, fields | {"reviewed": visit.is_reviewed})
 
