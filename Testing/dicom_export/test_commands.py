@@ -8,15 +8,24 @@ import numpy as np
 import pydicom
 import pytest
 
-from BrainTumorSegLib import InputError, Segmentation, Volume, find_case, read_labels, save_dicom, save_labels
+from BrainTumorSegLib import (
+    InputError,
+    Segmentation,
+    Volume,
+    find_case,
+    read_labels,
+    read_study,
+    save_dicom,
+    save_labels,
+)
 from BrainTumorSegLib.cli import main
-from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.segments import meanings_of
 from BrainTumorSegLib.phantom import make_phantom
 from support.dicom_writer import write_series, write_study
-from support.volumes import OBLIQUE
+from support.volumes import OBLIQUE, reordered
 
 highdicom = pytest.importorskip("highdicom")
 
@@ -92,6 +101,8 @@ def test_another_programs_structure_set_is_read_with_its_holes_and_organs(scans,
     [
         (["edema", "resection cavity (non-enhancing)"], ["edema", None]),
         (["Brainstem", "GTV", "CTV tumour bed"], [None, "whole", None]),
+        (["GTV", "GTV+5mm", "tumour bed"], ["whole", None, None]),
+        (["resection cavity"], [None]),
         (["edema", "tumour"], None),
         (["edema", "Segment_2"], None),
         (["Lens", "Chiasm"], None),
@@ -99,6 +110,74 @@ def test_another_programs_structure_set_is_read_with_its_holes_and_organs(scans,
 )
 def test_names_tell_tumour_from_the_users_segments_or_are_not_guessed(names, meanings):
     assert meanings_of(names) == meanings
+
+
+def foreign_file(scans, format, **masks):
+    """other.dcm, with segments of these names on the series in the folder `scans`."""
+    case = find_case(scans)
+    grid = read_study(case).reference
+    own = tuple(UserSegment.of(name, mask) for name, mask in masks.items())
+    nothing = Segmentation(replace(grid, array=np.zeros(grid.array.shape, np.uint8)), ALL_REGIONS[:1], "cascade")
+    save_dicom(replace(nothing, user_segments=own), case, "other.dcm", format, overwrite=True)
+    file = pydicom.dcmread("other.dcm")
+    file.remove_private_tags()
+    del (file.SegmentSequence if format == "seg" else file.StructureSetROISequence)[0]
+    file.save_as("other.dcm")
+
+
+def test_a_cavity_or_an_organ_is_never_taken_for_the_tumour(scans):
+    foreign_file("scans", "rtstruct", GTV=(LABELS > 0) | CAVITY, Cavity=CAVITY)
+    np.testing.assert_array_equal(read_labels("other.dcm", find_case("scans")).tissues.array > 0, LABELS > 0)
+    foreign_file("scans", "seg", Cavity=CAVITY)
+    alone = read_labels("other.dcm")
+    assert (alone.volumes_ml["whole"], alone.cavity.voxels.sum()) == (0, CAVITY.sum())
+    foreign_file("scans", "seg", PTV=CAVITY)
+    with pytest.raises(InputError, match="'PTV'"):
+        read_labels("other.dcm")
+
+
+@pytest.mark.parametrize("format", ["seg", "rtstruct"])
+def test_labels_of_thick_slices_are_not_put_on_every_third_thin_one(tmp_path, monkeypatch, format):
+    monkeypatch.chdir(tmp_path)
+    thick = np.ones((3, 20, 24), np.uint8)
+    write_series(VOLUME, tmp_path / "study" / "thin")
+    write_series(Volume(thick, OBLIQUE @ np.diag([1, 1, 3, 1])), tmp_path / "study" / "thick", "flair")
+    foreign_file("study/thick", format, tumour=thick)
+    volume = read_labels("other.dcm", find_case("study")).volumes_ml["whole"]
+    assert volume == pytest.approx(thick.size * 3 * VOLUME.voxel_mm3 / 1000, rel=1e-3)
+
+
+@pytest.mark.parametrize("regions", [["enhancing"], ["core"], ["whole", "enhancing"]], ids="+".join)
+@pytest.mark.parametrize("name", ["out.dcm", "out.seg.nrrd", "out.nii.gz"])
+def test_a_result_tells_no_more_regions_than_its_model_did(scans, regions, name):
+    labels = {"enhancing": LABELS * (LABELS == 3), "core": LABELS * (LABELS == 1), "whole": LABELS * (LABELS > 1)}
+    save_labels(Segmentation(Volume(labels[regions[0]], OBLIQUE), tuple(map(Region, regions)), "cascade"), "a.nii")
+    assert run("convert", "a.nii", "--images", "scans", "-o", name) == 0
+    assert list(read_labels(name).regions) == regions
+    assert run("convert", "truth.nii.gz", "--images", "scans", "-o", name) == 0  # unedited, so it may be replaced
+
+
+def test_results_in_the_studys_folder_disturb_nothing(scans, tmp_path):
+    write_volume(reordered(VOLUME, flips=(1,)), tmp_path / "flipped.nii.gz")  # as dcm2niix stores the rows
+    before = find_case("scans")
+    for format in ("seg", "rtstruct", "sr"):
+        assert (
+            run("convert", "flipped.nii.gz", "--images", "scans", "--format", format, "-o", f"scans/{format}.dcm") == 0
+        )
+    assert find_case("scans").scan_files == before.scan_files
+    np.testing.assert_array_equal(read_labels("scans/seg.dcm").tissues.array, LABELS)
+
+
+def test_folders_of_dicom_labels_are_evaluated(scans, tmp_path, capsys):
+    result, case = Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case("scans")
+    for name in ("p1.seg", "p1.rtstruct", "p1.sr", "p2.rtstruct", "p3.sr"):
+        save_dicom(result, case, f"dicom/{name}.dcm", name.split(".")[1])
+    for name in ("p1", "p2", "p3"):
+        write_volume(VOLUME, tmp_path / "images" / f"{name}.nii.gz")
+    for folders, missing in ((("dicom", "images"), ["p3"]), (("images", "dicom"), [])):
+        assert run("evaluate", *folders, "--json") == 0
+        found = json.loads(capsys.readouterr().out)
+        assert (found["missing"], [found["cases"][name]["core"]["dice"] for name in ("p1", "p2")]) == (missing, [1, 1])
 
 
 def test_labels_of_another_patient_or_day_and_damaged_ones_are_refused(scans, tmp_path):

@@ -67,6 +67,11 @@ def wavering_orientation(file, number):
 
 
 @rewritten
+def a_series_for_each_slice(file, number):
+    file.SeriesInstanceUID = f"1.2.3.4.{number + 1}"
+
+
+@rewritten
 def geometry_in_each_frame(file, _):
     (shared,) = file.SharedFunctionalGroupsSequence
     for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
@@ -104,6 +109,7 @@ FORMS = {
     "placeholders": (VOLUME, {}, placeholders),
     "unknown sex": (VOLUME, {"PatientSex": "U", "PatientBirthDate": "00000000"}, None),
     "wavering orientation": (VOLUME, {}, wavering_orientation),
+    "a series for each slice": (VOLUME, {}, a_series_for_each_slice),
     "geometry in each frame": (VOLUME, {"enhanced": True}, geometry_in_each_frame),
     "two echoes": (VOLUME, {"enhanced": True, "sequence": "t2"}, with_a_first_echo),
     "split in two": (VOLUME, {"enhanced": True}, split_in_two),
@@ -138,16 +144,24 @@ def errors_in(path):
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")
-@pytest.mark.parametrize("form", FORMS)
 class TestEveryForm:
+    @pytest.fixture(scope="class", params=FORMS)
+    @classmethod
+    def written(cls, request, tmp_path_factory):
+        """A folder with the scans and with an edited result in each format; the case; and that result."""
+        folder = tmp_path_factory.mktemp("form")
+        result = edited(result_on(case := case_of(folder, request.param)))
+        for format in ("seg", "rtstruct", "sr"):
+            save_dicom(result, case, folder / f"{format}.dcm", format)
+        return folder, case, result
+
     @pytest.mark.parametrize("format", ["seg", "rtstruct"])
-    def test_an_edited_result_comes_back_voxel_for_voxel(self, tmp_path, form, format):
-        result = edited(result_on(case := case_of(tmp_path, form)))
-        save_dicom(result, case, tmp_path / "out.dcm", format)
-        as_stored = pydicom.dcmread(tmp_path / "out.dcm")
+    def test_an_edited_result_comes_back_voxel_for_voxel(self, written, format):
+        folder, case, result = written
+        as_stored = pydicom.dcmread(folder / f"{format}.dcm")
         as_stored.remove_private_tags()  # as many a PACS does
-        as_stored.save_as(tmp_path / "plain.dcm")
-        for back in (read_labels(tmp_path / "out.dcm"), read_labels(tmp_path / "plain.dcm", case)):
+        as_stored.save_as(folder / "plain.dcm")
+        for back in (read_labels(folder / f"{format}.dcm"), read_labels(folder / "plain.dcm", case)):
             np.testing.assert_array_equal(back.tissues.array, result.tissues.array)
             np.testing.assert_allclose(back.tissues.ijk_to_ras, result.tissues.ijk_to_ras)
             ((own,), (given,)) = back.user_segments, result.user_segments
@@ -156,20 +170,19 @@ class TestEveryForm:
 
     @pytest.mark.skipif(not shutil.which("dciodvfy"), reason="dicom3tools is not installed")
     @pytest.mark.parametrize("format", ["seg", "rtstruct", "sr"])
-    def test_the_validator_finds_no_error(self, tmp_path, form, format):
-        save_dicom(edited(result_on(case := case_of(tmp_path, form))), case, tmp_path / "out.dcm", format)
-        assert errors_in(tmp_path / "out.dcm") == []
+    def test_the_validator_finds_no_error(self, written, format):
+        assert errors_in(written[0] / f"{format}.dcm") == []
 
-    def test_each_frame_lies_on_the_image_that_it_refers_to(self, tmp_path, form):
-        result = result_on(case := case_of(tmp_path, form))
-        save_dicom(result, case, tmp_path / "out.dcm")
-        file = pydicom.dcmread(tmp_path / "out.dcm")
-        sources = {each.SOPInstanceUID: each for each in map(pydicom.dcmread, (tmp_path / "scans").iterdir())}
+    def test_each_frame_lies_on_the_image_that_it_refers_to(self, written):
+        folder, case, result = written
+        save_dicom(replace(result, user_segments=()), case, folder / "tumour.dcm")
+        file = pydicom.dcmread(folder / "tumour.dcm")
+        sources = {each.SOPInstanceUID: each for each in map(pydicom.dcmread, (folder / "scans").iterdir())}
         np.testing.assert_array_equal(read_segments(file, result.tissues), result.tissues.array)
         for frame in file.PerFrameFunctionalGroupsSequence:
             (image,) = frame.DerivationImageSequence[0].SourceImageSequence
             source = sources[image.ReferencedSOPInstanceUID]
-            assert file.ReferencedSeriesSequence[0].SeriesInstanceUID == source.SeriesInstanceUID
+            assert source.SeriesInstanceUID in [each.SeriesInstanceUID for each in file.ReferencedSeriesSequence]
             for keyword in ("StudyInstanceUID", "PatientID", "PatientName"):
                 assert file.get(keyword) == source.get(keyword, "")
             if number := image.get("ReferencedFrameNumber"):

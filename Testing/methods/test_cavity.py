@@ -1,5 +1,6 @@
 """The resection cavity: proposed, painted, written and read, and never counted as tumour."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,39 @@ def test_a_4_is_a_cavity_only_where_something_says_so(tmp_path, name, option, is
     result = read_label_file(tmp_path / name, option).result
     assert bool(result.cavity) == is_cavity
     assert result.volumes_ml["enhancing"] == pytest.approx(((3 if is_cavity else 4) == LABELS).sum() / 1000)
+
+
+def test_a_cavity_stays_one_when_an_editor_drops_the_header(tmp_path):
+    save_labels(WITH_CAVITY, path := tmp_path / "a.nii.gz")
+    edited = LABELS.copy()
+    edited[1] = 0
+    write_volume(Volume(edited, np.eye(4)), path)
+    back = read_labels(path)
+    np.testing.assert_array_equal(back.tissues.array, edited % 4)
+    np.testing.assert_array_equal(back.cavity.mask(LABELS.shape), LABELS == 4)
+
+
+def test_erasing_a_proposed_cavity_is_an_edit(tmp_path):
+    proposed = replace(WITH_CAVITY, user_segments=(replace(WITH_CAVITY.cavity, is_proposed=True),))
+    save_labels(proposed, path := tmp_path / "a.nii.gz")
+    save_labels(proposed, path)
+    write_volume(WITH_CAVITY.tissues, path)
+    with pytest.raises(InputError, match="was edited"):
+        save_labels(proposed, path)
+
+
+def test_predictions_are_scored_against_brats_2024(tmp_path, capsys):
+    def evaluate(predicted, true, *options):
+        paths = tmp_path / "predicted.nii", tmp_path / "BraTS-GLI-00005-100-seg.nii"
+        for labels, path in zip((predicted, true), paths, strict=True):
+            write_volume(Volume(labels, np.eye(4)), path)
+        status, printed = main(["evaluate", *map(str, paths), "--json", *options]), capsys.readouterr()
+        return printed.err if status else {region: each["dice"] for region, each in json.loads(printed.out).items()}
+
+    assert evaluate(LABELS, LABELS) == {"whole": 1, "core": 1, "enhancing": 1}
+    assert "--prediction-labels" in evaluate(LABELS * (LABELS != 3), LABELS)
+    only_edema = LABELS * (LABELS == 2)
+    assert evaluate(only_edema, only_edema, "--region", "enhancing") == {"enhancing": 1}
 
 
 @pytest.fixture(scope="module")

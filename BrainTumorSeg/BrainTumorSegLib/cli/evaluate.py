@@ -18,16 +18,17 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from ..batch.statistics import Estimate, Estimates, Summary, save_score_plot, summarise
 from ..core.errors import InputError
-from ..core.labels import Region
+from ..core.labels import Convention, Region
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.folders import is_dicom
-from ..io.label_files import read_label_file
+from ..io.label_files import BY_VALUES, read_label_file
 from ..io.outputs import check_output, output_file
 from ..io.tables import write_table
 from ..measure.scores import WORST, Scores, score
@@ -96,6 +97,12 @@ def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace
         return dict.fromkeys(regions, WORST), [f"Truth read as {true.reading}"]
     mask_of = None if arguments.prediction_labels else arguments.region
     predicted = read_label_file(prediction, arguments.prediction_labels, mask_of, any_value=False, scans=[true.tissues])
+    if true.convention is Convention.BRATS_2024 and predicted.evidence == BY_VALUES:
+        if predicted.convention is Convention.BRATS_2021:
+            raise InputError(
+                f"In {prediction}, 4 could be enhancing tumour or, as in the truth, a cavity. Give --prediction-labels."
+            )
+        predicted = replace(read_label_file(prediction, true.convention), evidence="the truth's convention")
     if not (regions := tuple(region for region in regions if region in predicted.regions)):
         raise InputError(f"{prediction} ({predicted.reading}) and {truth} ({true.reading}) have no region in common.")
     notes = [f"Prediction read as {predicted.reading}", f"Truth read as {true.reading}"]

@@ -21,6 +21,10 @@ _CAVITY_NAME = re.compile(r"((resection|surgical|post.?op\w*)[ _-])?cavity|RC", 
 _USER_COLOUR = (0.35, 0.65, 1.0)
 
 
+def names_a_cavity(name: str) -> bool:
+    return bool(_CAVITY_NAME.fullmatch(name.strip()))
+
+
 @dataclass(frozen=True, eq=False)
 class UserSegment:
     """A named segment, such as a cavity: the `voxels` in a `box` of the labels' grid. `colour` is RGB to 1."""
@@ -34,7 +38,7 @@ class UserSegment:
 
     @property
     def is_cavity(self) -> bool:
-        return bool(_CAVITY_NAME.fullmatch(self.name.strip()))
+        return names_a_cavity(self.name)
 
     @classmethod
     def of(cls, name: str, mask: np.ndarray, colour: tuple[float, ...] | None = None) -> "UserSegment":

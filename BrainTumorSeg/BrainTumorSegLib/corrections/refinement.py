@@ -66,8 +66,10 @@ def refine(
         of_tumour = replace(segmentation.tissues, array=np.where(painted == CAVITY_LABEL, 0, painted))
         tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector)
         segmentation = replace(segmentation, user_segments=_with_segments(memory, segmentation, tissues, painted))
+        places = tuple(place for place in segmentation.places if not place.is_outlined_in(tissues))
         # What the method said of its own result no longer holds.
-        return replace(segmentation, tissues=tissues, notes=(), doubts=(), confidence=None, probabilities={})
+        unjudged = replace(segmentation, notes=(), doubts=(), confidence=None, probabilities={})
+        return replace(unjudged, tissues=tissues, places=places)
     check_strokes(strokes, ALL_REGIONS)
     if (strokes.array == CAVITY_LABEL).any():
         raise InputError(f"{strokes.name} holds 4, a cavity, which only a Segmentation can take: see read_labels.")

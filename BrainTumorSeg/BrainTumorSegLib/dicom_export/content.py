@@ -68,7 +68,7 @@ class ExportContent:
             for kind in kinds_in(self.result)
         ] + [
             ExportedSegment(
-                long_string(own.name),
+                long_string(own.name) or "unnamed",
                 own.mask(labels.shape),
                 _rgb(own.colour),
                 _TISSUE,

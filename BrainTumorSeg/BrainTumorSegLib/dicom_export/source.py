@@ -135,7 +135,7 @@ def decimals(numbers: Any) -> list[str]:
 
 def long_string(text: str) -> str:
     """Text as DICOM's LO allows it: 64 bytes, without backslashes or control characters."""
-    return "".join(filter(str.isprintable, text.replace("\\", "/"))).encode()[:64].decode(errors="ignore")
+    return "".join(filter(str.isprintable, text.replace("\\", "/"))).encode()[:64].decode(errors="ignore").strip()
 
 
 def _study_fields(header: Dataset, series_uid: str) -> Dataset:

@@ -18,7 +18,7 @@ from .cases import (
 )
 from .descriptions import description_of, numbered_channel
 from .dicom.choice import series_at
-from .folders import case_name, image_folders, subfolders
+from .folders import case_name, files_below, image_folders, is_dicom, subfolders
 from .names import ImageName, image_stem, parse_name
 
 Cases = list[tuple[CaseFiles, list[ImageName]]]
@@ -45,6 +45,8 @@ def find_label_files(folder: Path) -> dict[str, Path]:
     for place, images in image_folders(folder):
         for image in images:
             by_case[_case_of_labels(image, place)].append(image)
+    for file in () if by_case else _dicom_label_files(folder):
+        by_case[_dicom_stem(file) or case_name(file.parent)].append(_as_image_name(file))
     if not by_case:
         raise InputError(f"{folder} holds no label file.")
     return {name: _only_labels(name, images) for name, images in sorted(by_case.items())}
@@ -56,12 +58,38 @@ def find_predictions(folder: Path, names: Collection[str]) -> dict[str, Path]:
     for place, images in image_folders(folder):
         for image in images:
             stem = image_stem(image.path)
-            beginnings = [stem, *(stem[: gap.start()] for gap in reversed(list(re.finditer(r"[-_ .]\D", stem))))]
-            name = next((name for name in (*beginnings, case_name(place)) if name in names), None)
+            name = _case_named(stem, place, names)
             if name is not None and not parse_name(Path(stem.removeprefix(name))).sequence:
                 found[name].append(image)
     exact = {name: [image for image in images if image_stem(image.path) == name] for name, images in found.items()}
-    return {name: _only_labels(name, exact[name] or images) for name, images in found.items()}
+    chosen = {name: _only_labels(name, exact[name] or images) for name, images in found.items()}
+    as_dicom = defaultdict(list)
+    for file in _dicom_label_files(folder) if len(chosen) < len(names) else ():
+        if (name := _case_named(file.stem, file.parent, names)) is not None and name not in chosen:
+            as_dicom[name].append(_as_image_name(file))
+    return chosen | {name: _only_labels(name, files) for name, files in as_dicom.items()}
+
+
+def _case_named(stem: str, folder: Path, names: Collection[str]) -> str | None:
+    beginnings = [stem, *(stem[: gap.start()] for gap in reversed(list(re.finditer(r"[-_ .]\D", stem))))]
+    return next((name for name in (*beginnings, case_name(folder)) if name in names), None)
+
+
+def _dicom_label_files(folder: Path) -> Iterator[Path]:
+    for path in filter(is_dicom, files_below(folder)):
+        from .dicom.label_objects import is_label_object  # pydicom is slow to import
+
+        if is_label_object(path):
+            yield path
+
+
+def _dicom_stem(path: Path) -> str:
+    return re.sub(r"(?:(?:^|[-_ .])(?:seg|rtstruct))?\.dcm$", "", path.name, flags=re.IGNORECASE)
+
+
+def _as_image_name(path: Path) -> ImageName:
+    """A structure set stands back, since batch writes it beside the Segmentation."""
+    return ImageName(path, _dicom_stem(path), is_labels=True, is_copy="rtstruct" in path.name.lower())
 
 
 def _cases_and_others(root: Path) -> tuple[Cases, list[ImageName]]:

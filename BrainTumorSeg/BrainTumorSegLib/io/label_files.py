@@ -25,6 +25,7 @@ from .provenance import IMPORTED, Provenance, digest, provenance_path, read_prov
 from .segments import (
     NUMBERED_NAME,
     Meanings,
+    may_be_tumour,
     meaning_of,
     named_labels,
     not_understood,
@@ -40,9 +41,10 @@ _FIRST_USER_VALUE = 5  # after those of every convention
 _ROUNDING = 0.01  # scaled integers come back from a file slightly off
 _BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)
 _BRATS_2023_NAME = re.compile(r"BraTS-[A-Z]+-\d+-\d+-seg\.", re.IGNORECASE)
-_AFTER_TREATMENT_NAME = re.compile(r"BraTS-GLI-\d+-1\d\d-seg\.", re.IGNORECASE)
+_AFTER_TREATMENT_NAME = re.compile(r"BraTS-GLI-\d+-1\d\d(-seg)?\.", re.IGNORECASE)
 _BY_REGION = "--region"
 _BY_SHAPE = "its shape"
+BY_VALUES = "its values"
 _CLEAR_LEAD = 0.05  # in the share of a label's surface that faces healthy tissue
 _EXPOSURE_OF_EITHER = 0.4  # stands in for a label that is absent: edema's is nearly always higher, a core's lower
 
@@ -138,7 +140,8 @@ def read_label_file(
     region
         What the file outlines if it is a mask: it holds one value beside 0, or none, and is not one of our results.
     any_value
-        If not, a file whose one value is 2, 3 or 4 holds that label, and is no mask.
+        If not, a file whose one value is 2, 3 or 4 holds that label, and is no mask. So does one that has a convention
+        by the option or by its name.
     scans
         The grids on which another program's DICOM labels may lie.
     """
@@ -146,12 +149,14 @@ def read_label_file(
         return _read_dicom(path, region, scans)
     layers, header = read_frames(path)
     record, notes = read_provenance(path), _OUR_NOTES.match(header.get(_NOTES, ""))
+    segments, meanings = stored_segments(layers, header), stored_meanings(header)
+    by_names = not notes and segments and (convention is None or len(layers) > 1)
+    if by_names and meanings:
+        return _by_names(layers[0], segments, meanings, record, region)
+    any_value = any_value and convention is None and not has_a_challenges_name(path)
     if region and not notes and len(layers) == 1 and (mask := _as_mask(layers[0], Region(region), any_value)):
         return replace(mask, provenance=record)
-    segments, meanings = stored_segments(layers, header), stored_meanings(header)
-    if not notes and segments and (convention is None or len(layers) > 1):
-        if meanings:
-            return _by_names(layers[0], segments, meanings, record)
+    if by_names:
         _check_numbered(segments, path)
     if notes and meanings:
         volume, own = layers[0], tuple(each for each, meaning in zip(segments, meanings, strict=True) if not meaning)
@@ -166,8 +171,14 @@ def read_label_file(
         labels, values = labels * (labels < _FIRST_USER_VALUE), values.difference(added)
     if convention is not None:
         convention, evidence = Convention(convention), "the option"
+        if (
+            convention is Convention.BRATS_2023 and notes and notes[1] == Convention.BRATS_2024
+        ):  # the same, and a cavity
+            convention, evidence = Convention.BRATS_2024, "its header"
     elif notes:
         convention, evidence = _own_convention(Convention(notes[1]), replace(volume, array=labels), values, record)
+    elif record and (recorded := convention_of_a_four(record, values)):
+        convention, evidence = recorded, "its provenance"
     else:
         convention, evidence = infer_convention(path, labels, values)
     if convention is Convention.BRATS_2024 and CAVITY_LABEL in values and not any(each.is_cavity for each in own):
@@ -189,26 +200,31 @@ def _read_dicom(path: Path, region: Region | None, scans: Sequence[Volume]) -> L
     from .dicom.label_objects import read_label_object  # pydicom is slow to import
 
     found = read_label_object(path, scans)
-    meanings = found.meanings or (["whole"] if len(found.segments) == 1 else None)
+    names = [segment.name for segment in found.segments]
+    meanings = found.meanings or (["whole"] if len(names) == 1 and may_be_tumour(names[0]) else None)
     if not meanings:
-        raise not_understood([segment.name for segment in found.segments], path)
-    file = _by_names(found.grid, found.segments, meanings, found.provenance)
-    if region and not found.provenance and file.regions == ALL_REGIONS[:1]:
-        file = replace(_as_mask(file.tissues, Region(region), True) or file, user_segments=file.user_segments)
+        raise not_understood(names, path) if names else InputError(f"{path} holds no segment.")
+    file = _by_names(found.grid, found.segments, meanings, found.provenance, region)
     return replace(file, patient=found.patient, date=found.date)
 
 
 def _by_names(
-    grid: Volume, segments: Sequence[UserSegment], meanings: Meanings, record: Provenance | None
+    grid: Volume, segments: Sequence[UserSegment], meanings: Meanings, record: Provenance | None, region: Region | None
 ) -> LabelFile:
+    """`region` says what someone else's lone "tumour" is."""
     tissues, regions, own = named_labels(segments, meanings, grid.array.shape)
+    if record:  # a model may tell fewer regions than its segments' names do
+        regions = tuple(each for each in regions_after_editing(record.regions, tissues) if each in regions) or regions
+    elif region and (mask := _as_mask(replace(grid, array=tissues), Region(region), True)):
+        if regions == ALL_REGIONS[:1] or tissues.max() == OUTERMOST_TISSUE[Region(region)]:  # unless its name denies it
+            return replace(mask, user_segments=own)
     return LabelFile(replace(grid, array=tissues), Convention.BRATS_2023, "its segments' names", regions, own, record)
 
 
 def _check_numbered(segments: Sequence[UserSegment], path: Path) -> None:
     """Slicer numbers segments in the order of their making, so the numbers of named ones mean nothing."""
     names = [segment.name for segment in segments]
-    if len(names) > 1 and not all(map(NUMBERED_NAME.fullmatch, names)):
+    if not all(map(NUMBERED_NAME.fullmatch if len(names) > 1 else may_be_tumour, names)):
         raise not_understood(names, path)
 
 
@@ -221,11 +237,11 @@ def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[
     if _BRATS_2015_NAME.search(path.name):
         return Convention.BRATS_2015, "its name"
     if 4 in values:
-        return Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021, "its values"
+        return Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021, BY_VALUES
     if (description := description_of(path)) and description.edema_value in (1, 2):
         return Convention.DECATHLON if description.edema_value == 1 else Convention.BRATS_2023, "its dataset.json"
     if not values & {1, 2}:
-        return Convention.BRATS_2023, "its values"
+        return Convention.BRATS_2023, BY_VALUES
     lead = _exposure(labels, 2) - _exposure(labels, 1)
     if abs(lead) >= _CLEAR_LEAD:
         return Convention.BRATS_2023 if lead > 0 else Convention.DECATHLON, _BY_SHAPE
@@ -237,10 +253,30 @@ def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[
     )
 
 
+def has_a_challenges_name(path: Path) -> bool:
+    return any(name.search(path.name) for name in (_BRATS_2015_NAME, _BRATS_2023_NAME, _AFTER_TREATMENT_NAME))
+
+
+def convention_of_a_four(record: Provenance, values: set[int]) -> Convention | None:
+    """
+    The recorded convention of one of our files that lost its header, where the values would pass for another.
+
+    A 4 without a 3 is left to `infer_convention` unless a cavity was possible: scripts renumber 3 to 4.
+    """
+    if record.convention and 4 in values and (3 in values or record.convention == Convention.BRATS_2024):
+        return Convention(record.convention)
+    return None
+
+
 def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tuple[Region, ...]:
     """Those that a result could tell when it was made, and those that were painted into it since."""
     has_edema = bool((tissues == int(Tissue.EDEMA)).any())  # if not, the mask was only renumbered
-    return tuple(each for each in Region if each in regions or (has_edema and each.mask(tissues).any()))
+    written = {OUTERMOST_TISSUE[each] for each in Region if each in regions}
+
+    def was_painted(region: Region) -> bool:
+        return any((tissues == int(tissue)).any() for tissue in region.tissues if tissue not in written)
+
+    return tuple(each for each in Region if each in regions or (has_edema and was_painted(each)))
 
 
 def read_strokes(path: Path, convention: Convention | None = None) -> Volume:
@@ -281,6 +317,7 @@ def why_labels_kept(path: Path) -> str | None:
                 record
                 and record.is_of_a_method
                 and not file.result.has_users_own
+                and segment_digests(file.result) == record.segment_digests  # a proposed cavity may have been erased
                 and not record.was_edited(file.tissues)
             ):
                 return None
@@ -339,7 +376,7 @@ def save_labels(
     else:
         layers, fields = [_with_user_segments(result, convention, path)], {}
     check_image_output(path, _scans_at(path, result), overwrite=overwrite)
-    record = (provenance or Provenance.of(result)).beside(result)
+    record = replace((provenance or Provenance.of(result)).beside(result), convention=convention.value)
     with written_whole(provenance_path(path)) as partial:  # the record appears only if the labels do
         partial.write_text(record.to_json(), encoding="utf-8")
         write_frames(layers, path, metadata | fields)

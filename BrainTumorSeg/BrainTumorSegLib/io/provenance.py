@@ -47,6 +47,8 @@ class Provenance:
     segment_digests: list[str] = field(default_factory=list)
     """Of those segments and the cavity, as they were written."""
     is_cavity_proposed: bool = False
+    convention: str | None = None
+    """How a label image was numbered, since editors drop the header that says so."""
 
     @classmethod
     def of(cls, result: Segmentation) -> "Provenance":
@@ -81,6 +83,7 @@ class Provenance:
             all(isinstance(each, dict) for each in (record.model, record.inputs))
             and all(isinstance(each, list) for each in lists)
             and isinstance(record.confidence, float | int | None)
+            and record.convention in (None, *Convention)
         ):
             raise TypeError("A field is of the wrong kind.")
         return replace(record, places=tuple(map(Place.from_dict, stored.get("places", ()))))
@@ -118,7 +121,14 @@ class Provenance:
         return digest(tissues) != self.digest
 
     def refined_to(self, tissues: Volume) -> "Provenance":
-        return replace(self, refined_digest=digest(tissues))
+        """For the corrected labels, without the places that they now outline."""
+        settled = [place for place in self.places if place.is_outlined_in(tissues)]
+        return replace(
+            self,
+            refined_digest=digest(tissues),
+            places=tuple(place for place in self.places if place not in settled),
+            notes=[note for note in self.notes if not any(place.description in note for place in settled)],
+        )
 
     def is_as_refined(self, tissues: Volume) -> bool:
         return digest(tissues) == self.refined_digest

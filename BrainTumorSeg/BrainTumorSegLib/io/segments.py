@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, Convention, Region, Tissue
 from ..core.segment_kinds import SEGMENT_IDS, kinds_in
-from ..core.segmentation import Segmentation, UserSegment
+from ..core.segmentation import Segmentation, UserSegment, names_a_cavity
 from ..core.volume import Volume
 
 NUMBERED_NAME = re.compile(r"(?:Segment|Label)?[_ ]?([1-4]|255)")
@@ -27,8 +27,12 @@ _MEANINGS = {
     "enhancing": (r"enhanc|\bET\b", Tissue.ENHANCING),
     "core": (r"core|\bTC\b", Tissue.NECROSIS),
 }
-_NEVER_TUMOUR = re.compile(r"cavity|\bRC\b|\b[CP]TV|whole.?(brain|body|head)(?!.*tumou?r)", re.IGNORECASE)
+_NEVER_TUMOUR = re.compile(
+    r"cavity|\bRC\b|\b[CP]TV|whole.?(brain|body|head)(?!.*tumou?r)|^(brain|brain.?stem|body|external|skin)$",
+    re.IGNORECASE,
+)
 _SOME_TUMOUR = re.compile(r"tumou?r|glio|lesion|\bmass\b|neoplas|\bGBM\b|\bGTV", re.IGNORECASE)
+_AROUND_TUMOUR = re.compile(r"margin|\+ ?\d|\bbed\b", re.IGNORECASE)  # as in "GTV+5mm"
 _OUTSIDE_IN = (Tissue.EDEMA, Tissue.NECROSIS, Tissue.ENHANCING, NOT_TUMOUR)
 
 Meanings = Sequence[str | None]
@@ -44,11 +48,18 @@ class NamedLabels(NamedTuple):
 def meanings_of(names: Sequence[str]) -> Meanings | None:
     """What other people's segments stand for. None if the tumour cannot be told from their names."""
     meanings = list(map(meaning_of, names))
+    if names and all(map(names_a_cavity, names)):  # a complete resection
+        return meanings
     others = [name.replace("_", " ") for name, meaning in zip(names, meanings, strict=True) if not meaning]
-    vague = [name for name in others if _SOME_TUMOUR.search(name) and not _NEVER_TUMOUR.search(name)]
+    vague = [name for name in others if _SOME_TUMOUR.search(name) and may_be_tumour(name)]
     if any(map(NUMBERED_NAME.fullmatch, others)) or bool(vague) == any(meanings):
         return None  # beside "edema", a "tumour" could be the core or the whole
     return ["whole" if name.replace("_", " ") in vague else each for name, each in zip(names, meanings, strict=True)]
+
+
+def may_be_tumour(name: str) -> bool:
+    """Whether a segment that is alone in its file can be taken for the tumour."""
+    return not any(pattern.search(name.replace("_", " ")) for pattern in (_NEVER_TUMOUR, _AROUND_TUMOUR))
 
 
 def meaning_of(name: str) -> str | None:
@@ -62,9 +73,12 @@ def named_labels(segments: Sequence[UserSegment], meanings: Meanings, shape: tup
     tissues = painted(segments, meanings, shape)
     tissues[tissues == NOT_TUMOUR] = Tissue.HEALTHY
     told = set(meanings) - {"healthy", None}
-    count = 1 if told == {"whole"} else 2 if "core" in told and "enhancing" not in told else 3
+    alone = tuple(region for region in Region if told == {region.value})
+    regions = alone or ALL_REGIONS[: 2 if "core" in told and "enhancing" not in told else 3]
     own = tuple(segment for segment, meaning in zip(segments, meanings, strict=True) if not meaning)
-    return NamedLabels(tissues, ALL_REGIONS[:count], own)
+    for cavity in (segment for segment in own if segment.is_cavity):  # radiotherapy's GTV includes it
+        tissues[cavity.box][cavity.voxels] = Tissue.HEALTHY
+    return NamedLabels(tissues, regions, own)
 
 
 def painted(segments: Sequence[UserSegment], meanings: Meanings, shape: tuple[int, ...]) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pydicom
@@ -20,6 +21,7 @@ from .headers import frame_lookups, quietly
 
 PRODUCT = "BrainTumorSeg"
 
+_MODALITIES = ("SEG", "RTSTRUCT")
 _PRIVATE_GROUP = 0x0099
 _OFF_GRID = 0.1  # of a voxel: headers round
 
@@ -45,6 +47,18 @@ class LabelObject:
     date: str
 
 
+class _Candidate(NamedTuple):
+    """A grid on which the segments may lie. `is_noted`: we wrote the file for it."""
+
+    grid: Volume
+    is_noted: bool
+
+    def has_slices(self, heights: np.ndarray) -> bool:
+        """Thick slices can coincide with every fifth of a thin scan, on which they would hold a fifth of the volume."""
+        gaps = np.diff(np.unique(np.rint(heights)))
+        return self.is_noted or len(gaps) < 2 or gaps.min() == 1
+
+
 def add_private_note(file: Dataset, grid: Volume, meanings: Meanings, provenance: Provenance | None) -> None:
     """Store what the standard has no field for: the whole grid, which segments are tumour, and the provenance."""
     note = {"shape": grid.array.shape, "ijk_to_ras": grid.ijk_to_ras.tolist(), "meanings": meanings}
@@ -57,7 +71,7 @@ def read_label_object(path: Path, scans: Sequence[Volume] = ()) -> LabelObject:
     try:
         with quietly():
             file = pydicom.dcmread(path, force=True)
-            if file.get("Modality") not in ("SEG", "RTSTRUCT"):
+            if file.get("Modality") not in _MODALITIES:
                 raise InputError(f"{path} is DICOM, but neither a Segmentation nor an RT Structure Set.")
             return _read(file, path, scans)
     except (InputError, MemoryError):
@@ -66,11 +80,20 @@ def read_label_object(path: Path, scans: Sequence[Volume] = ()) -> LabelObject:
         raise InputError(f"{path} cannot be read: it is truncated, corrupt or compressed in an unusual way.") from error
 
 
+def is_label_object(path: Path) -> bool:
+    """Whether a DICOM file is a Segmentation or a structure set. A damaged one may be, and is refused when read."""
+    try:
+        with quietly():
+            return pydicom.dcmread(path, force=True, specific_tags=["Modality"]).get("Modality") in _MODALITIES
+    except Exception:  # pydicom has no one error for a broken file
+        return True
+
+
 def _read(file: Dataset, path: Path, scans: Sequence[Volume]) -> LabelObject:
     is_noted = PRODUCT in file.private_creators(_PRIVATE_GROUP)
     note = json.loads(file.private_block(_PRIVATE_GROUP, PRODUCT)[1].value) if is_noted else {}
-    grids = [_grid(path, note["shape"], np.array(note["ijk_to_ras"]))] if note else []
-    grids += [_grid(path, scan.array.shape, scan.ijk_to_ras) for scan in scans]
+    grids = [_Candidate(_grid(path, note["shape"], np.array(note["ijk_to_ras"])), True)] if note else []
+    grids += [_Candidate(_grid(path, scan.array.shape, scan.ijk_to_ras), False) for scan in scans]
     names = _names(file)
     if file.Modality == "SEG":
         grid, segments = _from_frames(file, path, grids)
@@ -103,7 +126,7 @@ def _segment_items(file: Dataset) -> list[Dataset]:
     return [item for item in file.SegmentSequence if item.SegmentNumber != file.get("PixelPaddingValue", 0)]
 
 
-def _from_frames(file: Dataset, path: Path, grids: list[Volume]) -> tuple[Volume, list[UserSegment]]:
+def _from_frames(file: Dataset, path: Path, grids: list[_Candidate]) -> tuple[Volume, list[UserSegment]]:
     refuse_oversize(str(path), (int(file.get("NumberOfFrames", 1)), file.Rows, file.Columns))
     lookups = frame_lookups(file)
     origins = np.array([value("ImagePositionPatient") for value in lookups], float) * (-1, -1, 1)
@@ -114,12 +137,13 @@ def _from_frames(file: Dataset, path: Path, grids: list[Volume]) -> tuple[Volume
     if file.SegmentationType == "FRACTIONAL":
         pixels = pixels > file.MaximumFractionalValue / 2
 
-    def fits(grid: Volume) -> bool:
-        kji = _indices(grid, corners)
+    def fits(candidate: _Candidate) -> bool:
+        kji = _indices(grid := candidate.grid, corners)
         is_unit = np.allclose(np.abs(_indices(grid, origins[0] + steps) - kji[0, 0]).sum(axis=1), 1, atol=_OFF_GRID)
-        return is_unit and np.abs(kji - np.rint(kji)).max() < _OFF_GRID and _is_within(grid, kji)
+        is_on_voxels = is_unit and np.abs(kji - np.rint(kji)).max() < _OFF_GRID and _is_within(grid, kji)
+        return is_on_voxels and candidate.has_slices(kji[:, 0, np.ptp(kji[0], axis=0).argmin()])
 
-    grid = next(filter(fits, grids), None) or _own_grid(file, path, origins, steps)
+    grid = next((each.grid for each in grids if fits(each)), None) or _own_grid(file, path, origins, steps)
     by_segment = defaultdict(list)
     shared = list(file.get("SharedFunctionalGroupsSequence") or [])
     for index, own in enumerate(file.PerFrameFunctionalGroupsSequence):
@@ -158,7 +182,7 @@ def _own_grid(file: Dataset, path: Path, origins: np.ndarray, steps: np.ndarray)
     return grid
 
 
-def _from_contours(file: Dataset, path: Path, grids: list[Volume]) -> tuple[Volume, list[UserSegment]]:
+def _from_contours(file: Dataset, path: Path, grids: list[_Candidate]) -> tuple[Volume, list[UserSegment]]:
     outlines = {item.ReferencedROINumber: item for item in file.ROIContourSequence}
     polygons = {
         number: [
@@ -169,7 +193,7 @@ def _from_contours(file: Dataset, path: Path, grids: list[Volume]) -> tuple[Volu
         for number, item in outlines.items()
     }
     every = [polygon for group in polygons.values() for polygon in group]
-    found = ((grid, axis) for grid in grids for axis in range(3) if _lie_in_slices(every, grid, axis))
+    found = ((each.grid, axis) for each in grids for axis in range(3) if _lie_in_slices(every, each, axis))
     grid, axis = next(found, (None, 0))
     if grid is None:
         cause = "its contours do not lie in the slices of the images given" if grids else "it has no voxels of its own"
@@ -185,12 +209,14 @@ def _from_contours(file: Dataset, path: Path, grids: list[Volume]) -> tuple[Volu
     return grid, segments
 
 
-def _lie_in_slices(polygons: Iterable[np.ndarray], grid: Volume, axis: int) -> bool:
+def _lie_in_slices(polygons: Iterable[np.ndarray], candidate: _Candidate, axis: int) -> bool:
+    grid, slices = candidate.grid, []
     for polygon in polygons:
         heights = _indices(grid, polygon)[:, axis]
         if np.abs(heights - round(heights[0])).max() > _OFF_GRID or not 0 <= round(heights[0]) < grid.array.shape[axis]:
             return False
-    return True
+        slices.append(heights[0])
+    return candidate.has_slices(np.array(slices))
 
 
 def _flip_inside(mask: np.ndarray, polygon: np.ndarray) -> None:
