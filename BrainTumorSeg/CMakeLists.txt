@@ -85,7 +85,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/folders.py
   BrainTumorSegLib/io/images.py
   BrainTumorSegLib/io/integrity.py
+  BrainTumorSegLib/io/label_conventions.py
   BrainTumorSegLib/io/label_files.py
+  BrainTumorSegLib/io/label_output.py
   BrainTumorSegLib/io/names.py
   BrainTumorSegLib/io/nifti.py
   BrainTumorSegLib/io/outputs.py

@@ -30,7 +30,7 @@ _HOMES = {
     "save_dicom": "dicom_export",
     "save_dicom_seg": "dicom_export",
     "save_follow_up": "follow_up.outputs",
-    "save_labels": "io.label_files",
+    "save_labels": "io.label_output",
     "segment": "pipeline",
 }
 __all__ = list(_HOMES)

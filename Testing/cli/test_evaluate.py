@@ -8,7 +8,7 @@ from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.io.label_files import save_labels
+from BrainTumorSegLib.io.label_output import save_labels
 from support.volumes import OBLIQUE, reordered
 
 

@@ -11,7 +11,7 @@ from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.io.images import write_volume
-from BrainTumorSegLib.io.label_files import save_labels
+from BrainTumorSegLib.io.label_output import save_labels
 from support.clinical import rigid
 from support.dicom_writer import write_series
 from support.patients import patient

@@ -161,9 +161,8 @@ def test_results_in_the_studys_folder_disturb_nothing(scans, tmp_path):
     write_volume(reordered(VOLUME, flips=(1,)), tmp_path / "flipped.nii.gz")  # as dcm2niix stores the rows
     before = find_case("scans")
     for format in ("seg", "rtstruct", "sr"):
-        assert (
-            run("convert", "flipped.nii.gz", "--images", "scans", "--format", format, "-o", f"scans/{format}.dcm") == 0
-        )
+        output = f"scans/{format}.dcm"
+        assert run("convert", "flipped.nii.gz", "--images", "scans", "--format", format, "-o", output) == 0
     assert find_case("scans").scan_files == before.scan_files
     np.testing.assert_array_equal(read_labels("scans/seg.dcm").tissues.array, LABELS)
 

@@ -11,7 +11,8 @@ from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.images import OUTPUT_ENDINGS, read_frames, write_frames, write_volume
-from BrainTumorSegLib.io.label_files import read_label_file, read_strokes, save_labels, save_probabilities
+from BrainTumorSegLib.io.label_files import read_label_file, read_strokes
+from BrainTumorSegLib.io.label_output import save_labels, save_probabilities
 from support.volumes import OBLIQUE
 
 

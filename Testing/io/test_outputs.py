@@ -12,7 +12,7 @@ from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
 from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import save_image
-from BrainTumorSegLib.io.label_files import is_as_refined, save_labels, save_probabilities
+from BrainTumorSegLib.io.label_output import is_as_refined, save_labels, save_probabilities
 from BrainTumorSegLib.io.outputs import CHECKSUMS, WouldReplaceError, check_output
 from BrainTumorSegLib.io.provenance import Provenance, provenance_path
 from BrainTumorSegLib.io.tables import write_table

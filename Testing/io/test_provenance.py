@@ -7,8 +7,9 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.io import label_files
-from BrainTumorSegLib.io.label_files import read_label_file, save_labels
+from BrainTumorSegLib.io import label_output
+from BrainTumorSegLib.io.label_files import read_label_file
+from BrainTumorSegLib.io.label_output import save_labels
 from BrainTumorSegLib.io.provenance import Provenance, provenance_path, read_provenance
 from support.volumes import OBLIQUE, reordered
 
@@ -39,7 +40,7 @@ def test_labels_that_fail_to_be_written_leave_no_record(tmp_path, monkeypatch):
     def fail(*_):
         raise OSError("full")
 
-    monkeypatch.setattr(label_files, "write_volume", fail)
+    monkeypatch.setattr(label_output, "write_frames", fail)
     with pytest.raises(OSError, match="full"):
         save_labels(RESULT, tmp_path / "a.nii")
     assert not list(tmp_path.iterdir())

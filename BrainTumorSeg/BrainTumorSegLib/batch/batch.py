@@ -22,7 +22,9 @@ from ..core.volume import Volume
 from ..dicom_export import FORMATS, check_dicom_output, save_dicom, series_of
 from ..io.cases import CaseFiles, read_study
 from ..io.images import check_image_output
-from ..io.label_files import read_label_file, regions_after_editing, save_labels
+from ..io.label_conventions import regions_after_editing
+from ..io.label_files import read_label_file
+from ..io.label_output import save_labels
 from ..io.names import image_ending
 from ..io.outputs import is_recorded, why_kept
 from ..io.provenance import provenance_path

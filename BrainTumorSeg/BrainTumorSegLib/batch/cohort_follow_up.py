@@ -20,7 +20,8 @@ from ..follow_up.course import MONTH_DAYS, Verdict
 from ..follow_up.following import WorkStore, follow_patient
 from ..follow_up.inputs import VisitInput
 from ..follow_up.outputs import TABLE, follow_up_rows
-from ..io.label_files import read_labels, save_labels
+from ..io.label_files import read_labels
+from ..io.label_output import save_labels
 from ..io.outputs import why_kept, written_whole
 from ..io.tables import write_table
 from ..measure.change import VOLUME_THRESHOLDS

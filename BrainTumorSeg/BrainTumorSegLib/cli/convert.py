@@ -15,7 +15,8 @@ from pathlib import Path
 from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import find_case
 from ..io.images import check_image_output
-from ..io.label_files import holds, read_labels_of, save_labels
+from ..io.label_files import read_labels_of
+from ..io.label_output import holds, save_labels
 from .options import (
     CONVENTIONS,
     DEFAULT_LABELS,

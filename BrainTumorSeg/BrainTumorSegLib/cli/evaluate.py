@@ -28,7 +28,8 @@ from ..core.labels import Convention, Region
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.folders import is_dicom
-from ..io.label_files import BY_VALUES, read_label_file
+from ..io.label_conventions import BY_VALUES
+from ..io.label_files import read_label_file
 from ..io.outputs import check_output, output_file
 from ..io.tables import write_table
 from ..measure.scores import WORST, Scores, score

@@ -22,7 +22,8 @@ from ..corrections.strokes import check_strokes
 from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import read_study
 from ..io.images import check_image_output, read_frames
-from ..io.label_files import LabelFile, is_as_refined, read_labels_of, read_strokes, save_labels
+from ..io.label_files import LabelFile, read_labels_of, read_strokes
+from ..io.label_output import is_as_refined, save_labels
 from ..measure.grids import in_order_of, in_space_of
 from .options import add_case_arguments, add_format_argument, add_overwrite_argument, given_case
 

@@ -20,7 +20,7 @@ from ..core.errors import InputError
 from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import read_study
 from ..io.images import check_image_output, save_image
-from ..io.label_files import save_labels, save_probabilities
+from ..io.label_output import save_labels, save_probabilities
 from ..io.provenance import provenance_path
 from ..methods.registry import METHODS
 from ..pipeline import load_model, segment

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.labels import Region
 from ..io.images import check_image_output
-from ..io.label_files import save_labels
+from ..io.label_output import save_labels
 from ..io.names import fit_for_a_file
 from ..io.outputs import check_output
 from ..io.tables import write_table

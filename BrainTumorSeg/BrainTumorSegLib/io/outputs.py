@@ -52,7 +52,7 @@ def check_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bool = F
 
 def why_kept(path: Path) -> str | None:
     """Why writing here would lose something, starting with the file's name. None if it holds our unedited output."""
-    from .label_files import why_labels_kept  # which writes through this module
+    from .label_output import why_labels_kept  # which writes through this module
 
     return None if is_recorded(path) else why_labels_kept(path)
 

@@ -26,7 +26,7 @@ def read_imported(node: Node, reference: Node) -> _Reading:
     if node.IsA(LABELMAP_CLASS):
         labels, file = read_labelmap(node, reference), file_of(node)
         if file and file.is_file() and (record := read_provenance(file)):  # one of our exports
-            from ...io.label_files import regions_after_editing
+            from ...io.label_conventions import regions_after_editing
 
             convention = _convention_of(file, file.stat().st_mtime_ns)
             tissues, own = by_convention(labels, convention, node, record.user_segments)
@@ -79,7 +79,7 @@ def _convention_of(file: Path, changed: int) -> Convention:
 
 
 def _by_values(labels: np.ndarray, node: Node) -> _Reading:
-    from ...io.label_files import infer_convention
+    from ...io.label_conventions import infer_convention
 
     occupied = labels[boxes.around(labels != 0) or boxes.whole((1, 1, 1))]
     values = set(np.unique(occupied).tolist())

@@ -48,7 +48,7 @@ def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress
     It is named by its voxels. So the name is no patient's, and a case that is added twice cannot be in two folds.
     """
     from ...io.images import write_volume
-    from ...io.label_files import save_labels
+    from ...io.label_output import save_labels
 
     name = f"case{hashlib.sha256(study.reference.array.tobytes()).hexdigest()[:12]}"
     for done, (sequence, scan) in enumerate(study.scans.items()):

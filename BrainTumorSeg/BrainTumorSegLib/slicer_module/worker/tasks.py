@@ -155,7 +155,7 @@ def export_labels(
 ) -> Path:
     """`scan` is the file that the labels lie on, if there is one."""
     from ...io.images import with_forms_of
-    from ...io.label_files import save_labels
+    from ...io.label_output import save_labels
 
     progress("Writing the labels", 0)
     labels = replace(visit.labels, tissues=with_forms_of(visit.labels.tissues, scan))
