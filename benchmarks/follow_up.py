@@ -27,6 +27,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
 from BrainTumorSegLib import Region, Segmentation, Study, VisitInput, Volume, find_case, follow_patient, read_study
+from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.follow_up.course import Verdict
 from BrainTumorSegLib.follow_up.following import WorkStore
 from BrainTumorSegLib.io.images import write_volume
@@ -39,7 +40,6 @@ from support.visits import Head, rescanned, resized, with_new_lesion
 SLICES_MM = (2, 3, 5)
 FACTORS = {"+60%": 1.6, "-75%": 0.25}
 EXPECTED = {"+60%": Verdict.GROWTH, "-75%": Verdict.SHRINKAGE}
-CROSSING = (Verdict.GROWTH, Verdict.SHRINKAGE, Verdict.NEW_LESION)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,11 @@ def score(pair: Pair, number: int, reviewed: bool, model, store: Shared) -> tupl
         VisitInput(pair.case, pair.first, outline=pair.first_truth if reviewed else None),
         VisitInput(f"pair {number}", pair.second),
     ]
-    followed = follow_patient(visits, model=model, pictures=False, store=store)
+    try:
+        followed = follow_patient(visits, model=model, pictures=False, store=store)
+    except InputError as error:
+        print(f"{pair.case} {pair.kind}: {error} WRONG", file=sys.stderr)
+        return False, np.inf, 0
     found, region, result = followed.assessment(1), followed.region, followed.visits[1].result.tissues
     truth = replace(pair.second_truth, array=region.mask(pair.second_truth.array))
     true_change = 100 * (
@@ -123,13 +127,15 @@ def score(pair: Pair, number: int, reviewed: bool, model, store: Shared) -> tupl
     elif expected := EXPECTED.get(pair.kind, Verdict.GROWTH if pair.kind == "real, over +40%" else None):
         is_right = found.verdict is expected
     else:
-        is_right = found.verdict not in CROSSING
+        is_false_alarm = pair.kind == "unchanged" and found.verdict is Verdict.NEW_LESION  # a real pair may have one
+        is_right = not (found.from_nadir.thresholds or is_false_alarm)
     overlap = dice(region.mask(result.array), mask_on(truth, result))
     volumes = " -> ".join(f"{volume:.1f}" for volume in followed.volumes_ml(region))
     print(
         f"{pair.case} {pair.kind}, {pair.second.reference.spacing[0]:.0f} mm, {followed.visits[1].origin}: {region} "
         f"{volumes} ml, {change:+.0f}% (true {true_change:+.0f}%), Dice {overlap:.2f}, {found.verdict}",
         found.from_nadir.thresholds,
+        *(f"({each}: {followed.assessment(1, each).verdict})" for each in followed.lesion_regions if each != region),
         "" if is_right else "WRONG",
         file=sys.stderr,
         flush=True,

@@ -105,6 +105,7 @@ def test_wrong_options_are_refused_without_output(tmp_path, capsys):
     for arguments, cause in (
         ([own, other, "--dates", "2024-01-01"], "needs one for each"),
         ([own, other, "--post-operative", "c"], "They are a, b"),
+        ([str(tmp_path), "--baseline", "c"], "Nothing tells the order of a, b"),
         ([own, str(tmp_path / "c")], "does not exist"),
     ):
         assert main(["follow-up", *arguments, "-o", str(tmp_path / "out"), *FAST]) == 2

@@ -136,7 +136,12 @@ def follow_cohort(
     entries: Sequence[Entry], work: CaseWork, pool: Pool, *, same_patient: bool, progress: Progress = silent
 ) -> list[Row]:
     """Write the table and the plot for the cases that have labels, unless no patient has two. Gives the rows."""
-    if not (patients := find_patients(entries)):
+
+    def has_study_date(entry: Entry) -> bool:
+        record = CaseRecord.of(work.output.labels_of(entry.name))
+        return bool(record and record.measurements.get("study_date"))
+
+    if not (patients := find_patients(entries, has_study_date)):
         return []
     found: dict[int, list[Row]] = {}
     used: set[str] = set()

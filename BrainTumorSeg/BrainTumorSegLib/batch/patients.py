@@ -4,7 +4,7 @@ import csv
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -48,17 +48,20 @@ class Patient:
         return marked[0] if marked else None
 
 
-def find_patients(entries: Sequence[Entry]) -> list[Patient]:
-    """Those who have more than one visit."""
-    in_dicom = cache(_dicom_patient)  # many cases may lie in one folder
+def find_patients(entries: Sequence[Entry], is_dicom: Callable[[Entry], bool] = bool) -> list[Patient]:
+    """Those who have more than one visit. Headers are read only of the cases for which `is_dicom` is true."""
+    patients_in = cache(_dicom_patients)  # many cases may lie in one folder
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         if listed := _cell(entry, _PATIENT_COLUMNS):
             groups[listed, ""].append(entry)
         elif bids := _BIDS_NAME.match(entry.name):
             groups[bids[1], ""].append(entry)
-        elif identifier := in_dicom(entry.source):
-            groups["", identifier].append(entry)
+        elif is_dicom(entry):
+            found = patients_in(entry.source)
+            found = found if len(found) < 2 else {series.patient for series in entry.find().series.values()}
+            if identifier := max(found, default=""):
+                groups["", identifier].append(entry)
     return [Patient(name or own[0].name, tuple(own)) for (name, _), own in groups.items() if len(own) > 1]
 
 
@@ -66,10 +69,8 @@ def _cell(entry: Entry, columns: Sequence[str]) -> str:
     return next(filter(None, map(entry.cells.get, columns)), "")
 
 
-def _dicom_patient(source: Path) -> str:
-    samples = dicom_samples(source).values() if source.is_dir() else ()
-    patients = {series.patient for series in samples if series}
-    return patients.pop() if len(patients) == 1 else ""
+def _dicom_patients(source: Path) -> set[str]:
+    return {series.patient for series in dicom_samples(source).values() if series} if source.is_dir() else set()
 
 
 def _date_of(entry: Entry) -> datetime.date | None:

@@ -47,7 +47,7 @@ _LIST_ENDINGS = (".csv", ".tsv", ".txt")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("visits", metavar="VISIT_DIR", type=Path, nargs="+", help="a visit's folder, a DICOM export, or a list")
+    add("visits", metavar="VISIT_DIR", type=Path, nargs="+", help="a visit's folder; or a patient's, or a list")
     add("-o", "--output", metavar="OUT_DIR", type=Path, required=True, help="a folder for the results")
     add("--dates", metavar="YYYY-MM-DD", type=_date, nargs="+", help="one for each visit, in place of DICOM's")
     add("--baseline", metavar="VISIT", help="its name or date; by default the first visit, or the first after surgery")
@@ -103,13 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _given_visits(arguments: argparse.Namespace) -> tuple[list[VisitInput], str | None]:
     """With what the options say of each; and the baseline that a list marks."""
-    first, baseline = arguments.visits[0], None
-    if len(arguments.visits) == 1 and first.suffix.lower() in _LIST_ENDINGS and first.is_file():
-        patient = Patient("", tuple(find_cohort(first.absolute()).entries))
-        visits, baseline = named_apart(patient.visits()), patient.baseline()
-        visits = [replace(one, outline=one.scans.labels) if isinstance(one.scans, CaseFiles) else one for one in visits]
-    else:
-        visits = find_visits(*arguments.visits)
+    visits, baseline = _found_visits(arguments.visits)
     for option, values in (("--dates", arguments.dates), ("--outlines", arguments.outlines)):
         if values and len(values) != len(visits):
             names = ", ".join(visit.name for visit in visits)
@@ -123,6 +117,21 @@ def _given_visits(arguments: argparse.Namespace) -> tuple[list[VisitInput], str 
         visits[index] = replace(visits[index], post_operative=True)
     convention = Convention(arguments.labels) if arguments.labels else None
     return [replace(visit, convention=convention, region=arguments.region) for visit in visits], baseline
+
+
+def _found_visits(places: Sequence[Path]) -> tuple[list[VisitInput], str | None]:
+    """A single list, or a single folder of visits' folders, is read as by batch."""
+    first = places[0]
+    if len(places) > 1 or not (first.suffix.lower() in _LIST_ENDINGS and first.is_file()):
+        try:
+            return find_visits(*places), None
+        except InputError as error:
+            if len(places) > 1 or not first.is_dir() or len(find_cohort(first.absolute()).entries) < 2:
+                hint = "\nfollow-up takes such choices from the columns of a list." if "--t" in str(error) else ""
+                raise InputError(f"{error}{hint}") from error
+    patient = Patient("", tuple(find_cohort(first.absolute()).entries))
+    visits = [replace(one, outline=one.scans.labels) for one in patient.visits() if isinstance(one.scans, CaseFiles)]
+    return named_apart(visits), patient.baseline()
 
 
 def _with_edit(visit: VisitInput, folder: Path, record: dict[str, str], digests: dict[str, str]) -> VisitInput:
