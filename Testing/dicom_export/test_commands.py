@@ -21,6 +21,7 @@ from BrainTumorSegLib import (
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
 from BrainTumorSegLib.core.segmentation import UserSegment
+from BrainTumorSegLib.follow_up import find_visits
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.segments import meanings_of
 from BrainTumorSegLib.phantom import make_phantom
@@ -165,6 +166,26 @@ def test_results_in_the_studys_folder_disturb_nothing(scans, tmp_path):
         assert run("convert", "flipped.nii.gz", "--images", "scans", "--format", format, "-o", output) == 0
     assert find_case("scans").scan_files == before.scan_files
     np.testing.assert_array_equal(read_labels("scans/seg.dcm").tissues.array, LABELS)
+
+
+def test_follow_up_takes_the_newest_checked_outline_from_an_export(tmp_path):
+    automatic = Segmentation(VOLUME, ALL_REGIONS, "cascade")
+    for month in (1, 2):
+        write_series(VOLUME, tmp_path / str(month), StudyDate=f"20240{month}01", StudyInstanceUID=f"1.2.{month}")
+        save_dicom(automatic, find_case(tmp_path / str(month)), tmp_path / f"automatic{month}.dcm")
+    edited, case = replace(automatic, original_digest="of other labels"), find_case(tmp_path / "1")
+    for name, format in (("b", "seg"), ("a", "rtstruct"), ("c", "sr")):
+        save_dicom(edited, case, tmp_path / f"{name}.dcm", format)
+    earlier = pydicom.dcmread(tmp_path / "b.dcm")
+    earlier.InstanceCreationDate = "20240102"
+    earlier.save_as(tmp_path / "b.dcm")
+    assert [visit.outline for visit in find_visits(tmp_path)] == [tmp_path / "a.dcm", None]
+
+
+def test_no_warning_quotes_the_patients_name(tmp_path, recwarn):
+    write_series(VOLUME, tmp_path / "scans", PatientName="Mononym")
+    save_dicom(Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "scans"), tmp_path / "out.dcm")
+    assert not [each for each in recwarn if "Mononym" in str(each.message)]
 
 
 def test_folders_of_dicom_labels_are_evaluated(scans, tmp_path, capsys):

@@ -9,8 +9,9 @@ import pytest
 from BrainTumorSegLib import CaseMemory, InputError, Segmentation, Volume, read_labels, refine, save_labels, segment
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.places import Place
 from BrainTumorSegLib.core.segmentation import UserSegment
-from BrainTumorSegLib.io.images import read_volume, write_volume
+from BrainTumorSegLib.io.images import read_volume, write_frames, write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.phantom import make_phantom
@@ -110,6 +111,27 @@ def test_a_declared_post_operative_scan_gets_a_cavity_in_place_of_necrosis(opera
     smaller = UserSegment.of("cavity", (labels.array == 4) & np.roll(labels.array == 4, 2, 0))
     save_labels(replace(read_labels(tmp_path / "a.nii"), user_segments=(smaller,)), tmp_path / "a.nii")
     assert main(command) == 2
+
+
+def test_the_command_refines_a_result_with_a_cavity_and_drops_the_places_that_it_outlines(operated, tmp_path):
+    study, cavity = operated
+    grid, (k, j, i) = study.reference, np.argwhere(cavity).mean(axis=0).astype(int)
+    strokes, elsewhere = np.zeros((2, *grid.array.shape), np.uint8)
+    mirrored = grid.array.shape[2] - 1 - i
+    strokes[k - 1 : k + 2, j - 1 : j + 2, mirrored - 1 : mirrored + 2], elsewhere[k, j, i] = 3, 3
+    places = tuple(Place.of(replace(grid, array=each), "left") for each in (strokes, elsewhere))
+    nothing = replace(grid, array=np.zeros_like(strokes))
+    own = (UserSegment.of("resection cavity", cavity),)
+    save_labels(Segmentation(nothing, ALL_REGIONS, "cascade", places=places, user_segments=own), tmp_path / "a.nii")
+    for name, volume in (("t1c", grid), ("strokes", replace(grid, array=strokes))):
+        write_volume(volume, tmp_path / f"{name}.nii")
+    write_frames([replace(grid, array=np.zeros(strokes.shape, np.float32))] * 3, tmp_path / "probabilities.nii")
+    words = [f"--{name}={tmp_path / name}.nii" for name in ("t1c", "strokes", "probabilities")]
+    assert main(["refine", *words, f"--segmentation={tmp_path / 'a.nii'}", "-o", str(tmp_path / "b.nii")]) == 0
+    refined = read_labels(tmp_path / "b.nii")
+    np.testing.assert_array_equal(refined.cavity.mask(strokes.shape), cavity)
+    assert (refined.tissues.array[strokes > 0] == 3).all()
+    assert refined.places == places[1:]
 
 
 def test_a_stroke_paints_the_cavity_and_later_strokes_spare_it(operated):

@@ -47,6 +47,9 @@ NOT_TUMOUR = 255
 CAVITY_LABEL = 4
 """The resection cavity, in BraTS 2024's labels and in strokes."""
 
+FIRST_USER_VALUE = 5
+"""In a label image the user's own segments follow the values of every convention."""
+
 OUTERMOST_TISSUE = {Region.WHOLE: Tissue.EDEMA, Region.CORE: Tissue.NECROSIS, Region.ENHANCING: Tissue.ENHANCING}
 """What a region's voxels are unless a region within it claims them."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.labels import OUTERMOST_TISSUE, Convention, Region
 from ..core.segment_kinds import CATEGORY, Code, SegmentKind, kinds_in
 from ..core.segmentation import Segmentation
-from ..io.dicom.label_objects import PRODUCT
+from ..io.dicom.label_objects import AS_IMPORTED, EDITED, PRODUCT
 from ..io.provenance import IMPORTED, Provenance
 from .source import long_string
 
@@ -53,9 +53,10 @@ class ExportContent:
     def description(self) -> str:
         """What a PACS shows in its list of series."""
         if not self.provenance.is_of_a_method:
-            return f"{PRODUCT}, {'imported outline' if self.provenance.method == IMPORTED else 'edited'}"
+            as_imported = self.provenance.method == IMPORTED and not self.provenance.was_edited(self.result.tissues)
+            return f"{PRODUCT}, {AS_IMPORTED if as_imported else EDITED}"
         is_edited = self.algorithm != "AUTOMATIC" or self.result.has_users_own
-        return f"{self.algorithm_name}, {'edited' if is_edited else 'automatic'}"
+        return f"{self.algorithm_name}, {EDITED if is_edited else 'automatic'}"
 
     @cached_property
     def segments(self) -> list[ExportedSegment]:

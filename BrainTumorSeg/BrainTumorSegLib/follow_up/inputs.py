@@ -1,7 +1,7 @@
 """The visits as they are given: finding them, reading their outlines, and putting them in order."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count
 from pathlib import Path
@@ -12,6 +12,7 @@ from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Identity, Study
 from ..io.cases import CaseFiles, find_cases, identity_of, read_study
+from ..io.folders import files_below, is_dicom
 from ..io.label_files import read_labels_of
 from ..io.provenance import Provenance
 from ..measure.measurements import LesionChoice
@@ -84,8 +85,20 @@ class CheckedVisit:
 
 def find_visits(*folders: str | Path) -> list[VisitInput]:
     """A visit for each folder, with its label file if it has one. A DICOM export gives one for each of its studies."""
-    cases = [case for folder in folders for case in find_cases(Path(folder))]
-    return named_apart([VisitInput(case.name, case, outline=case.labels) for case in cases])
+    return named_apart([visit for folder in folders for visit in _visits_at(Path(folder))])
+
+
+def _visits_at(place: Path) -> Iterator[VisitInput]:
+    """An export from PACS holds the checked outlines that were sent there."""
+    cases, reviewed = find_cases(place), {}
+    if place.is_dir() and any(case.series for case in cases):
+        from ..io.dicom.label_objects import reviewed_by_study  # pydicom is slow to import
+
+        scans = {file for case in cases for file in case.scan_files}
+        reviewed = reviewed_by_study(file for file in files_below(place) if file not in scans and is_dicom(file))
+    for case in cases:
+        sent = (reviewed[series.study] for series in case.series.values() if series.study in reviewed)
+        yield VisitInput(case.name, case, outline=case.labels or next(sent, None))
 
 
 def named_apart(visits: Sequence[VisitInput]) -> list[VisitInput]:

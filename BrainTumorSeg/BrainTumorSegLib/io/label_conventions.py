@@ -16,7 +16,6 @@ from .provenance import Provenance
 
 NOTES_FIELD = "ITK_FileNotes"  # NIfTI's `descrip`, of 79 characters; an ordinary field in the other formats
 OUR_NOTES = re.compile(rf"BrainTumorSeg labels=({'|'.join(Convention)}) regions=([a-z,]+)")
-FIRST_USER_VALUE = 5  # after those of every convention
 BY_SHAPE = "its shape"
 BY_VALUES = "its values"
 _BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)

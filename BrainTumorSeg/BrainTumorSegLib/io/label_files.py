@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, OUTERMOST_TISSUE, Convention, Region
+from ..core.labels import ALL_REGIONS, CAVITY_LABEL, FIRST_USER_VALUE, NOT_TUMOUR, OUTERMOST_TISSUE, Convention, Region
 from ..core.segmentation import CAVITY, Segmentation, UserSegment
 from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
@@ -19,7 +19,6 @@ from .folders import is_dicom
 from .images import only_frame, read_frames
 from .label_conventions import (
     BY_SHAPE,
-    FIRST_USER_VALUE,
     NOTES_FIELD,
     OUR_NOTES,
     convention_of_a_four,

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.labels import Convention, Region
+from ..core.labels import FIRST_USER_VALUE, Convention, Region
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from .folders import is_dicom
 from .images import check_image_output, save_image, write_frames
-from .label_conventions import FIRST_USER_VALUE, NOTES_FIELD
+from .label_conventions import NOTES_FIELD
 from .label_files import read_label_file
 from .names import image_ending
 from .outputs import why_kept, written_whole

@@ -69,9 +69,9 @@ def find_series(paths: Iterable[Path]) -> list[Series]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """pydicom warns of every breach of the standard, and clinical files are full of harmless ones."""
+    """Clinical files are full of harmless breaches of the standard, and a warning of one may quote the patient."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pydicom")
+        warnings.filterwarnings("ignore", module="pydicom|highdicom")
         yield
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +21,14 @@ from ..segments import Meanings, meaning_of, meanings_of
 from .headers import frame_lookups, quietly
 
 PRODUCT = "BrainTumorSeg"
+EDITED, AS_IMPORTED = "edited", "imported outline"
+"""How the description of one of our series ends if a person made or changed the outline."""
 
 _MODALITIES = ("SEG", "RTSTRUCT")
+_OF_REVIEW = [
+    *("Modality", "Manufacturer", "SeriesDescription", "StudyInstanceUID"),
+    *("InstanceCreationDate", "InstanceCreationTime"),
+]
 _PRIVATE_GROUP = 0x0099
 _OFF_GRID = 0.1  # of a voxel: headers round
 
@@ -87,6 +94,19 @@ def is_label_object(path: Path) -> bool:
             return pydicom.dcmread(path, force=True, specific_tags=["Modality"]).get("Modality") in _MODALITIES
     except Exception:  # pydicom has no one error for a broken file
         return True
+
+
+def reviewed_by_study(files: Iterable[Path]) -> dict[str, Path]:
+    """Among DICOM files, the newest outline of each study that we wrote for a person, by the study's UID."""
+    found = []
+    for path in files:
+        with quietly(), suppress(Exception):  # a damaged file is refused where it matters
+            file = pydicom.dcmread(path, force=True, specific_tags=_OF_REVIEW)
+            is_ours = file.Modality in _MODALITIES and file.Manufacturer == PRODUCT
+            if is_ours and file.SeriesDescription.endswith((EDITED, AS_IMPORTED)):
+                made = str(file.get("InstanceCreationDate") or ""), str(file.get("InstanceCreationTime") or "")
+                found.append((made, str(file.StudyInstanceUID), path))
+    return {study: path for _, study, path in sorted(found)}
 
 
 def _read(file: Dataset, path: Path, scans: Sequence[Volume]) -> LabelObject:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import boxes
 from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, CAVITY_LABEL, Convention, Region, Tissue
+from ...core.labels import ALL_REGIONS, CAVITY_LABEL, FIRST_USER_VALUE, Convention, Region, Tissue
 from ...core.segmentation import CAVITY, UserSegment
 from ...io.provenance import read_provenance
 from ...io.segments import NUMBERED_NAME, meaning_of, meanings_of, named_labels
@@ -18,8 +18,6 @@ from .segments import read_user_segments
 
 _Reading = tuple[np.ndarray, tuple[Region, ...], tuple[UserSegment, ...], str]
 """The tissues, the regions that they can tell, the user's own segments, and how they were understood."""
-
-_FIRST_USER_VALUE = 5
 
 
 def read_imported(node: Node, reference: Node) -> _Reading:
@@ -60,14 +58,14 @@ def by_convention(
 ) -> tuple[np.ndarray, tuple[UserSegment, ...]]:
     """The tissues; and the user's segments, which are any cavity and the values from 5, under these names."""
     values = set(np.unique(labels[labels != 0]).tolist())
-    added = sorted(value for value in values if value >= _FIRST_USER_VALUE)
+    added = sorted(value for value in values if value >= FIRST_USER_VALUE)
     if foreign := values - convention.all_values - set(added):
         raise InputError(f"{node.GetName()} is read as {convention}, but holds {min(foreign):g}.")
-    named = dict(enumerate(names, _FIRST_USER_VALUE)) | {CAVITY_LABEL: CAVITY}
+    named = dict(enumerate(names, FIRST_USER_VALUE)) | {CAVITY_LABEL: CAVITY}
     if convention is Convention.BRATS_2024 and CAVITY_LABEL in values:
         added.insert(0, CAVITY_LABEL)
     own = tuple(UserSegment.of(named.get(value, f"label {value}"), labels == value) for value in added)
-    return convention.to_tissues(labels * (labels < _FIRST_USER_VALUE) if own else labels), own
+    return convention.to_tissues(labels * (labels < FIRST_USER_VALUE) if own else labels), own
 
 
 @lru_cache(maxsize=8)
@@ -86,7 +84,7 @@ def _by_values(labels: np.ndarray, node: Node) -> _Reading:
     if len(values - {0}) == 1:
         tissues = (labels != 0) * np.uint8(Tissue.EDEMA)
         return tissues, (Region.WHOLE,), (), "as the whole tumour, since it has one label"
-    if foreign := values - set(range(_FIRST_USER_VALUE)):
+    if foreign := values - set(range(FIRST_USER_VALUE)):
         raise InputError(f"{node.GetName()} holds the value {max(foreign):g}, but tumour labels run from 0 to 4.")
     convention, evidence = infer_convention(file_of(node) or Path(node.GetName()), occupied, values)
     tissues, own = by_convention(labels, convention, node)
