@@ -1,6 +1,7 @@
 """DICOM labels through the commands: ours, and those that other programs write."""
 
 import json
+import shutil
 from dataclasses import replace
 from itertools import pairwise
 
@@ -18,10 +19,12 @@ from BrainTumorSegLib import (
     save_dicom,
     save_labels,
 )
+from BrainTumorSegLib.batch.discovery import find_cohort
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.follow_up import find_visits
+from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.io.segments import meanings_of
 from BrainTumorSegLib.phantom import make_phantom
@@ -166,6 +169,25 @@ def test_results_in_the_studys_folder_disturb_nothing(scans, tmp_path):
         assert run("convert", "flipped.nii.gz", "--images", "scans", "--format", format, "-o", output) == 0
     assert find_case("scans").scan_files == before.scan_files
     np.testing.assert_array_equal(read_labels("scans/seg.dcm").tissues.array, LABELS)
+
+
+@pytest.mark.parametrize("format", ["seg", "rtstruct"])
+def test_results_in_a_data_set_are_no_cases(tmp_path, format):
+    for folder, date in (("all/p1/a", "20240101"), ("all/p1/b", "20240201"), ("all/p2", "20240101")):
+        write_series(VOLUME, tmp_path / folder, StudyDate=date)
+    for folder in ("p1", "p2"):
+        write_series(VOLUME, tmp_path / "labelled" / folder)
+        write_volume(VOLUME, tmp_path / "labelled" / folder / "seg.nii")
+    for sequence in ("t1c", "flair"):
+        write_series(VOLUME, tmp_path / "study" / sequence, sequence)
+    result, case = Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "all" / "p2")
+    save_dicom(result, case, tmp_path / "out.dcm", format)
+    for folder in ("all/p1", "all/outlines", "labelled/outlines", "study/outlines"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        shutil.copy(tmp_path / "out.dcm", tmp_path / folder)
+    assert [entry.name for entry in find_cohort(tmp_path / "all").entries] == ["p1_a", "p1_b", "p2"]
+    assert [entry.name for entry in find_cohort(tmp_path / "study").entries] == ["study"]
+    assert [case.name for case in find_labelled_cases(tmp_path / "labelled")] == ["p1", "p2"]
 
 
 def test_follow_up_takes_the_newest_checked_outline_from_an_export(tmp_path):

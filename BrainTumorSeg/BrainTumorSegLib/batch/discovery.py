@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.sequences import ALL_SEQUENCES, MriSequence
 from ..io.cases import LEFT_OUT, CaseFiles, cases_among, choose_files, find_case, four_dimensional_case, refuse_scanless
 from ..io.descriptions import description_of, numbered_channel
-from ..io.dicom.choice import series_at
+from ..io.dicom.choice import holds_only_results, series_at
 from ..io.dicom.series import Series
 from ..io.folders import case_name, files_below, image_folders, is_dicom, subfolders
 from ..io.names import ImageName, image_stem, sequence_named
@@ -197,7 +197,7 @@ def _is_one_study(root: Path) -> bool:
     """Whether a folder is a case itself, with a series in each subfolder, rather than a folder of cases."""
     seen: list[Series] = []
     for folder in subfolders(root):
-        found = series_at(folder)
+        found = [] if holds_only_results(folder) else series_at(folder)
         # With its number and description, since some anonymisers give all series one UID.
         repeats = any((one.uid, str(one)) == (other.uid, str(other)) for one in found for other in seen)
         if len(found) > 1 or repeats or any(one.study != other.study for one in found for other in seen):
@@ -220,7 +220,7 @@ def dicom_samples(folder: Path) -> dict[Path, Series | None]:
 
 
 def _visits(folder: Path, name: str, samples: dict[Path, Series | None]) -> Iterator[Entry]:
-    if not samples:
+    if not samples or (not any(samples.values()) and holds_only_results(folder)):
         return
     # By the date, since some anonymisers give every series a study of its own.
     visits = {(series.patient, series.date or series.study) for series in samples.values() if series}

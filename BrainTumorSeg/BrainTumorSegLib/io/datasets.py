@@ -17,7 +17,7 @@ from .cases import (
     refuse_scanless,
 )
 from .descriptions import description_of, numbered_channel
-from .dicom.choice import series_at
+from .dicom.choice import holds_only_results, series_at
 from .folders import case_name, files_below, image_folders, is_dicom, subfolders
 from .names import ImageName, image_stem, parse_name
 
@@ -77,9 +77,9 @@ def _case_named(stem: str, folder: Path, names: Collection[str]) -> str | None:
 
 def _dicom_label_files(folder: Path) -> Iterator[Path]:
     for path in filter(is_dicom, files_below(folder)):
-        from .dicom.label_objects import is_label_object  # pydicom is slow to import
+        from .dicom.headers import LABEL_MODALITIES, modality_of  # pydicom is slow to import
 
-        if is_label_object(path):
+        if modality_of(path) in (*LABEL_MODALITIES, ""):  # a damaged one is refused when it is read
             yield path
 
 
@@ -116,7 +116,7 @@ def _cases_and_others(root: Path) -> tuple[Cases, list[ImageName]]:
 def _dicom_cases(root: Path, images: Sequence[ImageName]) -> Iterator[tuple[CaseFiles, list[ImageName]]]:
     """Each subfolder with DICOM is a case."""
     for folder in subfolders(root):
-        if found := series_at(folder):
+        if not holds_only_results(folder) and (found := series_at(folder)):
             labels = [image for image in images if image.is_labels and image.path.is_relative_to(folder)]
             yield dicom_case(folder, found, {}), labels
 

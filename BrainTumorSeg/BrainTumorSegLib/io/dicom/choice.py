@@ -25,7 +25,18 @@ def series_at(place: Path) -> list[Series]:
     found = find_series(files if place.is_dir() else filter(is_dicom, sorted(place.parent.glob("[!.]*"))))
     found = [series for series in found if place.is_dir() or place in series.files]
     if not found:
-        raise InputError(f"{place} is DICOM, but holds no image: it is a directory file, a report, or truncated.")
+        raise InputError(f"{place} is DICOM, but holds no image: it is an index, an outline, a report, or truncated.")
+    return found
+
+
+def holds_only_results(folder: Path) -> bool:
+    """Whether there is DICOM below a folder, and all of it is outlines and reports."""
+    found = False
+    for path in filter(is_dicom, files_below(folder)):
+        from .headers import LABEL_MODALITIES, modality_of
+
+        if not (found := modality_of(path) in (*LABEL_MODALITIES, "SR")):
+            break
     return found
 
 

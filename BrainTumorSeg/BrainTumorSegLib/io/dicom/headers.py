@@ -21,6 +21,8 @@ from .series import Frame, PlainPixels, Series, is_volume, main_frames
 
 Lookup = Callable[[str], Any]
 
+LABEL_MODALITIES = ("SEG", "RTSTRUCT")
+
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 _MR_IMAGES = ("1.2.840.10008.5.1.4.1.1.4", "1.2.840.10008.5.1.4.1.1.4.1", "1.2.840.10008.5.1.4.1.1.4.4")
 
@@ -79,6 +81,13 @@ def read_header(path: Path) -> Dataset:
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)
 
 
+def modality_of(path: Path) -> str:
+    """Empty if the file is damaged."""
+    with quietly(), suppress(Exception):  # pydicom has no one error for a broken file
+        return _text(pydicom.dcmread(path, force=True, specific_tags=["Modality"]).get("Modality"))
+    return ""
+
+
 def fields_of(path: Path) -> dict[str, str]:
     """The `DICOM_FIELDS` of a file, for `recognise`, wherever an enhanced one keeps them. Empty if it is unreadable."""
     with suppress(InputError):
@@ -107,11 +116,13 @@ def frame_lookups(header: Dataset, get: Callable[[Dataset, str], Any] = Dataset.
 
 
 def _read_file(path: Path, parser: HeaderParser) -> _File | None:
-    """None for what holds no image: a DICOMDIR, a report, a presentation state."""
+    """None for what holds no scan: a DICOMDIR, an outline, a report, a presentation state."""
     series = ""
     try:
         parsed = parser.parse(path)
         header, value = parsed.dataset, partial(parser.value, parsed.dataset)
+        if value("Modality") == "SEG":
+            return None
         if value("BitsAllocated") is not None or "SeriesNumber" in header:  # which follow it, so the UID is not cut off
             series = _text(value("SeriesInstanceUID"))
         if value("BitsAllocated") is not None:

@@ -18,13 +18,12 @@ from ...core.segmentation import UserSegment
 from ...core.volume import FLIP_LPS_RAS, Volume, refuse_oversize
 from ..provenance import Provenance
 from ..segments import Meanings, meaning_of, meanings_of
-from .headers import frame_lookups, quietly
+from .headers import LABEL_MODALITIES, frame_lookups, quietly
 
 PRODUCT = "BrainTumorSeg"
 EDITED, AS_IMPORTED = "edited", "imported outline"
 """How the description of one of our series ends if a person made or changed the outline."""
 
-_MODALITIES = ("SEG", "RTSTRUCT")
 _OF_REVIEW = [
     *("Modality", "Manufacturer", "SeriesDescription", "StudyInstanceUID"),
     *("InstanceCreationDate", "InstanceCreationTime"),
@@ -78,7 +77,7 @@ def read_label_object(path: Path, scans: Sequence[Volume] = ()) -> LabelObject:
     try:
         with quietly():
             file = pydicom.dcmread(path, force=True)
-            if file.get("Modality") not in _MODALITIES:
+            if file.get("Modality") not in LABEL_MODALITIES:
                 raise InputError(f"{path} is DICOM, but neither a Segmentation nor an RT Structure Set.")
             return _read(file, path, scans)
     except (InputError, MemoryError):
@@ -87,22 +86,13 @@ def read_label_object(path: Path, scans: Sequence[Volume] = ()) -> LabelObject:
         raise InputError(f"{path} cannot be read: it is truncated, corrupt or compressed in an unusual way.") from error
 
 
-def is_label_object(path: Path) -> bool:
-    """Whether a DICOM file is a Segmentation or a structure set. A damaged one may be, and is refused when read."""
-    try:
-        with quietly():
-            return pydicom.dcmread(path, force=True, specific_tags=["Modality"]).get("Modality") in _MODALITIES
-    except Exception:  # pydicom has no one error for a broken file
-        return True
-
-
 def reviewed_by_study(files: Iterable[Path]) -> dict[str, Path]:
     """Among DICOM files, the newest outline of each study that we wrote for a person, by the study's UID."""
     found = []
     for path in files:
         with quietly(), suppress(Exception):  # a damaged file is refused where it matters
             file = pydicom.dcmread(path, force=True, specific_tags=_OF_REVIEW)
-            is_ours = file.Modality in _MODALITIES and file.Manufacturer == PRODUCT
+            is_ours = file.Modality in LABEL_MODALITIES and file.Manufacturer == PRODUCT
             if is_ours and file.SeriesDescription.endswith((EDITED, AS_IMPORTED)):
                 made = str(file.get("InstanceCreationDate") or ""), str(file.get("InstanceCreationTime") or "")
                 found.append((made, str(file.StudyInstanceUID), path))
