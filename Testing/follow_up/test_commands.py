@@ -188,3 +188,19 @@ def test_a_list_groups_and_marks_its_cases(tmp_path):
     table.write_text("case,patient,date\na,P1,03/04/2024\nb,P1,2024-05-01\n", encoding="utf-8")
     with pytest.raises(InputError, match="YYYY-MM-DD"):
         patients_in(table)
+
+
+def test_an_option_finds_its_visit_among_folders_of_one_name(tmp_path, monkeypatch):
+    folders = [tmp_path / year / "mri" for year in ("2023", "2024")]
+    for folder in folders:
+        write_volume(SPECK, folder / "t1c.nii")
+    asked = {}
+
+    def refuse(visits, baseline, **_):
+        asked.update(operated=[visit.post_operative for visit in visits], baseline=baseline, last=visits[1].name)
+        raise InputError("Not followed.")
+
+    monkeypatch.setattr("BrainTumorSegLib.cli.follow_up.follow_patient", refuse)
+    options = ["-o", tmp_path / "out", "--baseline", folders[1], "--post-operative", folders[1]]
+    assert main(["follow-up", *map(str, [*folders, *options])]) == 2
+    assert (asked["operated"], asked["baseline"]) == ([False, True], asked["last"])

@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
     with progress_bar() as progress:
         followed = follow_patient(
             visits,
-            baseline=arguments.baseline or baseline,
+            baseline=baseline,
             same_patient=arguments.same_patient,
             method=arguments.method,
             model=arguments.model,
@@ -102,7 +102,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _given_visits(arguments: argparse.Namespace) -> tuple[list[VisitInput], str | None]:
-    """With what the options say of each; and the baseline that a list marks."""
+    """With what the options say of each; and the baseline, if the options or a list name one."""
     visits, baseline = _found_visits(arguments.visits)
     for option, values in (("--dates", arguments.dates), ("--outlines", arguments.outlines)):
         if values and len(values) != len(visits):
@@ -113,8 +113,9 @@ def _given_visits(arguments: argparse.Namespace) -> tuple[list[VisitInput], str 
     for index, path in enumerate(arguments.outlines or ()):
         visits[index] = replace(visits[index], outline=None if path == LEFT_OUT else Path(path), reviewed=True)
     for name in [visit.name for visit in visits] if arguments.post_operative == [] else arguments.post_operative or ():
-        index = visit_called(name, [(visit.name, visit.identity().date) for visit in visits])
+        index = visit_called(_name_of(name, visits), [(visit.name, visit.identity().date) for visit in visits])
         visits[index] = replace(visits[index], post_operative=True)
+    baseline = _name_of(arguments.baseline, visits) if arguments.baseline else baseline
     convention = Convention(arguments.labels) if arguments.labels else None
     return [replace(visit, convention=convention, region=arguments.region) for visit in visits], baseline
 
@@ -132,6 +133,19 @@ def _found_visits(places: Sequence[Path]) -> tuple[list[VisitInput], str | None]
     patient = Patient("", tuple(find_cohort(first.absolute()).entries))
     visits = [replace(one, outline=one.scans.labels) for one in patient.visits() if isinstance(one.scans, CaseFiles)]
     return named_apart(visits), patient.baseline()
+
+
+def _name_of(text: str, visits: list[VisitInput]) -> str:
+    """The name of the one visit in this folder, else the text. The folders 2023/mri and 2024/mri share their own."""
+    if any(visit.name == text for visit in visits):
+        return text
+    inside = [
+        visit.name
+        for visit in visits
+        if isinstance(visit.scans, CaseFiles)
+        and Path(text).resolve() in (folder.resolve() for folder in visit.scans.scan_files[0].absolute().parents)
+    ]
+    return inside[0] if len(inside) == 1 else text
 
 
 def _with_edit(visit: VisitInput, folder: Path, record: dict[str, str], digests: dict[str, str]) -> VisitInput:
