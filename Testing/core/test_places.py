@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from BrainTumorSegLib.core.places import Place
+from BrainTumorSegLib.core.places import ONLY_PLACES, Place, standing_doubts
 from BrainTumorSegLib.core.volume import Volume
 
 CENTRE = np.array([-31.0, 12.0, 40.0])
@@ -26,7 +26,7 @@ def ball(radius):
 
 def test_it_tells_where_it_is_and_survives_json():
     place = ball(7)
-    assert place.description == "1.4 ml, left, enhancing, at R -31 A 12 S 40 mm"
+    assert place.description == "1.4 mL, left, enhancing, at R -31 A 12 S 40 mm"
     assert Place.from_dict(json.loads(json.dumps(asdict(place)))) == place
     with pytest.raises(ValueError, match="damaged"):
         Place.from_dict(asdict(place) | {"voxels": "AAAA"})
@@ -51,3 +51,9 @@ def test_it_takes_no_voxel_out_of_a_region():
 
 def test_it_is_not_lost_between_thick_slices():
     assert ball(2).added_to(grid((4, 21, 21), np.diag([1.0, 1, 8]))[0]).array.any()
+
+
+def test_the_warning_that_nothing_is_outlined_ends_with_an_outline():
+    doubts = (ONLY_PLACES, "Another.")
+    empty, filled = (Volume(np.full((2, 2, 2), value, np.uint8), np.eye(4)) for value in (0, 3))
+    assert (standing_doubts(doubts, empty), standing_doubts(doubts, filled)) == (doubts, ("Another.",))

@@ -7,9 +7,10 @@ from scipy.special import expit
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.brain import Brain
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region, Tissue
+from BrainTumorSegLib.core.places import ONLY_PLACES
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.methods.model_file import Fitted, Model
-from BrainTumorSegLib.methods.postprocess import ONLY_PLACES, best_cut, decide, decide_from
+from BrainTumorSegLib.methods.postprocess import best_cut, decide, decide_from
 from support.tiny_cases import distance
 
 SHAPE = (48, 48, 96)

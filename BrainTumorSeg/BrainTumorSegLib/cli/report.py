@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
             report.growth_map(report.follow_up.change.region), arguments.growth_map, overwrite=arguments.overwrite
         )
     print(json.dumps(report_data(report), indent=2) if arguments.json else "\n".join(_summary(report)))
-    for warning in filter(None, [report.visit.mismatch, *(visit.provenance.doubts if visit.provenance else ())]):
+    for warning in filter(None, [report.visit.mismatch, *visit.doubts]):
         print(f"Check this result. {warning}", file=sys.stderr)
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -13,6 +13,8 @@ import numpy as np
 from .boxes import Box
 from .labels import ALL_REGIONS, Tissue
 from .volume import Volume
+
+ONLY_PLACES = "Nothing is outlined, but a place looks suspicious."
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Place:
     @property
     def description(self) -> str:
         at = "R {:.0f} A {:.0f} S {:.0f} mm".format(*(round(value) for value in self.position))
-        return f"{self.volume_ml:.1f} ml, {self.side}, {'enhancing, ' if self.enhances else ''}at {at}"
+        return f"{self.volume_ml:.1f} mL, {self.side}, {'enhancing, ' if self.enhances else ''}at {at}"
 
     @property
     def tissues(self) -> Volume:
@@ -104,6 +106,11 @@ class Place:
         if not values.any() and np.all((starts <= middle) & (middle <= stops)):
             values[*middle - starts] = own.array.max()
         return tuple(slice(int(start), int(stop) + 1) for start, stop in zip(starts, stops, strict=True)), values
+
+
+def standing_doubts(doubts: Iterable[str], tissues: Volume) -> tuple[str, ...]:
+    """A result's warnings, less the one that nothing is outlined if these later labels outline something."""
+    return tuple(doubt for doubt in doubts if doubt != ONLY_PLACES or not tissues.array.any())
 
 
 def _depth(tissues: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import SimpleITK as sitk
 
 from ..core import boxes, separable
 from ..core.labels import OUTERMOST_TISSUE, Region
+from ..core.places import standing_doubts
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Study
@@ -91,7 +92,7 @@ def steadied(
     notes += [] if places or outline.array.any() else [NO_TUMOUR]
     notes += [note for note in result.notes if not note.startswith((LEFT_OUT, NO_TUMOUR, PROPOSED, NOT_FOUND))]
     made = replace(result, tissues=outline, original_digest=digest(outline), user_segments=())
-    return replace(made, notes=(*notes, STEADIED), places=places)
+    return replace(made, notes=(*notes, STEADIED), doubts=standing_doubts(result.doubts, outline), places=places)
 
 
 def steadied_shares(

@@ -10,13 +10,12 @@ from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
+from ..core.places import ONLY_PLACES
 from ..preprocess.foreground import with_holes_filled
 from .flags import review
 from .model_file import Model
 from .places import peaks, places_left_out
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
-
-ONLY_PLACES = "Nothing is outlined, but a place looks suspicious."
 
 _ODDS = {Region.WHOLE: 1.3, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}

@@ -82,9 +82,9 @@ def _header(report: Report) -> Iterator[tuple[str, str]]:
 def _warnings(visit: Visit, lead: str) -> Iterator[Block]:
     if visit.mismatch:
         yield Paragraph(f"{lead} {visit.mismatch}", "warning")
-    if visit.provenance and visit.provenance.doubts:
+    if visit.doubts:
         since = ["The labels have been edited since."] if visit.edited else []
-        yield Paragraph(" ".join([lead, *map(str, visit.provenance.doubts), *since]), "warning")
+        yield Paragraph(" ".join([lead, *visit.doubts, *since]), "warning")
 
 
 def _volumes(found: Measurements) -> Tabular:

@@ -9,6 +9,7 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, Region
+from ..core.places import standing_doubts
 from ..core.segmentation import UserSegment
 from ..core.sequences import MriSequence
 from ..core.study import Identity, Study
@@ -109,6 +110,11 @@ class Visit:
 
         settled = [NO_TUMOUR, *(place.description for place in made.places if place.is_outlined_in(self.tissues))]
         return [note for note in map(str, made.notes) if not any(words in note for words in settled)]
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The method's warnings that still apply."""
+        return standing_doubts(map(str, self.provenance.doubts), self.tissues) if self.provenance else ()
 
     @cached_property
     def masks(self) -> dict[Region, Volume]:

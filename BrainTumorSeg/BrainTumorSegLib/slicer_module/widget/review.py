@@ -8,6 +8,7 @@ import slicer
 
 from ...core.errors import InputError
 from ...core.labels import Region, Tissue
+from ...core.places import standing_doubts
 from ...core.segmentation import Segmentation
 from ...core.sequences import MriSequence
 from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes, SceneVisit
@@ -186,7 +187,7 @@ class ResultSummary:
         labels, record = self._review.labels, self._review.record
         show_text(self.volumes, as_lines(_volumes(labels)) if labels else "")
         show_text(self.notes, as_lines(self._notes(labels, record)) if labels else self._review.problem)
-        warnings = record.doubts if record else ()
+        warnings = standing_doubts(record.doubts, labels.tissues) if record and labels else ()
         show_text(self.warnings, as_lines(["Check this result with care.", *warnings]) if warnings else "")
         self._buttons.visible = labels is not None
         self.surface.text = "Hide 3D" if labels and logic.segments.has_surface(self._review.node) else "Show 3D"
