@@ -32,7 +32,7 @@ def write_inputs(dataset: Path, folder: Path) -> Iterator[tuple[str, Input]]:
         (read_study(case), read_label_file(case.labels).tissues)
         for case in (cases[0], cases[len(cases) // 2], cases[-1])
     )
-    recipes: dict[str, Callable[[], tuple[Study, Volume]]] = {
+    makers: dict[str, Callable[[], tuple[Study, Volume]]] = {
         TYPICAL: lambda: typical,
         "small tumour": lambda: small,
         "huge, multifocal": lambda: _on_both_sides(*large),
@@ -42,8 +42,8 @@ def write_inputs(dataset: Path, folder: Path) -> Iterator[tuple[str, Input]]:
         ),
         RAW: lambda: _clinical(*typical),
     }
-    for number, (name, recipe) in enumerate(recipes.items()):
-        study, truth = recipe()
+    for number, (name, make) in enumerate(makers.items()):
+        study, truth = make()
         files = Input(folder / str(number))
         if name == RAW:
             write_study(study, files.scans)
@@ -83,7 +83,7 @@ def _clinical(study: Study, truth: Volume) -> tuple[Study, Volume]:
 
 
 def _stroke(truth: Volume) -> Volume:
-    """A dab of core, 4 mm in radius, in the edema."""
+    """A stroke of core, 4 mm in radius, in the edema."""
     edema = np.argwhere(truth.array == Tissue.EDEMA)
     k, j, i = edema[len(edema) // 2]
     rows, columns = np.indices(truth.array.shape[1:])

@@ -130,7 +130,7 @@ def test_without_a_contrast_t1_no_enhancement_is_invented(tmp_path, scans, capsy
     assert read_volume(tmp_path / "out.nii").array.max() == 2
 
 
-def test_wrong_slots_are_refused_unless_trusted(tmp_path, scans, capsys):
+def test_wrong_sequences_are_refused_unless_trusted(tmp_path, scans, capsys):
     write_volume(scans["t1"], tmp_path / "a.nii")
     arguments = ("--flair", tmp_path / "a.nii", "-o", tmp_path / "out.nii")
     assert run(*arguments) == 2

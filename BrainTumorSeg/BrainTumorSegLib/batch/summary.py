@@ -109,7 +109,7 @@ def _review_order(row: Row) -> tuple[bool, bool, float]:
 
 
 def _card(row: Row, record: CaseRecord | None) -> str:
-    facts = [f"{region} {ml:.1f} ml" for region in Region if (ml := row[f"{region}_ml"]) is not None]
+    facts = [f"{region} {ml:.1f} mL" for region in Region if (ml := row[f"{region}_ml"]) is not None]
     if row["status"] == "edited":
         facts.append("edited")
     elif row["confidence"] is not None:

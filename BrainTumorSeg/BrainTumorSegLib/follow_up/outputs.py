@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ..core.labels import Region
 from ..io.images import check_image_output
@@ -11,15 +10,13 @@ from ..io.names import fit_for_a_file
 from ..io.outputs import check_output
 from ..io.tables import write_table
 from ..measure.change import REPEATABILITY_PERCENT, LesionChange
-from ..report.numbers import lesion_change_data, rounded
+from ..report.numbers import Data, lesion_change_data, rounded
 from ..report.page import write_document
 from . import wording
 from .course import FollowUp, Origin
 from .document import describe
 
 PAGE, TABLE = "follow-up.html", "follow-up.csv"
-
-Data = dict[str, Any]
 
 
 def write_follow_up_page(

@@ -29,7 +29,7 @@ class Matter(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Anatomy:
+class PhantomAnatomy:
     """
     Attributes
     ----------
@@ -45,7 +45,7 @@ class Anatomy:
     hemispheres: np.ndarray
 
 
-def scan(brain: Anatomy, sequence: MriSequence, rng: np.random.Generator) -> np.ndarray:
+def scan(brain: PhantomAnatomy, sequence: MriSequence, rng: np.random.Generator) -> np.ndarray:
     """The brain with a scanner's blur, bias field and noise, and zero outside."""
     column = ALL_SEQUENCES.index(sequence)
     signal = np.full(brain.mask.shape, Matter.FLUID.value[column], np.float32)
@@ -57,7 +57,7 @@ def scan(brain: Anatomy, sequence: MriSequence, rng: np.random.Generator) -> np.
     return signal.clip(1).astype(np.int16) * brain.mask
 
 
-def make_anatomy(rng: np.random.Generator, displace: Callable[[Mesh], Mesh] | None) -> Anatomy:
+def make_anatomy(rng: np.random.Generator, displace: Callable[[Mesh], Mesh] | None) -> PhantomAnatomy:
     """`displace` displaces what lies within the skull, as a mass does."""
     skull_points = _own_shape(rng)
     cerebrum, cerebellum, stem = _outer_shapes(_mirrored(skull_points))
@@ -80,7 +80,7 @@ def make_anatomy(rng: np.random.Generator, displace: Callable[[Mesh], Mesh] | No
         (Matter.VESSEL, union(parts.small_vessels() * (1 - parenchyma), share(fine(parts.large_vessels(cerebrum))))),
     ]
     hemispheres = share(np.minimum(fine(cerebrum) - 2, -ventricles))
-    return Anatomy(fine(outline) > 0, layers, white * (1 - nuclei) * hemispheres, hemispheres)
+    return PhantomAnatomy(fine(outline) > 0, layers, white * (1 - nuclei) * hemispheres, hemispheres)
 
 
 def _own_shape(rng: np.random.Generator) -> Mesh:

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..core import boxes
 from ..core.labels import Tissue
-from .anatomy import Anatomy, Matter
+from .anatomy import Matter, PhantomAnatomy
 from .fields import Mesh, coarse_points, ellipsoid, fine, noise, share
 
 _FRONTAL_TO_PARIETAL = np.array([(26, -42, 92), (33, -14, 102), (36, 16, 100), (33, 42, 92)])
@@ -24,7 +24,7 @@ class Tumour:
         shift = 0.35 * np.exp(-sum(offset**2 for offset in offsets) / (2 * (1.3 * self._radius) ** 2))
         return tuple(along - shift * offset for along, offset in zip(points, offsets, strict=True))
 
-    def add_to(self, brain: Anatomy) -> np.ndarray:
+    def add_to(self, brain: PhantomAnatomy) -> np.ndarray:
         """Add the tumour's layers to the brain, and give its `Tissue` values."""
         rng = self._rng
         width, length, height = (self._radius * rng.uniform(0.85, 1.15, 3)).tolist()

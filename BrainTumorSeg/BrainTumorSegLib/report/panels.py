@@ -15,7 +15,7 @@ from ..measure.overlay import Colour
 
 LINE_COLOUR = (0, 225, 255)
 
-Outline = tuple[Volume, Colour]
+ColouredMask = tuple[Volume, Colour]
 """A boolean mask, on any grid, and its colour from 0 to 1."""
 
 _INK = (235, 235, 235)
@@ -109,7 +109,7 @@ def panel(
     background: Background,
     view: View,
     pixels: int,
-    outlines: Sequence[Outline] = (),
+    outlines: Sequence[ColouredMask] = (),
     lines: Sequence[Line] = (),
     frame: View | None = None,
     tint: float = 0,

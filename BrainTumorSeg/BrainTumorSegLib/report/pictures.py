@@ -14,7 +14,7 @@ from ..measure.measurements import Lesion
 from ..measure.overlay import Colour
 from .blocks import Block, ColourKey, Figure
 from .content import Report
-from .panels import LINE_COLOUR, Background, Outline, View, panel, tiled
+from .panels import LINE_COLOUR, Background, ColouredMask, View, panel, tiled
 from .visit import Visit
 from .wording import diameters_in_words, lesion_name
 
@@ -129,7 +129,7 @@ def colour_of(region: Region) -> Colour:
     return TISSUE_COLOURS[OUTERMOST_TISSUE[region]]
 
 
-def outlines_of(visit: Visit, transform: np.ndarray | None = None) -> list[Outline]:
+def outlines_of(visit: Visit, transform: np.ndarray | None = None) -> list[ColouredMask]:
     outlines = [(mask, colour_of(region)) for region, mask in visit.masks.items()]
     for segment in visit.user_segments:
         grid = cropped(visit.tissues, segment.box)

@@ -30,12 +30,12 @@ _COLOURS = {Region.ENHANCING: (0.1, 0.3, 1.0)}  # the others are white, to stand
 _SAME = 1e-3  # of a voxel or a millimetre: saving rounds coordinates
 
 
-def choices_of(node: Node, motion: np.ndarray | None = None) -> tuple[LesionChoice, ...]:
-    """In the library's frame, or in another to which `motion` (4 x 4) leads from there."""
+def choices_of(node: Node, transform: np.ndarray | None = None) -> tuple[LesionChoice, ...]:
+    """In the library's frame, or in another to which `transform` (4 x 4) leads from there."""
     keep_dragged_lines()
     if (scan := node.GetNodeReference(_SCAN_ROLE)) is None or scan.GetImageData() is None:
         return ()
-    grid = lasting_grid(scan) if motion is None else motion @ lasting_grid(scan)
+    grid = lasting_grid(scan) if transform is None else transform @ lasting_grid(scan)
     return tuple(_moved(choice, grid) for choice in _stored(node))
 
 

@@ -122,18 +122,18 @@ class Outline:
     def visit(self, as_loaded: bool = False) -> VisitCopy:
         """All that a worker needs to measure or write it; `as_loaded`, in the space of the scan's files."""
         labels, record, scans = self.read(), read_record(self.node), self.inputs.scans
-        motion, study = np.eye(4), read_study(scans)
+        transform, study = np.eye(4), read_study(scans)
         if as_loaded:
-            motion, grid = from_frame(self.reference), ijk_to_ras(self.reference)
+            transform, grid = from_frame(self.reference), ijk_to_ras(self.reference)
             labels = replace(labels, tissues=replace(labels.tissues, ijk_to_ras=grid))
             study = Study({study.reference_sequence: replace(study.reference, ijk_to_ras=grid)})
         provenance = None
         if record and record.method != IMPORTED:
-            provenance = replace(record.provenance, places=moved_places(record.places, motion))
+            provenance = replace(record.provenance, places=moved_places(record.places, transform))
             is_on_scan = self.node.GetTransformNodeID() == self.reference.GetTransformNodeID()
             if is_on_scan and not has_edits(self.node):  # turning both far enough would change the digest
                 provenance = replace(provenance, digest=digest(labels.tissues))
-        return VisitCopy(labels, study, provenance, choices_of(self.node, motion), header_files(scans))
+        return VisitCopy(labels, study, provenance, choices_of(self.node, transform), header_files(scans))
 
     def as_result(self) -> "Outline":
         """Itself if it holds a result's segments on its scan's grid. Else a copy that does; the original is kept."""

@@ -137,13 +137,13 @@ def read_record(node: Node) -> ResultRecord | None:
     )
 
 
-def moved_places(places: Sequence[Place], motion: np.ndarray) -> tuple[Place, ...]:
-    """`motion` is 4 x 4, from RAS to RAS."""
+def moved_places(places: Sequence[Place], transform: np.ndarray) -> tuple[Place, ...]:
+    """`transform` is 4 x 4, from RAS to RAS."""
     return tuple(
         replace(
             place,
-            position=tuple((motion @ (*place.position, 1))[:3].round(1).tolist()),
-            ijk_to_ras=tuple((motion @ np.reshape(place.ijk_to_ras, (4, 4))).ravel().tolist()),
+            position=tuple((transform @ (*place.position, 1))[:3].round(1).tolist()),
+            ijk_to_ras=tuple((transform @ np.reshape(place.ijk_to_ras, (4, 4))).ravel().tolist()),
         )
         for place in places
     )
