@@ -120,10 +120,15 @@ def steadied_shares(
         np.nan_to_num(earlier), np.nan_to_num(later), before[bright], now[bright], guides[bright]
     )
     carried = _deformation(earlier, later, levels)
-    in_place, deformed = (separable.blur(np.abs(later - each), 1.5) for each in (earlier, carried(earlier)))
+    changes = np.array([later - earlier, later - carried(earlier)])
     shares = {}
     for region, guide in guides.items():
         outline = carried(guide)
+        # Enhancement comes only by brightening and goes only by fading. The other regions have dark parts too.
+        if region is Region.ENHANCING:
+            in_place, deformed = (separable.blur(each, 1.5) * np.sign(now[region] - outline) for each in changes)
+        else:
+            in_place, deformed = (separable.blur(np.abs(each), 1.5) for each in changes)
         # Away from the known tumour, the deformation may have made a new lesion out of a vessel.
         is_far = separable.blur(np.maximum(outline, before[region]), 3) < 0.02
         difference = np.where(is_far, np.maximum(in_place, deformed), deformed)

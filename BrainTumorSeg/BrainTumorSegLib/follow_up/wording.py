@@ -19,7 +19,7 @@ THRESHOLDS = (
     f"under {REPEATABILITY_PERCENT}% or {SMALLEST_CHANGE_ML} mL is within repeatability, and crosses no threshold. "
     "The sum of products crosses one only if the targets' volume has changed by that share too."
 )
-PICTURES = "The pictures show the scans as the model saw them, without the skull. The patient's right is on the left."
+PICTURES = "The pictures show the scans as the model saw them, cut to the brain. The patient's right is on the left."
 
 
 def visit_name(visit: FollowedVisit) -> str:
