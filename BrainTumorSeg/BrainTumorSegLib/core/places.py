@@ -61,9 +61,10 @@ class Place:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Place":
         """From `dataclasses.asdict` and JSON. Raises ValueError or TypeError if the fields are not those of a place."""
-        place = cls(
-            **{name: tuple(value) if isinstance(value, list) else value for name, value in dict(fields).items()}
-        )
+        own: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in dict(fields).items()
+        }
+        place = cls(**own)
         try:
             _ = place.description, place.tissues
         except zlib.error as error:
@@ -91,7 +92,7 @@ class Place:
     def is_outlined_in(self, tissues: Volume) -> bool:
         """Whether these labels hold most of it already."""
         box, own = self._on_grid_of(tissues)
-        return 2 * np.count_nonzero(_depth(own) > _depth(tissues.array[box])) < np.count_nonzero(own)
+        return bool(2 * np.count_nonzero(_depth(own) > _depth(tissues.array[box])) < np.count_nonzero(own))
 
     def _on_grid_of(self, like: Volume) -> tuple[Box, np.ndarray]:
         """By nearest neighbours. It is never lost between thick slices: the voxel at its position always belongs."""

@@ -59,7 +59,7 @@ def _contours(mask: np.ndarray, source: Source) -> Iterator[Dataset]:
     if not (box := boxes.around(mask)):
         return
     for index in range(box[0].start, box[0].stop):
-        for polygon in _polygons(mask[index, *box[1:]]):
+        for polygon in _polygons(mask[index][box[1:]]):
             ijk = np.column_stack([polygon + np.array([box[2].start, box[1].start]), np.full(len(polygon), index)])
             points = ijk @ source.ijk_to_lps[:3, :3].T + source.ijk_to_lps[:3, 3]
             yield dataset(

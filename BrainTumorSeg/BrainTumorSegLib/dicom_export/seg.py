@@ -20,7 +20,7 @@ def segmentation_object(content: ExportContent, source: Source) -> Dataset:
     used = np.flatnonzero(np.any([segment.mask.any(axis=(1, 2)) for segment in segments], axis=0))
     chosen = used if len(used) else np.array([0])  # a file must hold at least one frame
     file = highdicom.seg.Segmentation(
-        source_images=[source.image_header(index, stem, f"{stem}.{index}") for index in chosen],
+        source_images=[source.image_header(index, stem, f"{stem}.{index}") for index in chosen.tolist()],
         pixel_array=np.stack([segment.mask[chosen] for segment in segments], axis=-1),
         segmentation_type="BINARY",
         segment_descriptions=[_description(number, each, content) for number, each in enumerate(segments, 1)],

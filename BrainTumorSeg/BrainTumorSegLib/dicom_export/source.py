@@ -124,7 +124,8 @@ class Source:
 
 def dataset(**fields: Any) -> Dataset:
     item = Dataset()
-    item.update(fields)
+    for keyword, value in fields.items():
+        setattr(item, keyword, value)
     return item
 
 

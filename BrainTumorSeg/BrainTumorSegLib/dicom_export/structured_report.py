@@ -15,6 +15,8 @@ from ..measure.measurements import Lesion, Measurements
 from .content import ExportContent, concept, region_code
 from .source import Source
 
+_Group = sr.MeasurementsAndQualitativeEvaluations
+
 
 def structured_report(content: ExportContent, source: Source, measurements: Measurements) -> Dataset:
     evidence = []
@@ -32,7 +34,7 @@ def structured_report(content: ExportContent, source: Source, measurements: Meas
     return sr.Comprehensive3DSR(evidence, report, is_complete=True, **source.new_series(2000, content.description))
 
 
-def _groups(content: ExportContent, source: Source, measured: Measurements) -> Iterator[sr.ContentSequence]:
+def _groups(content: ExportContent, source: Source, measured: Measurements) -> Iterator[_Group]:
     """One for each region, each further segment and each lesion."""
     voxel_ml = content.result.tissues.voxel_mm3 / 1000
     volumes = [(region.display_name, region_code(region), ml) for region, ml in measured.volumes_ml.items()]
@@ -53,9 +55,9 @@ def _groups(content: ExportContent, source: Source, measured: Measurements) -> I
 
 def _group(
     name: str, finding: Code, sizes: list[sr.Measurement], remarks: list[str], side: str | None = None
-) -> sr.ContentSequence:
+) -> _Group:
     sides = {"left": codes.SCT.Left, "right": codes.SCT.Right, "both": codes.SCT.Bilateral}
-    group = sr.MeasurementsAndQualitativeEvaluations(
+    group = _Group(
         sr.TrackingIdentifier(UID(), name),
         finding_type=concept(finding),
         finding_sites=[sr.FindingSite(concept(BRAIN), laterality=sides[side] if side else None)],

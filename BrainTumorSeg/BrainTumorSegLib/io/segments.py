@@ -121,7 +121,7 @@ def segment_layers(result: Segmentation, convention: Convention) -> tuple[list[V
     grid = replace(result.tissues, array=convention.from_tissues(result.tissues.array))
     extent = [str(end) for length in grid.array.shape[::-1] for end in (0, length - 1)]
     geometry = ";".join([*map(str, grid.ijk_to_ras.ravel().tolist()), *extent])
-    described = [
+    described: list[tuple[str, str, tuple[float, ...], int, int, str]] = [
         (kind.id, kind.name, kind.colour, 0, convention.values[kind.label], f"TerminologyEntry:{kind.terminology}|")
         for kind in kinds_in(result)
     ]

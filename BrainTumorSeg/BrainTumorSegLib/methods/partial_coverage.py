@@ -18,8 +18,8 @@ def patched(
     found = probabilities(brain)
     for sequences, part in parts_with_fewer_scans(brain.sequences, gaps):
         if sequences and (both := on_common_box([found, probabilities(brain.only(sequences))])):
-            box, (own, patch) = both
-            found = box, np.where(part[box], patch, own)
+            box, arrays = both
+            found = box, np.where(part[box], arrays[1], arrays[0])
     return found
 
 

@@ -116,7 +116,7 @@ def extract_brain(scans: Mapping[MriSequence, HeadScan], template: Template, to_
         return weight * np.nan_to_num(edge), weight
 
     edges, weights = zip(*in_threads(weighted_evidence, scans), strict=True)
-    evidence = (sum(edges) / (sum(weights) + 0.05)).astype(np.float32)
+    evidence = np.asarray(sum(edges) / (sum(weights) + 0.05), np.float32)
     evidence *= np.exp(-0.5 * at_base * (detector.offsets.clip(0)[:, None] / _BASE_REACH_MM) ** 2)
     shifts, cells = np.zeros(evidence.shape[1], np.float32), _cells(surface.points)
     for reach, width in _ROUNDS:
@@ -140,7 +140,7 @@ def relative_to_brain(profiles: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 def _shows_skull(profiles: np.ndarray, steps: np.ndarray) -> bool:
     """Whether most rays that start in the brain meet something well beyond the template's surface."""
-    beyond = (profiles[steps >= 7] > _DARK).any(axis=0)[profiles[steps == -9][0] > _DARK]
+    beyond = np.asarray((profiles[steps >= 7] > _DARK).any(axis=0))[profiles[steps == -9][0] > _DARK]
     return bool(2 * np.count_nonzero(beyond) > len(beyond))
 
 

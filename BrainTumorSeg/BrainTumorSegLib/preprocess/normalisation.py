@@ -72,7 +72,7 @@ def without_excess_fluid(values: np.ndarray, sequence: MriSequence) -> np.ndarra
     fluid, tissue = quantiles(rising, (0.01, 0.75))
     is_fluid = rising <= fluid + 0.3 * (tissue - fluid)
     between = np.count_nonzero(~is_fluid & (rising < fluid + 0.7 * (tissue - fluid)))
-    ratio = max(np.count_nonzero(is_fluid) / max(between, 1), 0.5)
+    ratio = max(int(np.count_nonzero(is_fluid)) / max(int(between), 1), 0.5)
     kept = np.interp(ratio, (0.5, 0.8), (0.5, _USUAL_FLUID_RATIO)) / ratio
     return ~is_fluid | (np.random.default_rng(0).random(len(values)) < kept)
 

@@ -125,7 +125,7 @@ def _block_means(array: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 def _coarse_grid(image: Volume) -> Grid:
     """Voxels of about 2 mm over the same field of view, an even number along each axis."""
-    shape = 2 * np.maximum(np.rint(image.array.shape * image.spacing / 4), 1).astype(int)
+    shape = 2 * np.maximum(np.rint(image.spacing * image.array.shape / 4), 1).astype(int)
     steps = (image.array.shape / shape)[::-1]
     to_own = np.diag([*steps, 1])
     to_own[:3, 3] = (steps - 1) / 2

@@ -1,6 +1,7 @@
 """Fine-tuning a model to a site's cases, and telling from held-back ones whether that helped."""
 
 import math
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ FEWEST_CASES = 3
 NEW, START, DEFAULT = "new model", "start model", "shipped default"
 
 _TUNABLE = ("ensemble", "unet", "cascade")
+_VISIT = re.compile(r"[-_](ses-.*|(scan|visit)[-_]?\d+)$", re.IGNORECASE)
 _HELD_BACK_SHARE, _MOST_HELD_BACK = 0.25, 20
 _LEAST_GAIN = 0.01  # of the mean Dice; less is chance on so few cases
 
@@ -110,11 +112,13 @@ def fine_tune(data: TrainingSet, start: Model, *, seed: int, progress: Progress,
 
 
 def _held_back(cases: Sequence[LabelledCase]) -> list[int]:
-    """A share of the cases with a tumour, and of those without. Chosen by name, they mostly stay as more come."""
-    order = sorted(range(len(cases)), key=lambda number: zlib.crc32(cases[number].name.encode(errors="replace")))
-    with_tumour = [number for number in order if cases[number].tissues().any()]
-    without = [number for number in order if number not in with_tumour]
-    if len(with_tumour) < 2:
-        raise InputError("Fine-tuning needs two cases with a tumour or more: one to learn from, and one to test on.")
+    """A share of the patients with a tumour, and of those without. Chosen by name, they mostly stay as more come."""
+    patients = [_VISIT.sub("", case.name) for case in cases]
+    order = sorted(set(patients), key=lambda patient: (zlib.crc32(patient.encode(errors="replace")), patient))
+    ill = {patient for patient, case in zip(patients, cases, strict=True) if case.tissues().any()}
+    if len(ill) < 2:
+        raise InputError("Fine-tuning needs two patients with a tumour or more: one to learn from, one to test on.")
     share = min(_HELD_BACK_SHARE, _MOST_HELD_BACK / len(cases))
-    return sorted(with_tumour[: math.ceil(share * len(with_tumour))] + without[: int(share * len(without))])
+    held = [patient for patient in order if patient in ill][: math.ceil(share * len(ill))]
+    held += [patient for patient in order if patient not in ill][: int(share * (len(order) - len(ill)))]
+    return [number for number, patient in enumerate(patients) if patient in held]

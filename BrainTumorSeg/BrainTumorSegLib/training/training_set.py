@@ -100,7 +100,7 @@ class TrainingSet:
         if method.uses_locator:
             locator = Locator.from_arrays(start.locator) if start else self.locator(cases, seed=seed, progress=progress)
         fitted = method.load_training().fit(cases, locator, seed=seed, progress=progress, **options)
-        known = {sequence for each in (*cases, *filter(None, [start])) for sequence in each.sequences}
+        known = {sequence for case in cases for sequence in case.sequences}.union(start.sequences if start else ())
         # Case names can be patients' names, and models get passed on: only a digest of the files is recorded.
         training = {"cases": len(cases), "data": _digest(*(case.folder.name for case in cases)), "seed": seed}
         return Model(
