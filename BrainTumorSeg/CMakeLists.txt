@@ -14,6 +14,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/__init__.py
   BrainTumorSegLib/cli/batch.py
   BrainTumorSegLib/cli/convert.py
+  BrainTumorSegLib/cli/corrector.py
   BrainTumorSegLib/cli/dataset_options.py
   BrainTumorSegLib/cli/demo.py
   BrainTumorSegLib/cli/evaluate.py
@@ -48,6 +49,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/corrections/corrector.py
   BrainTumorSegLib/corrections/distances.py
   BrainTumorSegLib/corrections/features.py
+  BrainTumorSegLib/corrections/fine_features.py
   BrainTumorSegLib/corrections/memory.py
   BrainTumorSegLib/corrections/refinement.py
   BrainTumorSegLib/corrections/simulation.py

@@ -1,11 +1,10 @@
 """
-Fit the corrector, and measure what a simulated user's strokes gain on cases that no model saw.
+Measure what a simulated user's strokes gain, on cases that neither the ensemble nor the corrector saw.
 
-  python benchmarks/corrections.py fit DATASET_DIR FOLDS.tsv MODELS_DIR
-  python benchmarks/corrections.py measure DATASET_DIR FOLDS.tsv MODELS_DIR [--plot FILE]
+  braintumorseg corrector OTHER_CASES --model ENSEMBLE -o CORRECTOR
+  python benchmarks/corrections.py CASES ENSEMBLE CORRECTOR [--plot FILE]
 
-MODELS_DIR holds the cascade of each fold, as cascade-foldK.npz; any that is missing is trained. `fit` writes each
-fold's corrector beside it, and the one fitted to all cases into the package. `measure` needs `pip install itk-growcut`.
+ENSEMBLE is a model that was trained without CASES. The comparison with GrowCut needs `pip install itk-growcut`.
 """
 
 import argparse
@@ -16,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from BrainTumorSegLib import pipeline
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.brain import Brain
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
@@ -23,32 +23,19 @@ from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.corrections import refine
-from BrainTumorSegLib.corrections.corrector import SHIPPED_CORRECTOR, Corrector
-from BrainTumorSegLib.corrections.simulation import PAINTABLE, Brushwork, disc_stroke
+from BrainTumorSegLib.corrections.corrector import Corrector
+from BrainTumorSegLib.corrections.simulation import Brushwork, deepest_in_largest_mistake, disc_stroke
 from BrainTumorSegLib.corrections.strokes import as_tissues
-from BrainTumorSegLib.corrections.training import SizedSamples, draw_samples, fit_classifiers, segmented
-from BrainTumorSegLib.io.cases import CaseFiles
+from BrainTumorSegLib.corrections.training import memory_and_tissues
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.model_file import Model
-from BrainTumorSegLib.methods.registry import METHODS
-from BrainTumorSegLib.training.examples import StoredCase
-from BrainTumorSegLib.training.folds import Folds
+from BrainTumorSegLib.training.examples import LabelledCase
 from BrainTumorSegLib.training.training_set import TrainingSet
 
 STROKES = 5
 RADIUS_MM = 4
 GROWCUT_REACHES_MM = (8, 16)
-ROUND_STEPS = (3, 1, 1)  # the first round takes every third case
-
-
-@dataclass(frozen=True)
-class Fold:
-    name: str
-    cases: Sequence[StoredCase]
-    files: Sequence[CaseFiles]
-    cascade: Model
-    corrector_file: Path
 
 
 @dataclass(frozen=True)
@@ -57,50 +44,6 @@ class Outcome:
 
     curves: dict[str, np.ndarray]
     at_once: list[float]
-
-
-def open_folds(data: TrainingSet, table: str, models: Path) -> list[Fold]:
-    folds = []
-    for name, training, held_out in Folds.from_argument(table, [case.name for case in data.cases]).splits():
-        path = models / f"cascade-fold{name}.npz"
-        if not path.exists():
-            data.train(METHODS["cascade"], [data.cases[n] for n in training], seed=0, progress=silent).save(path)
-        cases, files = [data.cases[n] for n in held_out], [data.files[n] for n in held_out]
-        folds.append(Fold(name, cases, files, Model.load(path), models / f"corrections-fold{name}.npz"))
-    return folds
-
-
-def fit(folds: Sequence[Fold]) -> None:
-    """Each round of simulation uses the classifiers of the ones before, so that it meets the states that they leave."""
-    samples: dict[str, list[SizedSamples]] = {fold.name: [] for fold in folds}
-
-    def without(name: str | None) -> list[SizedSamples]:
-        return [sample for other, own in samples.items() if other != name for sample in own]
-
-    for round_, step in enumerate(ROUND_STEPS):
-        classifiers = [fit_classifiers(without(fold.name), seed=0) for fold in folds]
-        for fold, own in zip(folds, classifiers, strict=True):
-            for case in fold.cases[::step]:
-                rng = np.random.default_rng([round_, *case.name.encode()])
-                samples[fold.name] += draw_samples(case, fold.cascade, own, rng)
-    for fold in folds:
-        Corrector(fit_classifiers(without(fold.name), seed=0)).save(fold.corrector_file)
-    Corrector(fit_classifiers(without(None), seed=0)).save(SHIPPED_CORRECTOR)
-
-
-def deepest_in_largest_mistake(tissues: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
-    """A mistake is a face-connected set of wrong voxels that should all be the same tissue."""
-    if not (box := boxes.around(tissues != truth)):
-        return None
-    largest = np.zeros(0, bool)
-    for tissue in PAINTABLE:
-        wrong = (truth[box] == tissue) & (tissues[box] != tissue)
-        if np.count_nonzero(wrong) > np.count_nonzero(largest):
-            parts, _ = ndimage.label(wrong)
-            largest = max(largest, parts == np.bincount(parts[wrong]).argmax(), key=np.count_nonzero)
-    inner = boxes.around(largest)
-    depth = ndimage.distance_transform_edt(np.pad(largest[inner], 1))
-    return np.add(np.unravel_index(depth.argmax(), depth.shape), [part.start - 1 for part in boxes.shifted(inner, box)])
 
 
 def grow_from_seeds(brain: Brain, tissues: np.ndarray, stroke: np.ndarray, reach_mm: int) -> np.ndarray:
@@ -128,9 +71,9 @@ def grow_from_seeds(brain: Brain, tissues: np.ndarray, stroke: np.ndarray, reach
     return result
 
 
-def correct(case: StoredCase, fold: Fold, hand: Brushwork) -> Outcome:
-    truth, corrector = case.tissues(), Corrector.load(fold.corrector_file)
-    memory, start = segmented(case.brain(), fold.cascade)
+def correct(case: LabelledCase, model: Model, corrector: Corrector, hand: Brushwork) -> Outcome:
+    brain, truth = case.brain(), case.tissues()
+    memory, start = memory_and_tissues(brain, pipeline.predict(brain, model))
     rivals = {f"GrowCut within {reach} mm": reach for reach in GROWCUT_REACHES_MM}
     labels = dict.fromkeys(("refine", *rivals, "strokes alone"), start)
     curves = {way: [scores(start, truth)] for way in labels}
@@ -153,12 +96,13 @@ def scores(tissues: np.ndarray, truth: np.ndarray) -> list[float]:
     return [dice(region.mask(tissues), region.mask(truth)) for region in ALL_REGIONS]
 
 
-def measure(folds: Sequence[Fold], hand: Brushwork, plot: Path | None) -> None:
+def measure(
+    cases: Sequence[LabelledCase], model: Model, corrector: Corrector, hand: Brushwork, plot: Path | None
+) -> None:
     outcomes = []
-    for fold in folds:
-        for case in fold.cases:
-            outcomes.append(correct(case, fold, hand))
-            print(case.name, f"fold {fold.name}", in_a_row(outcomes[-1].curves["refine"].mean(axis=1)), flush=True)
+    for case in cases:
+        outcomes.append(correct(case, model, corrector, hand))
+        print(case.name, in_a_row(outcomes[-1].curves["refine"].mean(axis=1)), flush=True)
     curves = {way: np.array([outcome.curves[way] for outcome in outcomes]) for way in outcomes[0].curves}
     print(f"\n{len(outcomes)} cases: mean Dice by strokes | error gone | cases over .01 worse | worst change")
     for way, curve in curves.items():
@@ -199,25 +143,15 @@ def draw(curves: dict[str, np.ndarray], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=("fit", "measure"))
-    parser.add_argument("dataset", metavar="DATASET_DIR", type=Path)
-    parser.add_argument("folds", metavar="FOLDS.tsv")
-    parser.add_argument("models", metavar="MODELS_DIR", type=Path)
+    for name in ("cases", "ensemble", "corrector"):
+        parser.add_argument(name, metavar=name.upper(), type=Path)
     parser.add_argument("--cache", type=Path, help="keeps the prepared cases between runs")
-    parser.add_argument("--only", metavar="FOLD", nargs="+", help="measure only these folds")
-    parser.add_argument(
-        "--hand", type=Brushwork, choices=list(Brushwork), default=Brushwork.NEAT, help="how the user paints"
-    )
+    parser.add_argument("--hand", type=Brushwork, choices=list(Brushwork), default="neat", help="how the user paints")
     parser.add_argument("--plot", metavar="FILE", type=Path)
     arguments = parser.parse_args()
-    files = find_labelled_cases(arguments.dataset)
+    files, model = find_labelled_cases(arguments.cases), pipeline.load_model(None, arguments.ensemble)
     with TrainingSet.open(files, convention=None, cache=arguments.cache, progress=silent) as data:
-        folds = open_folds(data, arguments.folds, arguments.models)
-        chosen = [fold for fold in folds if not arguments.only or fold.name in arguments.only]
-        if arguments.task == "fit":
-            fit(folds)
-        else:
-            measure(chosen, arguments.hand, arguments.plot)
+        measure(data.cases, model, Corrector.load(arguments.corrector), arguments.hand, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "fit a model to labelled cases, or cross-validate a method",
     "experiment": "repeat one of the three papers' experiments on labelled cases",
     "template": "average labelled cases into the template that finds the brain in a head",
+    "corrector": "train the classifiers that carry strokes, on labelled cases",
     "demo": "segment a generated brain, and write the labels, a picture and the scores",
 }
 

@@ -10,11 +10,12 @@ from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
 from ..core.logistic import sigmoid
 from ..core.separable import cube_mean
-from ..io.outputs import written_whole
+from ..io.outputs import output_file
 from ..methods.classifiers.perceptron import Perceptron
 from ..methods.features.points import Points, check_features
 from ..methods.model_file import SHIPPED_MODELS, nested, part
-from .features import Candidates, StrokeContext, fine_candidates
+from .features import Candidates, StrokeContext
+from .fine_features import fine_candidates
 from .memory import CaseMemory
 from .strokes import RegionEdit, Strokes
 
@@ -25,7 +26,8 @@ _PASSABLE = 0.25
 _CUT_TO_TAKE = 0.55
 _CUTS_TO_ADD = (0.33, 0.47)
 _UNPAINTED = 0.13
-"""How much surer a correction must be to give a voxel another tissue than the one that was painted."""
+"""How much surer a correction must be to give a tissue that was not painted, or to take one not painted over."""
+_INNER_SHARE, _INNER_FLOOR = 0.5, 0.03  # of the outer region's probability, and beyond that
 _FRAGMENT_MM3 = 50
 _SMALLEST_NEW_REGION_MM3 = 500
 
@@ -71,12 +73,12 @@ class Corrector:
         check_features(candidates.features, classifier.inputs)
         return sigmoid(classifier.logits(candidates.features, len(candidates.points))[0])
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
         arrays: dict[str, np.ndarray] = {}
         for voxel_mm, classifier in self.classifiers.items():
             arrays |= nested(f"{voxel_mm} mm", classifier.to_arrays())
-        with written_whole(path) as partial:
-            np.savez_compressed(partial, **arrays)  # type: ignore[arg-type]
+        with output_file(path, overwrite=overwrite) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: Path = SHIPPED_CORRECTOR) -> "Corrector":
@@ -92,14 +94,20 @@ def _within_reach(probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     return probabilities * (cube_mean(np.isin(parts, parts[*seeds.T]), 3) > 0)
 
 
-def _cut(candidates: Candidates, probabilities: np.ndarray) -> float:
+def _cut(candidates: Candidates, probabilities: np.ndarray) -> np.ndarray | float:
     """A voxel raises a region's expected Dice if its probability of belonging there is over half of that Dice."""
     edit, cut = candidates.edit, _CUT_TO_TAKE
     if edit.adds:
         twice_found = 2 * int(np.count_nonzero(edit.region.mask(candidates.tissues)))
         lowest, highest = _CUTS_TO_ADD
         cut = max(lowest, highest * twice_found / (twice_found + float(probabilities.sum())))
-    return cut if edit.outcome is edit.tissue else cut + _UNPAINTED
+    if edit.outcome is not edit.tissue:
+        return cut + _UNPAINTED
+    if not edit.adds:
+        for inner in ALL_REGIONS[edit.depth + 1 :]:
+            if not inner.mask(candidates.tissues[*edit.seeds.T]).any():
+                return cut + _UNPAINTED * np.asarray(candidates.features[f"in {inner}"])
+    return cut
 
 
 def _with_fragments(removed: Points, region: np.ndarray) -> Points:
@@ -118,11 +126,12 @@ def _move(
 ) -> None:
     """Put voxels into the edit's region or take them out, unless the same stroke has done so already."""
     at = mistake.coordinates()
-    found = tissues[at]
+    found, probabilities = tissues[at], memory.probabilities_at(at)
     moving = edit.region.mask(found) != edit.adds
     found[moving] = edit.outcome
     for depth in range(edit.depth + 1, len(regions)) if edit.adds else ():
-        moving &= memory.predicts(depth, at)
+        # The stroke has settled the outer region, so what counts is the inner one's probability given that.
+        moving &= probabilities[depth] > _INNER_SHARE * probabilities[depth - 1] + _INNER_FLOOR
         # As in segmenting, a few voxels are no ground for giving a tumour a tissue that it lacks.
         if np.count_nonzero(moving) < _SMALLEST_NEW_REGION_MM3 and not ALL_REGIONS[depth].mask(tissues).any():
             break

@@ -12,15 +12,22 @@ _SWEEPS = 2  # enough for paths that turn five times at the least
 _NOISE = 0.1  # the least standard deviation of a Gaussian, since a stroke holds few voxels
 
 
+def squared_distances(few: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """(few, many), between the columns of two arrays."""
+    few, many = few.astype(np.float32), many.astype(np.float32, copy=False)
+    squares = (-2 * few.T) @ many
+    squares += (few**2).sum(axis=0)[:, None]
+    squares += (many**2).sum(axis=0)
+    return squares
+
+
 def distance_mm(points: Points, voxel_mm: int, places: np.ndarray) -> np.ndarray:
     """From each point to the nearest of some of the `places`, which are (count, 3) indices on the 1 mm grid."""
     if not len(places):
         return np.full(len(points), _FAR_MM, np.float32)
     at = np.array(points.coordinates(), np.float32) * voxel_mm + (voxel_mm - 1) / 2
-    sources = places[np.lexsort(places.T)][:: -(-len(places) // _MOST_SOURCES)].astype(np.float32)
-    squares = (-2 * sources) @ at
-    squares += (sources**2).sum(axis=1)[:, None]
-    return np.sqrt(np.maximum(squares.min(axis=0) + (at**2).sum(axis=0), 0))
+    sources = places[np.lexsort(places.T)][:: -(-len(places) // _MOST_SOURCES)]
+    return np.sqrt(np.maximum(squared_distances(sources.T, at).min(axis=0), 0))
 
 
 def nearness(points: Points, voxel_mm: int, places: np.ndarray) -> np.ndarray:

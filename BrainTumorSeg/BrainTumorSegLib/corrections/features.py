@@ -1,4 +1,4 @@
-"""Features of the voxels around a stroke: at 2 mm to find the mistake, and at 1 mm to place its edge."""
+"""Features of the 2 mm voxels around a stroke and the tumour, from which the extent of a mistake is predicted."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +9,18 @@ from ..core import boxes
 from ..core.boxes import Box
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, Region, Tissue
-from ..core.logistic import logit
-from ..core.separable import blur, enlarge, halve
+from ..core.logistic import logit, sigmoid
+from ..core.separable import blur, halve
 from ..methods.features.points import Features, Points
-from .distances import Discriminant, Gaussian, distance_mm, mahalanobis_distance, nearness, path_costs
+from .distances import (
+    Discriminant,
+    Gaussian,
+    distance_mm,
+    mahalanobis_distance,
+    nearness,
+    path_costs,
+    squared_distances,
+)
 from .memory import CaseMemory
 from .strokes import RegionEdit
 
@@ -20,8 +28,7 @@ VOXEL_MM = 2
 
 _LARGE_STROKE = 100  # voxels; the classifiers were trained on none much larger
 _SUREST = 0.002  # models differ in how close to 0 and 1 they go
-_LEAST_PROBABILITY = 0.15  # at 2 mm, for a voxel to be classified at 1 mm
-_FINE_MARGIN = 3  # voxels of 2 mm
+_MOST_PAINTED = 48  # voxels of all strokes that each candidate is compared with
 _KINDS = [f"{action} {region}" for action in ("add to", "take from") for region in ALL_REGIONS]
 _KINDS += [f"painted {tissue.name.lower()}" for tissue in Tissue]
 
@@ -92,6 +99,7 @@ class StrokeContext:
         features = edit_features(self.edit) | {f"path {name}": points.pick(costs) for name, costs in self.paths.items()}
         features |= self._places(points) | self._labels(points) | self._pieces(points) | self._probabilities(points)
         features |= self._appearance(points) | self._resemblance(points) | self._opposition(points)
+        features |= self._all_strokes(points)
         return Candidates(self.edit, self.tissues, VOXEL_MM, points, features)
 
     @cached_property
@@ -142,8 +150,8 @@ class StrokeContext:
         edit = self.edit
         return {
             "distance": np.log(distance_mm(points, VOXEL_MM, edit.seeds) + 2),
-            "near allies": nearness(points, VOXEL_MM, edit.agreeing),
-            "near opponents": nearness(points, VOXEL_MM, edit.opposing),
+            "near agreeing": nearness(points, VOXEL_MM, edit.agreeing),
+            "near opposing": nearness(points, VOXEL_MM, edit.opposing),
             "inside": points.pick(blur(self.inside, 1.5)),
             "stroke share": edit.share,
             "stroke size": float(np.log(min(len(edit.seeds), _LARGE_STROKE))),
@@ -157,6 +165,7 @@ class StrokeContext:
             features |= {f"right {sigma}": points.pick(right), f"right {sigma} at stroke": float(self.at_seeds(right))}
         for region, share in zip(ALL_REGIONS, self.shares, strict=True):
             features[f"{region} share"] = points.pick(share)
+            features[f"{region} share blur"] = np.sqrt(points.pick(blur(share, 2)))
             features[f"{region} share differs"] = np.abs(points.pick(share) - self.at_seeds(share))
         return features
 
@@ -181,7 +190,8 @@ class StrokeContext:
         # Labels that were edited or imported differ from the model's, and then deserve more trust than it does.
         share, predicted = self.shares[self.edit.depth], self.probabilities[self.edit.depth] > 0.5
         features["agreement"] = float((2 * share[predicted].sum() + 1) / (share.sum() + predicted.sum() + 1))
-        features["dissent"] = points.pick(blur(self.wrong * (self.odds > 0), 1.5))
+        features["changed against"] = points.pick(blur(self.wrong * (self.odds > 0), 1.5))
+        features["changed towards"] = np.sqrt(points.pick(blur(self.right * self.inside * (self.odds < -0.4), 2.5)))
         for region, probability in zip(ALL_REGIONS, self.probabilities, strict=True):
             odds, painted = log_odds(points.pick(probability)), log_odds(probability[*self.seeds.T]).mean()
             features |= {f"{region} odds": odds, f"{region} odds differ": np.abs(odds - painted)}
@@ -195,7 +205,7 @@ class StrokeContext:
             "side at stroke": float(np.arcsinh(side.score(self.painted.mean))),
         }
         for sequence, value, painted in zip(self.memory.brain.sequences, intensities, self.painted.mean, strict=True):
-            features[f"{sequence} look"] = self.edit.sign * value
+            features[f"{sequence} intensity"] = self.edit.sign * value
             features[f"{sequence} above stroke"] = self.edit.sign * (value - painted)
             features[f"{sequence} differs"] = np.abs(value - painted)
         return features
@@ -215,16 +225,39 @@ class StrokeContext:
         cells = self.edit.opposing // VOXEL_MM - [part.start for part in self.box]
         cells = cells[((cells >= 0) & (cells < self.inside.shape)).all(axis=1)]
         if not len(cells):
-            return dict.fromkeys(("opposed", "opposed by path", "opposed by looks"), 0.0)
+            return dict.fromkeys(("opposed", "opposed by path", "opposed by intensity", "opposed by odds"), 0.0)
         paths = np.log(points.pick(path_costs(self._edges[None], cells)[0]) + 0.2)
         near = 1 / (1 + (np.linalg.norm(cells - self.seeds.mean(axis=0), axis=1) / 8) ** 4)
         opposed = Gaussian.of(self.intensities[:, *cells.T], near.astype(np.float32))
         intensities = self._intensities_at(points)
+        # Strokes on both sides of an outline bracket the threshold of the model's odds that the user has in mind.
+        limit = np.average(self.odds[*cells.T], weights=near * np.exp(self.odds[*cells.T]))
         return {
             "opposed": 1.0,
+            "opposed by odds": sigmoid(2 * (np.float32(limit) - points.pick(self.odds))),
             "opposed by path": np.maximum(points.pick(self.paths["edges"]) - paths + 1, 0),
-            "opposed by looks": np.arcsinh(Discriminant.between(opposed, self.painted).score(intensities)),
+            "opposed by intensity": np.arcsinh(Discriminant.between(opposed, self.painted).score(intensities)),
         }
+
+    def _all_strokes(self, points: Points) -> Features:
+        """
+        What all strokes so far say of the model's errors in this case, by kernel regression.
+
+        A painted voxel's residual is its label less the model's probability. Voxels of like intensities, near or far,
+        tend to share it: they fall on the same side of the user's own thresholds.
+        """
+        edit, memory, features = self.edit, self.memory, Features()
+        places = np.concatenate([edit.agreeing, edit.opposing])
+        inside = (np.arange(len(places)) < len(edit.agreeing)) == edit.adds
+        residuals = edit.sign * (inside - memory.probabilities_at(tuple(places.T))[edit.depth])
+        some = np.lexsort(places.T)[:: -(-len(places) // _MOST_PAINTED)]
+        places, residuals = places[some] // VOXEL_MM, residuals[some].astype(np.float32)
+        unlike = squared_distances(memory.intensities[:, *places.T], self._intensities_at(points))
+        apart = squared_distances(places.T, np.array(points.coordinates())) * VOXEL_MM**2
+        alike = 1 / (1 + unlike * np.float32(8 / len(memory.intensities))) ** 2
+        for name, kernel in (("alike", alike), ("alike nearby", alike / (1 + apart * np.float32(1 / 20**2)) ** 2)):
+            features[f"residual {name}"] = residuals @ kernel / (kernel.sum(axis=0) + np.float32(0.1 * len(some)))
+        return features
 
 
 def coarse_share(mask: np.ndarray) -> np.ndarray:
@@ -242,71 +275,3 @@ def _reach(tissues: np.ndarray, edit: RegionEdit) -> Box:
     if edit.adds and not tissues[*edit.seeds.T].any():
         margin = 16 if tumour[boxes.grown(stroke, 3, shape)].any() else 32
     return boxes.union(boxes.grown(stroke, margin, shape), boxes.grown(boxes.around(tumour) or stroke, 5, shape))
-
-
-def fine_candidates(context: StrokeContext, coarse: Candidates, probabilities: np.ndarray) -> Candidates | None:
-    """The 1 mm voxels of the mistake found among the `coarse` candidates, whose `probabilities` cover the box."""
-    if not (found := boxes.around(probabilities > _LEAST_PROBABILITY)):
-        return None
-    edit, memory, tissues = context.edit, context.memory, context.tissues
-    part = boxes.grown(found, _FINE_MARGIN, probabilities.shape)
-    box = boxes.scaled(boxes.shifted(part, context.box), VOXEL_MM)
-    wrong, inside = context.wrong[part], context.inside[part]
-    moved = probabilities[part] * wrong
-    likely = enlarge(moved, VOXEL_MM) / (enlarge(wrong, VOXEL_MM) + 1e-4)
-    region = edit.region.mask(tissues[box])
-    points = Points.of((likely > _LEAST_PROBABILITY) & (~region & memory.brain.mask[box] if edit.adds else region), box)
-    if not len(points):
-        return None
-    cells = np.ravel_multi_index([at // VOXEL_MM for at in np.unravel_index(points.indices, region.shape)], wrong.shape)
-    right = np.minimum(context.right[part] + moved, 1)
-    features = edit_features(edit) | {
-        "chance": log_odds(points.pick(likely)),
-        "right": points.pick(enlarge(right, VOXEL_MM)),
-        "right blur": points.pick(enlarge(blur(right - 0.5, 1.5), VOXEL_MM)),
-        "moved blur": np.sqrt(blur(moved, 3).take(cells)),
-        "region blur": edit.sign * (points.pick(blur(region, 0.8)) - 0.5),
-        "inside": points.pick(blur(memory.brain.mask, 1, box)),
-        "distance": np.log(distance_mm(points, 1, edit.seeds) + 2),
-    }
-    features |= {name: coarse.features[name] for name in ("odds at stroke", "agreement")}
-    features |= {f"path {name}": costs[part].take(cells) for name, costs in context.paths.items()}
-    found_tissues = points.pick(tissues[box])
-    for each, probability in zip(ALL_REGIONS, memory.probabilities_in(box), strict=True):
-        features[f"{each} odds"] = log_odds(points.pick(probability))
-        features[f"in {each}"] = each.mask(found_tissues).astype(np.float32)
-    features["odds"] = edit.sign * features[f"{edit.region} odds"]
-    sides = right * inside, (1 - right) * inside
-    features |= _fine_appearance(context, points, cells, context.intensities[:, *part], moved, sides)
-    return Candidates(edit, tissues, 1, points, features)
-
-
-def _fine_appearance(
-    context: StrokeContext,
-    points: Points,
-    cells: np.ndarray,
-    coarse: np.ndarray,
-    moved: np.ndarray,
-    sides: tuple[np.ndarray, ...],
-) -> Features:
-    """Discriminants fitted again, now to both sides of the outline found at 2 mm."""
-    brain, sign = context.memory.brain, context.edit.sign
-    intensities = np.arcsinh(
-        [points.pick(blur(brain.images[sequence], 0.6, points.box)) for sequence in brain.sequences]
-    )
-    around, flat = np.sqrt(blur(moved, 2.5)), coarse.reshape(len(coarse), -1)
-    right, wrong = (Gaussian.of(flat, (side**2 * around).ravel()) for side in sides)
-    features: Features = {}
-    for name, group in (("side", right), ("like", context.painted)):
-        discriminant = Discriminant.between(group, wrong)
-        features[name] = np.arcsinh(discriminant.score(intensities))
-        features[f"{name} blur"] = np.arcsinh(blur(discriminant.score(coarse), 1).take(cells))
-    totals = [blur(side, 2).take(cells) + 1e-3 for side in sides]
-    vote = np.zeros(len(points), np.float32)
-    for sequence, value, image, painted in zip(brain.sequences, intensities, coarse, context.painted.mean, strict=True):
-        first, second = (blur(side * image, 2).take(cells) / total for side, total in zip(sides, totals, strict=True))
-        vote += (value - (first + second) / 2) * (first - second)
-        features[f"{sequence} above wrong"] = sign * (value - second)
-        features[f"{sequence} above right"] = sign * (value - first)
-        features[f"{sequence} above stroke"] = sign * (value - painted)
-    return features | {"local side": np.arcsinh(4 * vote)}

@@ -1,7 +1,7 @@
 """What corrections need to know of a case, worked out once for all its updates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
@@ -62,7 +62,9 @@ class CaseMemory:
         ready = pipeline.prepare_for(model, study, trust_sequences=trust_sequences)
         if probabilities:
             return cls._resampled(ready.brain, ready.grid, probabilities)
-        return cls.from_prediction(ready.brain, ready.grid, pipeline.predict_prepared(ready, model, progress))
+        prediction = pipeline.predict_prepared(ready, model, progress)
+        calibrated = {region: model.calibrated(values) for region, values in prediction.probabilities.items()}
+        return cls.from_prediction(ready.brain, ready.grid, replace(prediction, probabilities=calibrated))
 
     @classmethod
     def from_result(cls, result: Segmentation) -> "CaseMemory":
@@ -115,9 +117,9 @@ class CaseMemory:
             levels = separable.halve(levels.astype(np.uint16))
         return levels * np.float32(1 / (_LEVELS * voxel_mm**3))
 
-    def predicts(self, depth: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
-        """Whether the model takes these voxels for part of the region at a place in `ALL_REGIONS`."""
-        return self.probabilities[depth][at] > _LEVELS // 2
+    def probabilities_at(self, at: tuple[np.ndarray, ...]) -> np.ndarray:
+        """(3, count): the probabilities from 0 to 1 of 1 mm voxels, given as one array of indices an axis."""
+        return self.probabilities[:, *at] * np.float32(1 / _LEVELS)
 
     @cached_property
     def intensities(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A segmentation and strokes in, the corrected segmentation out, on the user's own grid."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import overload
 
@@ -58,11 +59,8 @@ def refine(
     """
     if isinstance(segmentation, Segmentation):
         check_strokes(strokes, segmentation.regions)
-        if isinstance(case, Study) and segmentation.probabilities:
-            in_order_of(strokes, segmentation.tissues)
-            case = CaseMemory.of(in_space_of(segmentation.tissues, case), probabilities=segmentation.probabilities)
         painted = in_order_of(strokes, segmentation.tissues)
-        memory = case if isinstance(case, CaseMemory) else CaseMemory.of(in_space_of(segmentation.tissues, case))
+        memory = _memory(case, segmentation.tissues, segmentation.probabilities)
         of_tumour = replace(segmentation.tissues, array=np.where(painted == CAVITY_LABEL, 0, painted))
         tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector)
         segmentation = replace(segmentation, user_segments=_with_segments(memory, segmentation, tissues, painted))
@@ -78,6 +76,12 @@ def refine(
         raise InputError(f"{segmentation.name} holds the value {min(foreign):g}, which is no tumour label.")
     regions = (Region.WHOLE,) if values.tolist() == [Tissue.EDEMA] else ALL_REGIONS
     return _refined(case, segmentation, strokes, regions, corrector)
+
+
+def _memory(case: Study | CaseMemory, tissues: Volume, probabilities: Mapping[Region, Volume]) -> CaseMemory:
+    if isinstance(case, CaseMemory):
+        return case
+    return CaseMemory.of(in_space_of(tissues, case), probabilities=probabilities)
 
 
 def _with_segments(
@@ -111,7 +115,7 @@ def _refined(
 ) -> Volume:
     """Tissues that no stroke names are given only within `regions`."""
     painted = in_order_of(strokes, tissues)
-    memory = case if isinstance(case, CaseMemory) else CaseMemory.of(in_space_of(tissues, case))
+    memory = _memory(case, tissues, {})
     tissues = replace(tissues, array=tissues.array.astype(np.uint8))
     working = Volume(memory.brain.mask, memory.grid.ijk_to_ras)
     before = restore_tissues(tissues.array, Grid.of(tissues), working).array

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 import numpy as np
+from scipy import ndimage
 
 from ..core import boxes
 from ..core.labels import NOT_TUMOUR, Region, Tissue
@@ -10,7 +11,6 @@ from ..core.separable import blur, enlarge, halve
 from .features import coarse_share
 
 PAINTABLE = (Tissue.HEALTHY, Tissue.NECROSIS, Tissue.EDEMA, Tissue.ENHANCING)
-
 
 _CHANGES = (
     (Region.WHOLE.tissues, Tissue.HEALTHY),
@@ -54,10 +54,25 @@ def disc_stroke(
     return stroke
 
 
-def add_random_stroke(strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> None:
-    """Paint into `strokes` a disc of any size and plane, mostly deep inside a large mistake."""
+def deepest_in_largest_mistake(tissues: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
+    """A mistake is a face-connected set of wrong voxels that should all be the same tissue."""
+    if not (box := boxes.around(tissues != truth)):
+        return None
+    largest = np.zeros(0, bool)
+    for tissue in PAINTABLE:
+        wrong = (truth[box] == tissue) & (tissues[box] != tissue)
+        if np.count_nonzero(wrong) > np.count_nonzero(largest):
+            parts, _ = ndimage.label(wrong)
+            largest = max(largest, parts == np.bincount(parts[wrong]).argmax(), key=np.count_nonzero)
+    inner = boxes.around(largest)
+    depth = ndimage.distance_transform_edt(np.pad(largest[inner], 1))
+    return np.add(np.unravel_index(depth.argmax(), depth.shape), [part.start - 1 for part in boxes.shifted(inner, box)])
+
+
+def inside_thick_mistake(tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """A random wrong voxel, the likelier the more of its neighbours are wrong alike."""
     if not (cells := boxes.around(halve(tissues != truth, np.logical_or))):
-        return
+        return None
     box = boxes.scaled(cells, 2)
     mistakes = [(truth[box] == tissue) & (tissues[box] != tissue) for tissue in PAINTABLE]
     shares = [coarse_share(mistake) for mistake in mistakes]
@@ -66,8 +81,18 @@ def add_random_stroke(strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarra
     weights = depths.take(deep).astype(float) ** rng.uniform(2, 10)
     which, *cell = np.unravel_index(rng.choice(deep, p=weights / weights.sum()), depths.shape)
     block = tuple(slice(2 * at, 2 * at + 2) for at in cell)
-    centre = rng.choice(np.argwhere(mistakes[which][block])) + [part.start for part in boxes.shifted(block, box)]
-    brushwork = Brushwork(rng.choice(list(Brushwork), p=[0.45, 0.2, 0.15, 0.2]))
+    return rng.choice(np.argwhere(mistakes[which][block])) + [part.start for part in boxes.shifted(block, box)]
+
+
+def add_random_stroke(
+    strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator, largest: float = 0.0
+) -> None:
+    """Paint into `strokes` a disc of any size and plane. `largest` is its chance of going to the largest mistake."""
+    to_largest = rng.random() < largest
+    centre = deepest_in_largest_mistake(tissues, truth) if to_largest else inside_thick_mistake(tissues, truth, rng)
+    if centre is None:
+        return
+    brushwork = Brushwork(rng.choice(list(Brushwork), p=[0.55, 0.15, 0.15, 0.15]))
     radius, axis = rng.uniform(2, 4.5 if brushwork is Brushwork.SLOPPY else 6), int(rng.choice(3, p=[0.7, 0.15, 0.15]))
     stroke = disc_stroke(tissues, truth, centre, radius, axis, brushwork)
     np.copyto(strokes, stroke, where=stroke != 0)
