@@ -106,7 +106,7 @@ class Assessment:
     new_lesions
         Those of 0.1 mL or more that the visit before did not show.
     ml_per_month, doubling_days
-        Since the visit before. The latter only for growth beyond the repeatability.
+        Since the visit before, unless an operation lies between. The latter only for growth beyond the repeatability.
     """
 
     verdict: Verdict
@@ -220,7 +220,8 @@ class FollowUp:
         if index:
             absent = (track for track in tracks if not track.lesions[index - 1])
             found = replace(found, new_lesions=tuple(t for t in absent if t.volumes_ml[index] >= SMALLEST_FOCUS_ML))
-        if index and self.days and (days := self.days[index] - self.days[index - 1]):
+        days = self.days[index] - self.days[index - 1] if index and self.days else 0
+        if days and not self.visits[index].follows_surgery:
             before, now = volumes[index - 1 : index + 1]
             has_grown = 0 < before < now and LesionChange.of(region, tracks, index - 1, index).total.direction > 0
             doubling = days / math.log2(now / before) if has_grown else None

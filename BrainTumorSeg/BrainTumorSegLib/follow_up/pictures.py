@@ -32,17 +32,14 @@ def curves(followed: FollowUp, region: Region) -> Figure:
     )
     for column, (title, values, (growth, shrinkage, *_)) in enumerate(sizes):
         lines = []
-        for role, index, percent, ink in (
-            ("nadir", nadir, growth, ORANGE),
-            ("baseline", followed.baseline, shrinkage, GREY),
-        ):
+        for index, percent, ink in ((nadir, growth, ORANGE), (followed.baseline, shrinkage, GREY)):
             if nadir is not None and index is not None and values[index]:
                 level = values[index] * (1 + percent / 100)
-                lines.append(Curve((x[index], x[-1]), (level, level), ink, [f"   {role} {percent:+d}%"], is_guide=True))
+                lines.append(Curve((x[index], x[-1]), (level, level), ink, is_guide=True))
         lines += [Curve(x, values, BLUE, list(map(str, numbers)))] if any(values) or not column else []
         chart = line_chart(lines, title if lines else "No lesion was measurable at the baseline", x_title, _CHART)
         sheet.paste(chart, (column * _CHART[0], 0))
-    return Figure(sheet, "")
+    return Figure(sheet, "" if nadir is None else "Thresholds: growth from the nadir in orange, and shrinkage in grey.")
 
 
 def same_slice(followed: FollowUp, region: Region, track: LesionTrack | None = None) -> Figure:
