@@ -19,6 +19,7 @@ from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.follow_up import following
+from BrainTumorSegLib.follow_up.inputs import in_order
 from BrainTumorSegLib.io.images import write_volume
 from support.dicom_writer import write_series, write_study
 from support.patients import patient
@@ -164,6 +165,18 @@ def test_an_export_gives_a_visit_for_each_study_with_scans(tmp_path):
     for folder, date, modality in (("a", "20240603", "MR"), ("b", "20240401", "CT"), ("c", "20240301", "MR")):
         write_series(SPECK, tmp_path / folder, StudyDate=date, Modality=modality)
     assert [visit.name for visit in find_visits(tmp_path)] == ["2024-03-01", "2024-06-03"]
+
+
+def test_two_studies_of_one_day_are_ordered_by_their_time(tmp_path):
+    for folder, time in (("a", "183000"), ("b", "071500")):
+        write_study(
+            Study({"t1c": SPECK, "flair": SPECK}),
+            tmp_path / folder,
+            StudyTime=time,
+            StudyInstanceUID=f"1.{time.lstrip('0')}",
+        )
+    for visits in (find_visits(tmp_path), find_visits(tmp_path / "a", tmp_path / "b")):
+        assert [visit.identity.time for visit in in_order(visits, same_patient=False)[0]] == ["071500", "183000"]
 
 
 def test_bids_sessions_that_are_words_need_dates(tmp_path):

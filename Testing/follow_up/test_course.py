@@ -130,6 +130,11 @@ def test_surgery_gives_the_extent_of_resection_and_a_new_baseline():
     assert "extent of resection is 94%" in wording.conclusion(followed)[-1]
 
 
+def test_marked_visits_in_a_row_share_one_operation():
+    followed = follow(*(visit((9, HERE), post_operative=marked) for marked in (False, True, True, False, True)))
+    assert ([each.index for each in followed.resections], followed.baseline) == ([1, 4], 4)
+
+
 def test_only_regions_that_the_shared_sequences_tell_are_compared():
     followed = follow(visit((20, HERE), name="a"), visit((20, HERE), name="b", sequences=["flair"]))
     assert list(follow_up_data(followed)["visits"][0]["volumes_ml"]) == ["whole"]

@@ -122,6 +122,19 @@ def test_without_scans_only_regions_are_compared_that_the_same_sequences_showed(
     assert "Not compared" in follow_up.notes[-1]
 
 
+def test_results_of_two_models_are_not_taken_for_alike():
+    shipped = made_from("t1c", "flair")
+    tuned = replace(shipped, provenance=replace(shipped.provenance, model={"cases": 12}))
+    assert "different models" in Report.of(tuned, shipped).follow_up.notes[0]
+    assert Report.of(shipped, shipped).follow_up.notes == ()
+
+
+def test_a_mask_of_the_core_is_compared_with_the_core_of_full_labels():
+    before, now = (balls((diameter, (0, 0, 0)), side_mm=30) for diameter in (16, 24))
+    change = Report.of(Visit(now), Visit(before, (Region.CORE,))).follow_up.change
+    assert (list(change.volumes_ml), change.lesions[Region.CORE].volume_threshold) == (["core"], 40)
+
+
 def test_visits_without_a_shared_sequence_are_refused():
     with pytest.raises(InputError, match="no region to compare"):
         Report.of(made_from("t1c"), made_from("flair"))

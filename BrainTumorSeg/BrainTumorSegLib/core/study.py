@@ -18,6 +18,13 @@ class Identity:
     birth_date: datetime.date | None = field(default=None, repr=False)
     date: datetime.date | None = None
     series: Mapping[MriSequence, str] = field(default_factory=dict)
+    time: str = ""
+    """Of the study, as HHMMSS. It orders the studies of one day."""
+
+    @property
+    def moment(self) -> tuple[datetime.date, str]:
+        """To sort by."""
+        return self.date or datetime.date.min, self.time
 
 
 @dataclass(frozen=True, eq=False)

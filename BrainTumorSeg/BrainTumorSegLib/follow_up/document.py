@@ -54,8 +54,8 @@ def _region(followed: FollowUp, region: Region) -> Iterator[Block]:
     if len(followed.visits) > 1:
         yield curves(followed, region)
     yield wording.visit_table(followed, region)
-    largest, *others = sorted(followed.tracks[region], key=lambda track: -max(track.volumes_ml)) or [None]
-    yield same_slice(followed, region, largest)
+    others = sorted(followed.tracks[region], key=lambda track: -max(track.volumes_ml))[1:]
+    yield same_slice(followed, region)
     colours = [(each.display_name, colour_of(each)) for each in followed.regions]
     added = {own.name: own.colour for visit in followed.visits for own in visit.labels.record.user_segments}
     yield ColourKey([*colours, *added.items()])
@@ -63,7 +63,7 @@ def _region(followed: FollowUp, region: Region) -> Iterator[Block]:
     for first in range(2, len(table.header), _VISITS_IN_A_ROW) if table.rows else ():
         header, *rows = ([*row[:2], *row[first : first + _VISITS_IN_A_ROW]] for row in (table.header, *table.rows))
         yield Tabular(header, rows, 2)
-    notable = [track for track in others if track and (track.is_target or not track.lesions[followed.baseline])]
+    notable = [track for track in others if track.is_target or not track.lesions[followed.baseline]]
     yield from (same_slice(followed, region, track) for track in notable[:_MOST_PICTURED])
 
 

@@ -130,7 +130,7 @@ def in_order(visits: Sequence[VisitInput], *, same_patient: bool) -> tuple[list[
         raise InputError("No visit was given.")
     checked = [CheckedVisit(visit, source, visit.identity()) for source, visit in enumerate(named_apart(visits))]
     if all(visit.identity.date for visit in checked):
-        checked.sort(key=lambda visit: visit.identity.date or datetime.date.min)
+        checked.sort(key=lambda visit: visit.identity.moment)
     pairs = combinations([visit.identity for visit in checked], 2)
     verdicts = [check_visits(*pair, same_patient=same_patient) for pair in pairs]
     return [_with_outline(visit) for visit in checked], all(verdicts)

@@ -24,6 +24,7 @@ from ..io.provenance import digest
 from ..measure.grids import moved
 from ..methods.cavity import NOT_FOUND, PROPOSED
 from ..methods.places import places_left_out
+from ..methods.protocol import LeftOut
 from ..pipeline import LEFT_OUT, NO_TUMOUR, place_on
 from ..preprocess.grid import Grid, anatomical_axes, resample
 from ..preprocess.restore import footprint
@@ -63,7 +64,7 @@ def steadied(
     result, working = present.result, present.prepared.reference
     outlines = moved(guide, to_present), moved(other.result.tissues, to_present), result.tissues
     masks = {region: region.mask(result.tissues.array) for region in result.regions}
-    left_out = []
+    left_out: list[LeftOut] = []
     for sequence, shown in _by_sequence(regions, present.prepared).items():
         extents = [
             _footprint(each, box, working) for each in outlines if (box := boxes.around(shown[0].mask(each.array)))
@@ -82,7 +83,8 @@ def steadied(
         part, target = footprint(grid, result.tissues)
         for region, share in shares.items():
             masks[region][part] = resample(share, grid, target) > 0.5
-        only_now = {region: now[region] * (before[region] < 0.5) for region in shown if region is not Region.CORE}
+        only_now = {region: now[region] * (before[region] < 0.5) for region in shown}
+        only_now.pop(Region.CORE, None)
         kept = _nested({region: share > 0.5 for region, share in shares.items()}, shown)
         left_out += places_left_out(box, only_now, kept) if only_now else ()
     outline = replace(result.tissues, array=_nested(masks, regions))
@@ -157,7 +159,8 @@ def _deformation(
     moving: np.ndarray, fixed: np.ndarray, levels: Sequence[tuple[int, int]]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Registers by symmetric demons, and gives the function that deforms any array as it does `moving`."""
-    images, field = [sitk.GetImageFromArray(each, isVector=False) for each in (fixed, moving)], None
+    images = [sitk.GetImageFromArray(each, isVector=False) for each in (fixed, moving)]
+    field: sitk.Image | None = None
     for voxel_mm, iterations in levels:
         coarse = [sitk.BinShrink(image, [voxel_mm] * 3) for image in images]
         demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()

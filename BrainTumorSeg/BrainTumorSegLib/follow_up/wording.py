@@ -3,6 +3,7 @@
 from ..core.labels import Region
 from ..core.sequences import in_words
 from ..measure.change import REPEATABILITY_PERCENT, SMALLEST_CHANGE_ML, LesionChange
+from ..pipeline import LEFT_OUT
 from ..report.blocks import Tabular
 from ..report.comparison import not_compared
 from ..report.wording import findings, in_millilitres, in_per_cent
@@ -42,6 +43,11 @@ def conclusion(followed: FollowUp) -> list[str]:
     if found.ml_per_month is not None:
         doubling = f", which doubles the volume in {found.doubling_days:.0f} days" if found.doubling_days else ""
         paragraphs.append(f"Since the visit before: {found.ml_per_month:+z.2f} mL a month{doubling}.")
+    for region in (each for each in followed.lesion_regions if each is not followed.region):
+        if new := followed.assessment(-1, region).new_lesions:
+            paragraphs.append(f"New in the {region.display_name}: lesion {', '.join(track.name for track in new)}.")
+    if (last := followed.visits[-1]).origin is not Origin.REVIEWED:
+        paragraphs += [f"{LEFT_OUT} {place.description}." for place in last.labels.record.places]
     return paragraphs + [_resection(followed, each) for each in followed.resections]
 
 

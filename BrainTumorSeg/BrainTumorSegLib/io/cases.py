@@ -146,8 +146,8 @@ def find_cases(place: Path) -> list[CaseFiles]:
     if len(visits := by_visit(series)) < 2:
         return [dicom_case(place, series, {}) if series else find_case(place)]
     cases = [replace(dicom_case(place, own, {}), labels=None) for own in visits]
-    cases = [replace(case, name=str((identity_of(case) or Identity()).date or "undated")) for case in cases]
-    return sorted(cases, key=lambda case: case.name)
+    dated = sorted(((identity_of(case) or Identity(), case) for case in cases), key=lambda pair: pair[0].moment)
+    return [replace(case, name=str(identity.date or "undated")) for identity, case in dated]
 
 
 def dicom_case(place: Path, found: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:

@@ -1,5 +1,6 @@
 """What every comparison of visits needs: that they are one patient's, in order, registered, and alike."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -75,6 +76,8 @@ def compare_visits(previous: Visit, visit: Visit, *, same_patient: bool = False)
     """Unless they are known to be of the `same_patient`, scans that show two different heads are refused."""
     alignment = align(previous.scan, visit.scan, same_patient=same_patient)
     before, now, regions, notes = _like_with_like(previous, visit)
+    if set(before.regions).intersection(now.regions, regions) == {Region.CORE}:  # alone, the core has lesions
+        before, now = (replace(each, regions=(Region.CORE,)) for each in (before, now))
     change = compare(before.measurements, now.measurements, alignment.transform, regions)
     if not change.lesions:
         told = (" and ".join(region.display_name for region in each.regions) for each in (previous, visit))
@@ -142,6 +145,8 @@ def _like_with_like(previous: Visit, visit: Visit) -> tuple[Visit, Visit, list[R
         notes = [f"The earlier visit has {in_words(first)}, and the present one {in_words(second)}."]
     elif all(automatic) and len(methods) > 1:
         notes = [f"The visits were segmented by different methods ({', '.join(sorted(methods))})."]
+    elif all(automatic) and len({json.dumps(each.provenance.model) for each in visits if each.provenance}) > 1:
+        notes = ["The visits were segmented by different models."]
     else:
         return previous, visit, regions, not_compared(regions)
     if regions and all(automatic) and all(each.study and set(shared) <= set(each.study.scans) for each in visits):

@@ -27,6 +27,7 @@ def read_identity(files: Mapping[MriSequence, Path]) -> Identity:
                 sequence: ", ".join(filter(None, (_text(header, "SeriesNumber"), _text(header, "SeriesDescription"))))
                 for sequence, header in headers.items()
             },
+            _text(first, "StudyTime").replace(":", ""),
         )
 
 
