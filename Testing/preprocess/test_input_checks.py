@@ -42,6 +42,12 @@ def test_a_functional_or_diffusion_volume_is_refused(tmp_path, capsys, name, sid
     assert "functional or diffusion" in refusal(tmp_path, capsys, **{name: volume})
 
 
+@pytest.mark.parametrize("voxel_mm", [3, 4])
+def test_noise_in_large_voxels_is_no_head(tmp_path, capsys, voxel_mm):
+    noise = np.random.default_rng(0).random((162 // voxel_mm,) * 3, np.float32)
+    assert "not an MRI of a head" in refusal(tmp_path, capsys, t1=Volume(noise, np.diag([*[voxel_mm] * 3, 1.0])))
+
+
 @pytest.mark.parametrize("window", [(0, 80), (-20, 180), (-160, 240)])
 def test_a_windowed_ct_is_refused_but_not_an_mri_with_its_fat_cut_off(window):
     radius = np.linalg.norm(np.moveaxis(np.indices((80, 100, 86)), 0, -1) / (40, 50, 43) - 1, axis=-1)

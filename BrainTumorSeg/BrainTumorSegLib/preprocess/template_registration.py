@@ -34,6 +34,7 @@ _PROMISING = 0.95
 _LEAST_EDGE, _FAINT_EDGE = 0.22, 0.3
 _LEAST_BARE_SIMILARITY = 0.15  # without a skull, any rounded object has an edge
 _FEWEST_POINTS, _LEAST_DETAIL, _LEAST_PERSISTENCE = 400, 0.012, 0.1
+_POOR_FIT, _PERSISTENCE_IF_POOR = 0.37, 0.48  # noise in large voxels has up to 0.41, and a real head over 0.55
 _OUTLINE_STEPS = 8
 _MOST_OUTLINE_ERROR_MM = 3
 
@@ -101,7 +102,7 @@ def register_template(scan: HeadScan, template: Template) -> TemplateFit | None:
         bare = search.best(skull=False)  # part of a stripped brain
         if bare.edge_score > 2 * fit.edge_score and bare.similarity > max(fit.similarity, _LEAST_BARE_SIMILARITY):
             fit = bare
-    return fit if fit.edge_score > _LEAST_EDGE and search.has_anatomy(fit.to_ras) else None
+    return fit if fit.edge_score > _LEAST_EDGE and search.has_anatomy(fit) else None
 
 
 def refit_template(scans: Sequence[HeadScan], template: Template, to_ras: np.ndarray) -> np.ndarray:
@@ -159,8 +160,9 @@ class _TemplateSearch:
         rival = self._best_of(unusual, skull)
         return rival if rival.cost < (1 if their_scores[0] > scores[0] else _CLEARLY_BETTER) * best.cost else best
 
-    def has_anatomy(self, to_ras: np.ndarray) -> bool:
+    def has_anatomy(self, fit: TemplateFit) -> bool:
         """Whether there is more inside than an even filling or noise: detail that persists for 4 mm."""
+        to_ras, is_poor = fit.to_ras, fit.edge_score + fit.similarity / 2 < _POOR_FIT
         scan, points = self._scan, self._points[:, None, self._deep] + 4 * np.eye(3, 4, 1, np.float32)[..., None]
         values = values_at(scan.coarse, points, to_ras) - values_at(blurred(scan.smooth, 5), points, to_ras)
         values = values[:, (values_at(scan.coverage, points, to_ras, linear=False) > 0).all(axis=0)]
@@ -170,6 +172,7 @@ class _TemplateSearch:
         return bool(
             np.median(np.abs(values - np.median(values))) > _LEAST_DETAIL
             and min(covariances) > _LEAST_PERSISTENCE * variance
+            and not (is_poor and np.mean(covariances) < _PERSISTENCE_IF_POOR * variance)
         )
 
     def _best_of(self, starts: np.ndarray, skull: bool) -> TemplateFit:
