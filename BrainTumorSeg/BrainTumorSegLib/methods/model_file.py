@@ -98,8 +98,6 @@ class Model:
                 raise InputError(f"The model file {path} is damaged: {broken} holds values that are not finite.")
             fitted = Fitted(part(arrays, "method"), tuple(header["features"]), header["settings"])
             sequences = tuple(map(MriSequence, header["sequences"]))
-            if (header["method"], header["training"].get("data")) == ("cascade", "aaa6711acdf13ce0ea562d2e"):
-                header["settings"].setdefault("calibration", (1.25, 0.45))  # the first shipped file lacks it
             recorded = header["training"], header["traits"], tuple(map(Region, header.get("regions", ALL_REGIONS)))
             return cls(header["method"], sequences, part(arrays, "locator"), fitted, *recorded)
         except InputError:
