@@ -157,7 +157,7 @@ def follow_cohort(
         for number in range(len(patients))
         for row in found[number]
     ]
-    columns: Row = dict.fromkeys(max(map(list, rows), key=len))
+    columns: Row = dict.fromkeys(next((row for row in rows if not row["cause"]), rows[0]))
     with work.output.writing(TABLE) as partial:
         write_table(partial, [columns | row for row in rows])
     with work.output.writing(SPIDER_PLOT) as partial:
