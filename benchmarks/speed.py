@@ -14,10 +14,12 @@ from functools import partial
 from pathlib import Path
 
 import logic
+from BrainTumorSegLib import load_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD, METHODS
 from inputs import RAW, TYPICAL, write_inputs
 from layout import Input
+from support.dicom_writer import write_study
 from timing import Command, Cost, braintumorseg, cost
 
 HERE = Path(__file__).parent
@@ -49,7 +51,13 @@ def script(name: str, job: str, files: Input, repeats: int = 1) -> Cost:
     return cost([sys.executable, HERE / name, job, files.folder], repeats, times_itself=True)
 
 
-def headline(inputs: Inputs, network_python: str) -> Iterator[list[object]]:
+def as_dicom(head: Path, scratch: Path) -> Command:
+    """Write a real study with skull as DICOM, and give the command that segments it."""
+    folder = write_study(load_study(head), scratch / head.name)
+    return braintumorseg("segment", folder, "-o", scratch / f"{head.name}.nii.gz")
+
+
+def headline(inputs: Inputs, heads: Mapping[str, Command], network_python: str) -> Iterator[list[object]]:
     """Medians of five runs for this product, and one run for its peers."""
     typical, raw = inputs[TYPICAL], inputs[RAW]
     network = "the network", cost([network_python, HERE / "peer_network.py"], times_itself=True)
@@ -57,6 +65,7 @@ def headline(inputs: Inputs, network_python: str) -> Iterator[list[object]]:
     pairs = [(f"`segment`, {method}", ours[method], *network) for method in METHODS]
     pairs += [
         ("`segment`, raw DICOM", cost(segment_command(DEFAULT_METHOD, raw), 5), *network),
+        *((f"`segment`, {name} as DICOM", cost(command, 3), *network) for name, command in heads.items()),
         (
             "`segment`, wavelet-forest",
             ours["wavelet-forest"],
@@ -125,6 +134,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--network", metavar="PYTHON", default=sys.executable, help="one that has torch and monai")
+    parser.add_argument("--heads", metavar="CASE_DIR", type=Path, nargs="+", default=[], help="real studies with skull")
     parser.add_argument("--parts", default="headline,doors,cohort", help="default: %(default)s")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -132,7 +142,9 @@ def main() -> None:
         for files in inputs.values():
             cost(segment_command(DEFAULT_METHOD, files, "labels"))
         parts = {
-            "headline": headline(inputs, arguments.network),
+            "headline": headline(
+                inputs, {head.name: as_dicom(head, Path(scratch)) for head in arguments.heads}, arguments.network
+            ),
             "doors": doors(inputs),
             "cohort": cohort(arguments.dataset, Path(scratch)),
         }
