@@ -12,6 +12,7 @@ from BrainTumorSegLib import load_study, segment
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.io.provenance import read_provenance
 from BrainTumorSegLib.phantom import make_phantom
+from BrainTumorSegLib.preprocess import preparation
 from support.cohorts import summary
 
 STORED = Path(__file__).with_name("6ba9d5f")
@@ -40,8 +41,9 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("method", ["cascade", "voxel-forest", "wavelet-forest", "superpixel-svm"])
-def test_a_sites_model_gives_what_it_gave(method, phantom):
-    """As nearly as later preprocessing allows."""
+def test_a_sites_model_gives_what_it_gave(method, phantom, monkeypatch):
+    """As nearly as later preprocessing allows. 0.1.0 left a stripped scan's bias field alone."""
+    monkeypatch.setattr(preparation, "correct_bias_field", lambda image, _, points, values, __: (image.copy(), values))
     result = segment(phantom.study, model=STORED / "models" / f"{method}.npz")
     before = json.loads((STORED / "models" / f"{method}.nii.gz.provenance.json").read_text())
     assert (result.method, list(result.regions), result.model) == (method, before["regions"], before["model"])

@@ -119,7 +119,7 @@ class CaseMemory:
 
     def probabilities_at(self, at: tuple[np.ndarray, ...]) -> np.ndarray:
         """(3, count): the probabilities from 0 to 1 of 1 mm voxels, given as one array of indices an axis."""
-        return self.probabilities[:, *at] * np.float32(1 / _LEVELS)
+        return self.probabilities[:, at[0], at[1], at[2]] * np.float32(1 / _LEVELS)
 
     @cached_property
     def intensities(self) -> np.ndarray:

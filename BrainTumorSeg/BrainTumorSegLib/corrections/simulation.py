@@ -65,6 +65,7 @@ def deepest_in_largest_mistake(tissues: np.ndarray, truth: np.ndarray) -> np.nda
             parts, _ = ndimage.label(wrong)
             largest = max(largest, parts == np.bincount(parts[wrong]).argmax(), key=np.count_nonzero)
     inner = boxes.around(largest)
+    assert inner is not None
     depth = ndimage.distance_transform_edt(np.pad(largest[inner], 1))
     return np.add(np.unravel_index(depth.argmax(), depth.shape), [part.start - 1 for part in boxes.shifted(inner, box)])
 

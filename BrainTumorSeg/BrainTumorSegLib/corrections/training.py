@@ -124,7 +124,7 @@ def held_out_probabilities(
     if found := unet.probabilities(Brain(images, np.flip(brain.mask, axes).copy()), of_unet.fitted.arrays, {}):
         sides = enumerate(zip(found[0], brain.shape, strict=True))
         box = tuple(slice(n - part.stop, n - part.start) if axis in axes else part for axis, (part, n) in sides)
-        found = box, np.flip(found[1], [axis + 1 for axis in axes])
+        found = box, np.flip(found[1], tuple(axis + 1 for axis in axes))
     return on_common_box([found, cascade.probabilities(brain, of_cascade, training_case=name)])
 
 
