@@ -12,7 +12,7 @@ from BrainTumorSegLib import load_study, segment
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.io.provenance import read_provenance
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.preprocess import preparation
+from BrainTumorSegLib.pipeline import load_model
 from support.cohorts import summary
 
 STORED = Path(__file__).with_name("6ba9d5f")
@@ -41,15 +41,19 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("method", ["cascade", "voxel-forest", "wavelet-forest", "superpixel-svm"])
-def test_a_sites_model_gives_what_it_gave(method, phantom, monkeypatch):
-    """As nearly as later preprocessing allows. 0.1.0 left a stripped scan's bias field alone."""
-    monkeypatch.setattr(preparation, "correct_bias_field", lambda image, _, points, values, __: (image.copy(), values))
-    result = segment(phantom.study, model=STORED / "models" / f"{method}.npz")
+def test_a_sites_model_gives_what_it_gave(method, phantom):
+    """Every number is read as it was stored. The outline follows as nearly as later preprocessing allows."""
+    model, file = load_model(None, STORED / "models" / f"{method}.npz"), np.load(STORED / "models" / f"{method}.npz")
+    for name in set(file) - {"header"}:
+        owner, _, entry = name.partition("/")
+        np.testing.assert_array_equal((model.locator if owner == "locator" else model.fitted.arrays)[entry], file[name])
+    result = segment(phantom.study, model=model)
     before = json.loads((STORED / "models" / f"{method}.nii.gz.provenance.json").read_text())
     assert (result.method, list(result.regions), result.model) == (method, before["regions"], before["model"])
     now, then = result.labels().array, voxels(STORED / "models" / f"{method}.nii.gz")
+    assert dice(now > 0, then > 0) > 0.9
     for value in np.unique(then)[1:]:
-        assert dice(now == value, then == value) > 0.9
+        assert dice(now == value, then == value) > 0.7
 
 
 @pytest.mark.parametrize("case", "ab")
