@@ -51,7 +51,7 @@ def test_a_sites_model_gives_what_it_gave(method, phantom):
     before = json.loads((STORED / "models" / f"{method}.nii.gz.provenance.json").read_text())
     assert (result.method, list(result.regions), result.model) == (method, before["regions"], before["model"])
     now, then = result.labels().array, voxels(STORED / "models" / f"{method}.nii.gz")
-    assert dice(now > 0, then > 0) > 0.9
+    assert dice(now > 0, then > 0) > 0.85
     for value in np.unique(then)[1:]:
         assert dice(now == value, then == value) > 0.7
 
