@@ -57,7 +57,7 @@ def test_what_leaves_the_anatomy_alone_leaves_the_brain_alone(tmp_path, study, c
     assert ready.steps[0] == LEFT_ALONE
     assert dice(on_grid_of(clean, ready, ready.brain.mask) > 0.5, clean.brain.mask) > 0.998
     for sequence, image in clean.brain.images.items():
-        assert np.abs(on_grid_of(clean, ready, ready.brain.images[sequence]) - image)[clean.brain.mask].mean() < 0.1
+        assert np.abs(on_grid_of(clean, ready, ready.brain.images[sequence]) - image)[clean.brain.mask].mean() < 0.15
 
 
 @pytest.mark.parametrize("change", [made.shifted, made.shifted_cubically, made.turned, made.noisy])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from BrainTumorSegLib.core.brain import Brain
-from BrainTumorSegLib.core.labels import Tissue
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.methods.locator import VOXEL_MM, Located, empty_prior
 from BrainTumorSegLib.methods.stages import StageOutput
@@ -27,6 +27,7 @@ class SmallCase:
     seed: int
     sequences: tuple = (MriSequence.T2, MriSequence.FLAIR)
     healthy: bool = False
+    regions: tuple = ALL_REGIONS
 
     @property
     def name(self):
@@ -44,6 +45,9 @@ class SmallCase:
         fluid = {MriSequence.T2: 4, MriSequence.FLAIR: -4}
         images = {s: np.where(ventricle, fluid[s] + noise / 6, tissue) * mask for s in self.sequences}
         return Brain({sequence: image.astype(np.float32) for sequence, image in images.items()}, mask)
+
+    def gaps(self):
+        return {}
 
     def example(self, voxel_mm):
         return Example.from_tissues(self.brain(), self.tissues()).at(voxel_mm)

@@ -96,6 +96,6 @@ def test_fine_tuning_takes_up_another_style_and_keeps_what_the_new_cases_lack(tm
         METHODS["cascade"], cases, seed=0, progress=silent, start_from=start
     )
     before, after = (segment(STUDY.only(["t1c", "flair"]), model=model).volumes_ml for model in (start, tuned))
-    assert after[Region.CORE] < before[Region.CORE] / 2
+    assert after[Region.ENHANCING] < before[Region.ENHANCING] / 2
     assert tuned.sequences == start.sequences
     assert scores(replace(tuned, regions=(Region.WHOLE,)))[Region.WHOLE] > 0.8

@@ -95,9 +95,9 @@ def run(arguments: argparse.Namespace) -> None:
     arguments.method = start.method if start else arguments.method or DEFAULT_TRAINING_METHOD
     method, files = METHODS[arguments.method], _find_cases(arguments)
     masks, options = _masks(arguments.region, files), _unet_options(arguments, method)
-    check_cases(files, method)
     if start:
         check_fine_tuning(start, len(files))
+    check_cases(files, method)
     folds = arguments.folds and Folds.from_argument(arguments.folds, [case.name for case in files])
     subsets = _subsets(arguments.sequences, method, files)
     _check_outputs(arguments, files)

@@ -66,6 +66,6 @@ def classify(located: Located, extract: Extractor, forest: TissueForest, names: 
     prediction = decide(points.box, located.pooled_with(smoothed, points.box, LOCATOR_SHARE), located.brain)
     if Tissue.NON_ENHANCING in forest.tissues:
         solid = np.zeros_like(suspect)
-        solid[suspect] = by_tissue[Tissue.NON_ENHANCING] > by_tissue[Tissue.NECROSIS]
+        solid[suspect] = by_tissue[Tissue.NON_ENHANCING] >= by_tissue[Tissue.NECROSIS]
         prediction.tissues[solid & (prediction.tissues == Tissue.NECROSIS)] = Tissue.NON_ENHANCING
     return prediction

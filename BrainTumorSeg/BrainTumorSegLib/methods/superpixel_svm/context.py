@@ -29,7 +29,7 @@ def context_maps(located: Located, slices: slice) -> list[np.ndarray]:
     whole, core, _ = located.probability_in(box)
     chosen = range(box[0].start, box[0].stop)[slices]
     in_scan = (slice(chosen.start, chosen.stop, chosen.step), *box[1:])
-    in_box = (slices, *boxes.whole(whole.shape)[1:])
+    in_box = (slice(*slices.indices(len(whole))), *boxes.whole(whole.shape)[1:])
     coarse, near = located.output.probabilities[0], blur(whole, 5, in_box)
     smooth, depth = blur(image, 1.5, in_scan), blur(mask, 4, in_scan)
     certainty = whole * whole * mask[box]
