@@ -94,7 +94,10 @@ def fit_stages(
             progress(f"Sampling for the {config.name} stage", done / count)
             views += [view] if view else []
         if not any(samples.targets.any() for _, samples in views):
-            raise InputError("Nothing like a tumour could be learned from these cases: check their labels.")
+            if not tune:
+                raise InputError("Nothing like a tumour could be learned from these cases: check their labels.")
+            stages += from_arrays([config], tune)  # the stages before hand it no tumour, so it stays as it is
+            continue
         for member in in_threads(partial(_fit_member, config, views, seed, tune), range(config.members)):
             members.append(member)
             progress(f"Fitting the {config.name} stage", len(members) / config.members)
