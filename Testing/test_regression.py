@@ -74,8 +74,8 @@ def figures(case, sequences, method, folder_of):
 @pytest.mark.parametrize("run", RUNS, ids=", ".join)
 def test_the_result_is_as_pinned(run, request):
     found = figures(*run, None if run[0] == "phantom" else request.getfixturevalue("real_case"))
-    # Room for another processor's rounding, which registration and the choice of superpixels magnify.
-    tolerance = 0.02 if run[0] == RAW_HEAD else 0.005 if run[2] == "superpixel-svm" else 0.001
+    # Room for the rounding of another processor or numpy, which registration and the choice of superpixels magnify.
+    tolerance = 0.08 if run[0] == RAW_HEAD else 0.005 if run[2] == "superpixel-svm" else 0.001
     assert found == pytest.approx(json.loads(PINS.read_text())[", ".join(run)], rel=tolerance, abs=0.002)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydicom import Dataset
 from pydicom.valuerep import PersonName
 
+from ...core.errors import InputError
 from ...core.sequences import REFERENCE_ORDER, MriSequence
 from ...core.study import Identity
 from .headers import quietly, read_header
@@ -15,6 +16,13 @@ from .headers import quietly, read_header
 
 def read_identity(files: Mapping[MriSequence, Path]) -> Identity:
     """From one DICOM file of each sequence. The patient and the date are those of the reference scan."""
+    try:
+        return _identity(files)
+    except Exception as error:  # pydicom has no one error for a broken file
+        raise InputError(f"The header of {' or '.join(map(str, files.values()))} is corrupt.") from error
+
+
+def _identity(files: Mapping[MriSequence, Path]) -> Identity:
     with quietly():
         headers = {sequence: read_header(files[sequence]) for sequence in REFERENCE_ORDER if sequence in files}
         first = next(iter(headers.values()), Dataset())
