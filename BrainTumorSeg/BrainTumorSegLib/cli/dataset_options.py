@@ -10,15 +10,14 @@ from ..core.progress import Progress
 from ..io.cases import CaseFiles
 from ..io.outputs import check_output
 from ..training.training_set import Masks, TrainingSet
+from .options import CONVENTIONS
 
 FOLDS_HELP = "a number of folds, or a CSV or TSV table with the columns case and fold, and perhaps cohort and grade"
 
 
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="DATASET_DIR", type=Path, help="a folder of labelled cases")
-    parser.add_argument(
-        "--labels", choices=[convention.value for convention in Convention], help="the labels' convention (recognised)"
-    )
+    parser.add_argument("--labels", choices=CONVENTIONS, help="the labels' convention (recognised)")
     parser.add_argument("--seed", type=natural_number, default=0, help="the same seed gives the same result (0)")
     parser.add_argument(
         "--cache",

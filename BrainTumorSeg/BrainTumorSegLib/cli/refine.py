@@ -25,9 +25,7 @@ from ..io.images import check_image_output, read_frames
 from ..io.label_files import LabelFile, read_labels_of, read_strokes
 from ..io.label_output import is_as_refined, save_labels
 from ..measure.grids import in_order_of, in_space_of
-from .options import add_case_arguments, add_format_argument, add_overwrite_argument, given_case
-
-_CONVENTIONS = [convention.value for convention in Convention]
+from .options import CONVENTIONS, add_case_arguments, add_format_argument, add_overwrite_argument, given_case
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_argument(parser)
     parser.add_argument("--probabilities", metavar="FILE", type=Path, help="from 'segment --probabilities'")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
-    parser.add_argument(
-        "--labels", choices=_CONVENTIONS, help="how the strokes and the output are numbered (brats2023)"
-    )
-    parser.add_argument("--segmentation-labels", choices=_CONVENTIONS, help="that of LABELS, if it is not recognised")
+    parser.add_argument("--labels", choices=CONVENTIONS, help="how the strokes and the output are numbered (brats2023)")
+    parser.add_argument("--segmentation-labels", choices=CONVENTIONS, help="that of LABELS, if it is not recognised")
     add_overwrite_argument(parser)
 
 

@@ -17,6 +17,7 @@ from pydicom.uid import UID, EnhancedMRImageStorage, MRImageStorage, generate_ui
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from ..core.version import VERSION
+from ..core.volume import FLIP_LPS_RAS
 from ..io.dicom.headers import read_header
 from ..io.dicom.label_objects import PRODUCT
 from ..io.dicom.series import Series
@@ -73,9 +74,7 @@ class Source:
             instance = _uid(header, "SOPInstanceUID", series_uid + frame.path.name)
             own_series = str(header.get("SeriesInstanceUID") or series_uid)
             slices.append(SourceSlice(own_series, sop_class, instance, frame.index + 1 if is_enhanced else None))
-        return cls(
-            series, _study_fields(first, series_uid), tuple(slices), np.diag([-1, -1, 1, 1]) @ series.ijk_to_ras()
-        )
+        return cls(series, _study_fields(first, series_uid), tuple(slices), FLIP_LPS_RAS @ series.ijk_to_ras())
 
     def new_series(self, offset: int, description: str) -> dict[str, Any]:
         """highdicom's arguments for a result's own series, whose number is 9000, the offset and the source's."""
