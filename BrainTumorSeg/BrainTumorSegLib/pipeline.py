@@ -38,6 +38,7 @@ def segment(
     method: str | None = None,
     model: str | Path | Model | None = None,
     *,
+    as_published: bool | None = None,
     probabilities: bool = False,
     superpixels: bool = False,
     prepared: bool = False,
@@ -56,6 +57,9 @@ def segment(
         A name from `methods.registry.METHODS`. By default the model's method, or else ``ensemble``.
     model
         A model file from ``braintumorseg train``, or a loaded one. By default the method's shipped model.
+    as_published
+        For a paper's method: whether the paper's features and classifier decide alone. In the hybrid, our locator
+        helps them. By default the model's form, or else the hybrid.
     probabilities, superpixels, prepared
         Whether the result should carry these too. Only ``superpixel-svm`` has superpixels. `prepared` means the scans
         as the method saw them, and the brain's mask.
@@ -71,7 +75,7 @@ def segment(
     InputError
         If the scans or the model cannot give a right result.
     """
-    model = load_model(method, model)
+    model = load_model(method, model, as_published=as_published)
     info = method_named(model.method)
     progress("Preparing the scans", 0)
     ready = prepare_for(model, study, trust_sequences=trust_sequences)
@@ -141,16 +145,21 @@ def predict(brain: Brain, model: Model) -> Prediction:
     return predict_prepared(Prepared(brain, Grid(brain.shape, np.eye(4)), ()), model)
 
 
-def load_model(method: str | None, model: str | Path | Model | None) -> Model:
-    """The model that `segment` would use for these two arguments."""
+def load_model(method: str | None, model: str | Path | Model | None, *, as_published: bool | None = None) -> Model:
+    """The model that `segment` would use for these arguments."""
     if model is None:
         info = method_named(method or DEFAULT_METHOD)
-        if info.name == "ensemble":
+        name = info.model_name(bool(as_published))
+        if name == "ensemble":
             return info.load().joined(load_model("cascade", None), load_model("unet", None))
-        return Model.load(SHIPPED_MODELS / f"{info.name}.npz")
+        return Model.load(SHIPPED_MODELS / f"{name}.npz")
     loaded = model if isinstance(model, Model) else Model.load(Path(model))
     if method is not None and method_named(method).name != loaded.method:
         raise InputError(f"The model was trained for {loaded.method}, not for {method}.")
+    if as_published is not None and as_published != loaded.as_published:
+        method_named(loaded.method).model_name(as_published)
+        has, wanted = ("the hybrid", "the published form")[:: 1 if as_published else -1]
+        raise InputError(f"The model was trained for {has} of {loaded.method}, not for {wanted}.")
     return loaded
 
 

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.output.resolve() == arguments.cases.resolve():
         raise InputError(f"{arguments.output} holds the cases; give the results a folder of their own.")
-    model = load_model(arguments.method, arguments.model)
+    model = load_model(arguments.method, arguments.model, as_published=arguments.as_published)
     cohort = find_cohort(arguments.cases.absolute())
     for folder in cohort.passed_over:
         print(f"Passed over {folder}: it holds no scan.", file=sys.stderr)

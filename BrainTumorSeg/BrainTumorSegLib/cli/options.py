@@ -45,8 +45,19 @@ def add_region_argument(parser: argparse.ArgumentParser) -> None:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """For the commands that segment."""
     parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
+    add_published_argument(parser)
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
     parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number the labels {DEFAULT_LABELS}")
+
+
+def add_published_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--as-published",
+        action="store_true",
+        default=None,  # a model file names its own form
+        help="for wavelet-forest, voxel-forest and superpixel-svm: the paper's features and classifier decide alone. "
+        "Without it you get our hybrid, in which BrainTumorSeg's locator helps them",
+    )
 
 
 def add_scan_arguments(parser: argparse.ArgumentParser, prefix: str = "") -> None:

@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
         check_image_output(output, inputs, overwrite=overwrite)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("The labels, the probabilities and the prepared scans need different files.")
-    model = load_model(arguments.method, arguments.model)
+    model = load_model(arguments.method, arguments.model, as_published=arguments.as_published)
     if arguments.dilate:
         from ..methods.superpixel_svm import with_dilation
 

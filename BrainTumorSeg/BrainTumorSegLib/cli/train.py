@@ -3,7 +3,7 @@ Fit a model to labelled cases, cross-validate a method on them, or both.
 
   braintumorseg train data_set/ --method cascade -o site.npz
   braintumorseg train data_set/ --method unet --start-from shipped -o site.npz
-  braintumorseg train data_set/ --method wavelet-forest --folds 5 --scores scores.csv
+  braintumorseg train data_set/ --method wavelet-forest --as-published --folds 5 --scores scores.csv
   braintumorseg train data_set/ --folds folds.tsv --sequences t1c,flair --sequences flair
   braintumorseg train gliomas/ nodules/ --region whole --region enhancing=nodules/ --no-tumour controls/ -o site.npz
 
@@ -34,7 +34,7 @@ from ..training.fine_tuning import check_fine_tuning, fine_tune
 from ..training.folds import Folds
 from ..training.training_set import Masks, check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
-from .options import add_overwrite_argument
+from .options import add_overwrite_argument, add_published_argument
 from .progress_bar import progress_bar
 
 
@@ -60,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method", choices=METHODS, help=f"default: {DEFAULT_TRAINING_METHOD}, or that of --start-from"
     )
+    add_published_argument(parser)
     parser.add_argument(
         "--start-from",
         metavar="MODEL",
@@ -95,16 +96,18 @@ def run(arguments: argparse.Namespace) -> None:
     arguments.method = start.method if start else arguments.method or DEFAULT_TRAINING_METHOD
     method, files = METHODS[arguments.method], _find_cases(arguments)
     masks, options = _masks(arguments.region, files), _unet_options(arguments, method)
+    name = method.model_name(arguments.as_published)
+    options |= {"as_published": True} if arguments.as_published else {}
     if start:
         check_fine_tuning(start, len(files))
     check_cases(files, method)
     folds = arguments.folds and Folds.from_argument(arguments.folds, [case.name for case in files])
     subsets = _subsets(arguments.sequences, method, files)
-    _check_outputs(arguments, files)
+    _check_outputs(arguments, files, name)
 
     def keep(position: int, model: Model) -> None:
         if arguments.fold_models:
-            model.save(arguments.fold_models / f"{method.name}-fold{position}.npz", overwrite=arguments.overwrite)
+            model.save(arguments.fold_models / f"{name}-fold{position}.npz", overwrite=arguments.overwrite)
 
     with (
         progress_bar() as progress,
@@ -193,13 +196,13 @@ def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> li
     return list(dict.fromkeys(subsets))
 
 
-def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles]) -> None:
+def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles], name: str) -> None:
     inputs = [path for case in files for path in (*case.scan_files, case.labels) if path]
     inputs += map(Path, filter(None, (arguments.folds, arguments.start_from)))
     for output in filter(None, (arguments.output, arguments.scores)):
         check_output(output, inputs, overwrite=arguments.overwrite)
     if arguments.fold_models:
-        for path in (arguments.fold_models / "fold.npz", *arguments.fold_models.glob(f"{arguments.method}-fold*.npz")):
+        for path in (arguments.fold_models / "fold.npz", *arguments.fold_models.glob(f"{name}-fold*.npz")):
             check_output(path, inputs, overwrite=arguments.overwrite)
     if arguments.output and arguments.scores and arguments.output.resolve() == arguments.scores.resolve():
         raise InputError("The model and the scores need different files.")

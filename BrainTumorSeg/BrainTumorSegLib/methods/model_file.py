@@ -58,6 +58,11 @@ class Model:
     traits: Mapping[str, Sequence[float]] = field(default_factory=dict)
     regions: tuple[Region, ...] = ALL_REGIONS
 
+    @property
+    def as_published(self) -> bool:
+        """Whether it is of a paper's method as published, rather than of the hybrid or of a method of our own."""
+        return bool(self.fitted.settings.get("as_published"))
+
     def regions_from(self, sequences: Sequence[MriSequence]) -> tuple[Region, ...]:
         """What it can tell from these scans. Without a contrast T1 the core would be a guess."""
         has_parts = MriSequence.T1C in sequences and not method_named(self.method).whole_only

@@ -2,7 +2,8 @@
 What a method is: a folder whose `predict(brain, model, gaps)` gives a `Prediction`.
 
 Its module `training`, which segmenting never imports, has `fit(cases, locator, *, seed, progress) -> Fitted`. That
-learns repeatably and in bounded memory.
+learns repeatably and in bounded memory. For a paper's method it also takes `as_published`, and records that in the
+model's settings, by which `predict` goes.
 """
 
 from collections.abc import Mapping, Sequence

@@ -27,6 +27,8 @@ class MethodInfo:
         Whether it outlines only the whole tumour, and not its parts.
     uses_locator, any_labels
         Whether it builds on the locator; whether it can learn from labels that tell only some of its regions.
+    paper
+        The authors and year, if it comes from a paper. It then has two forms: the hybrid, and the published one.
     """
 
     name: str
@@ -37,6 +39,14 @@ class MethodInfo:
     whole_only: bool = False
     uses_locator: bool = True
     any_labels: bool = False
+    paper: str | None = None
+
+    def model_name(self, as_published: bool) -> str:
+        """The stem of its model files. Refuses a published form of a method that no paper describes."""
+        if as_published and not self.paper:
+            papers = ", ".join(name for name, method in METHODS.items() if method.paper)
+            raise InputError(f"{self.name} has no published form; these methods have one: {papers}.")
+        return f"{self.name}-published" if as_published else self.name
 
     def load(self) -> ModuleType:
         """The method's folder, as `protocol` describes it."""
@@ -92,12 +102,14 @@ METHODS = {
             (ALL_SEQUENCES,),
             packages={"pywt": "PyWavelets"},
             training_packages=_SKLEARN,
+            paper="Usman and Rajpoot, 2017",
         ),
         MethodInfo(
             "voxel-forest",
             "All four scans. A random forest on gradients and context (Zhao et al., 2019).",
             (ALL_SEQUENCES,),
             training_packages=_SKLEARN,
+            paper="Zhao et al., 2019",
         ),
         MethodInfo(
             "superpixel-svm",
@@ -106,6 +118,7 @@ METHODS = {
             packages={"skimage": "scikit-image"},
             training_packages=_SKLEARN | {"optuna": "optuna"},
             whole_only=True,
+            paper="Wu et al., 2019",
         ),
     )
 }
