@@ -35,6 +35,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/errors.py
   BrainTumorSegLib/core/labels.py
   BrainTumorSegLib/core/logistic.py
+  BrainTumorSegLib/core/papers.py
   BrainTumorSegLib/core/places.py
   BrainTumorSegLib/core/progress.py
   BrainTumorSegLib/core/segment_kinds.py

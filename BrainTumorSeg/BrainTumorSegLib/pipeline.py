@@ -8,6 +8,7 @@ import numpy as np
 from .core.brain import Brain
 from .core.errors import InputError
 from .core.labels import Region
+from .core.papers import title_of
 from .core.places import Place
 from .core.progress import Progress, silent
 from .core.segmentation import Segmentation
@@ -107,6 +108,7 @@ def segment(
         inputs={each: study.scans[each].name for each in sequences},
         preparation=ready.steps,
         places=places,
+        as_published=model.as_published,
     )
     if prepared or post_operative:
         result = replace(result, prepared=prepared_study(ready))
@@ -149,7 +151,7 @@ def load_model(method: str | None, model: str | Path | Model | None, *, as_publi
     """The model that `segment` would use for these arguments."""
     if model is None:
         info = method_named(method or DEFAULT_METHOD)
-        name = info.model_name(bool(as_published))
+        name = info.model_name(as_published)
         if name == "ensemble":
             return info.load().joined(load_model("cascade", None), load_model("unet", None))
         return Model.load(SHIPPED_MODELS / f"{name}.npz")
@@ -157,9 +159,9 @@ def load_model(method: str | None, model: str | Path | Model | None, *, as_publi
     if method is not None and method_named(method).name != loaded.method:
         raise InputError(f"The model was trained for {loaded.method}, not for {method}.")
     if as_published is not None and as_published != loaded.as_published:
-        method_named(loaded.method).model_name(as_published)
-        has, wanted = ("the hybrid", "the published form")[:: 1 if as_published else -1]
-        raise InputError(f"The model was trained for {has} of {loaded.method}, not for {wanted}.")
+        method_named(loaded.method).check_form(as_published)
+        trained, wanted = (title_of(loaded.method, form) for form in (loaded.as_published, as_published))
+        raise InputError(f"The model was trained for {trained}, not for {wanted}.")
     return loaded
 
 

@@ -92,6 +92,14 @@ def test_only_what_has_changed_is_redone(site):
     assert site.run("--labels", "decathlon", "--trust-sequences") == (0, "ab")
 
 
+def test_the_truths_convention_can_be_given_without_segmenting_again(site):
+    write_volume(cube(5, 1), site.cases / "a" / "a_seg.nii")
+    assert site.run("--truth-labels", "decathlon") == (0, "ab")
+    assert summary(site.out)["a"]["truth"].startswith("a_seg.nii, read as decathlon")
+    assert site.run("--truth-labels", "brats2021") == (0, "")
+    assert summary(site.out)["a"]["truth"].startswith("a_seg.nii, read as brats2021")
+
+
 def test_voxels_in_a_file_beside_their_header_count_as_input(site):
     header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 14 14 14\nencoding: raw\ndata file: c_flair.raw\n"
     (site.cases / "c").mkdir()

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -21,7 +22,7 @@ from BrainTumorSegLib import (
 )
 from BrainTumorSegLib.batch.discovery import find_cohort
 from BrainTumorSegLib.cli import main
-from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Region
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.follow_up import find_visits
 from BrainTumorSegLib.io.datasets import find_labelled_cases
@@ -127,6 +128,33 @@ def foreign_file(scans, format, **masks):
     file.remove_private_tags()
     del (file.SegmentSequence if format == "seg" else file.StructureSetROISequence)[0]
     file.save_as("other.dcm")
+
+
+@pytest.mark.parametrize("fate", ["kept", "erased"])
+def test_an_erased_proposal_of_a_cavity_stays_an_edit_through_every_format(scans, fate, capsys):
+    proposal = replace(UserSegment.of("resection cavity", CAVITY), is_proposed=True)
+    tissues = replace(VOLUME, array=Convention.BRATS_2023.to_tissues(LABELS))
+    save_labels(Segmentation(tissues, ALL_REGIONS, "ensemble", user_segments=(proposal,)), "made.nii.gz")
+    if fate == "erased":
+        write_volume(VOLUME, Path("made.nii.gz"))
+    assert run("convert", "made.nii.gz", "-o", "copy.seg.nrrd") == 0
+    for labels in ("made.nii.gz", "copy.seg.nrrd"):
+        assert run("convert", labels, "--images", "scans", "-o", f"{labels}.dcm") == 0
+        description = pydicom.dcmread(f"{labels}.dcm").SeriesDescription
+        assert description == f"BrainTumorSeg ensemble, {'edited' if fate == 'erased' else 'automatic'}"
+        capsys.readouterr()
+        assert run("report", labels, "--json") == 0
+        assert json.loads(capsys.readouterr().out)["edited"] == (fate == "erased")
+
+
+@pytest.mark.parametrize(("as_published", "form"), [(False, "hybrid"), (True, "as published")])
+def test_the_algorithm_is_named_with_its_form(scans, as_published, form):
+    save_labels(Segmentation(VOLUME, ALL_REGIONS, "superpixel-svm", as_published=as_published), "made.nii.gz")
+    assert run("convert", "made.nii.gz", "--images", "scans", "-o", "made.dcm") == 0
+    file = pydicom.dcmread("made.dcm")
+    assert file.SeriesDescription == f"BrainTumorSeg superpixel-svm {form}, automatic"
+    assert file.SegmentSequence[0].SegmentAlgorithmName == f"BrainTumorSeg superpixel-svm {form}"
+    assert read_labels("made.dcm").as_published == as_published
 
 
 def test_a_cavity_or_an_organ_is_never_taken_for_the_tumour(scans):

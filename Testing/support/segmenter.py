@@ -83,11 +83,23 @@ class Segmenter:
             raise self.error
 
     def _segment(
-        self, study, method, model, *, probabilities, superpixels, prepared, trust_sequences, post_operative, progress
+        self,
+        study,
+        method,
+        model,
+        *,
+        probabilities,
+        superpixels,
+        prepared,
+        trust_sequences,
+        post_operative,
+        progress,
+        as_published=None,
     ):
         self._work("segment", progress, study=study, method=method, model=model, trust_sequences=trust_sequences)
         scan = study.reference
         result = Segmentation(replace(scan, array=scan.array.astype(np.uint8)), ALL_REGIONS, method or "from-file")
+        result = replace(result, as_published=bool(as_published))
         if post_operative:  # the necrosis is taken for the cavity
             cavity = replace(UserSegment.of(CAVITY, scan.array == 1), is_proposed=True)
             tumour = replace(scan, array=result.tissues.array * (scan.array != 1))
@@ -128,7 +140,7 @@ def without_location(task, *arguments, progress):
         return getattr(tasks, task)(*arguments, progress=progress)
 
 
-def train_with_the_shipped_model(folder, method, start_from, progress):
+def train_with_the_shipped_model(folder, method, start_from, as_published, progress):
     """The task of training, in which each fit gives the shipped model."""
     from BrainTumorSegLib.pipeline import load_model
     from BrainTumorSegLib.training.training_set import TrainingSet
@@ -137,7 +149,7 @@ def train_with_the_shipped_model(folder, method, start_from, progress):
         return replace(load_model(method.name, None), training={"cases": len(cases), "start": "start_from" in options})
 
     with mock.patch.object(TrainingSet, "train", fit):
-        return site_training.train(folder, method, start_from, progress)
+        return site_training.train(folder, method, start_from, as_published, progress)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -174,7 +186,9 @@ def follow_with_the_segmenter(segmenter, visits, options, progress):
 
     def segment(study, model, **asked):
         extras = dict.fromkeys(("probabilities", "superpixels", "post_operative"), False)
-        return segmenter._segment(study, model.method, None, **extras | asked, progress=progress)
+        return segmenter._segment(
+            study, model.method, None, **extras | asked, as_published=model.as_published, progress=progress
+        )
 
     with (
         mock.patch.object(following, "segment", segment),

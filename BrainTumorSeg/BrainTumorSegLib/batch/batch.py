@@ -16,6 +16,7 @@ import numpy as np
 
 from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from ..core.labels import Convention, Region
+from ..core.papers import form_of
 from ..core.study import Study
 from ..core.version import VERSION
 from ..core.volume import Volume
@@ -62,9 +63,9 @@ class CaseWork:
     Attributes
     ----------
     chosen
-        The user's choice of method, or the digest of their own model. None leaves the choice to the program.
-    truth_region
-        What a truth with one label outlines.
+        The user's choice of method and form, or the digest of their own model. None leaves the choice to the program.
+    truth_region, truth_convention
+        What a truth with one label outlines; and how the truths are numbered, if that is not left to recognition.
     formats
         The DICOM files to write beside the labels. Those that an earlier run wrote are kept up to date too.
     """
@@ -77,6 +78,7 @@ class CaseWork:
     truth_region: Region | None = None
     formats: tuple[str, ...] = ()
     post_operative: bool = False
+    truth_convention: str | None = None
 
     def __call__(self, entry: Entry) -> Outcome:
         try:
@@ -99,7 +101,8 @@ class CaseWork:
         truth = _truth_of(entry, case)
         request, recipe = self._digests(case)
         exports = self._exports(case, labels)
-        description = digest_of(VERSION, COLUMNS, truth and [truth.name, file_digest(truth)], self.truth_region)
+        scoring = truth and [truth.name, file_digest(truth), self.truth_convention], self.truth_region
+        description = digest_of(VERSION, COLUMNS, *scoring)
         record, found = CaseRecord.of(labels), file_digest(labels)
         is_unedited = record and found in (record.written, record.predecessor)
         if record and found:
@@ -162,6 +165,7 @@ class CaseWork:
             "sequences": " ".join(result.inputs),
             "scans": "; ".join(case.choice),
             "method": result.method,
+            "form": form_of(result.method, result.as_published),
         }
         record = replace(
             record, written=written, described=written, provenance=provenance, regions=[*result.regions], making=cells
@@ -173,7 +177,7 @@ class CaseWork:
     def _described(
         self, record: CaseRecord, tissues: Volume, regions: tuple[Region, ...], study: Study, truth: Path | None
     ) -> CaseRecord:
-        scores = scores_of(tissues, regions, truth, self.truth_region) if truth else {}
+        scores = scores_of(tissues, regions, truth, self.truth_convention, self.truth_region) if truth else {}
         cells = measurements_of(tissues, regions, study) | scores
         return replace(record, measurements=cells, picture=picture_of(tissues, regions, study))
 

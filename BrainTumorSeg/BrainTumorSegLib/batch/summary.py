@@ -33,6 +33,7 @@ COLUMNS = (
     *dict.fromkeys((*_FIRST_COLUMNS, *SUMMARY_COLUMNS)),
     *("study_date", "method", "truth"),
     *(f"{region}_{name}" for name in _SCORES for region in Region),
+    "form",
 )
 
 _HEAD = """<!DOCTYPE html>
@@ -63,10 +64,12 @@ def measurements_of(tissues: Volume, regions: tuple[Region, ...], study: Study) 
     return {**summary_row(measure(tissues, regions, study.reference)), "study_date": date.isoformat() if date else None}
 
 
-def scores_of(tissues: Volume, regions: tuple[Region, ...], truth: Path, region: Region | None) -> Row:
-    """Of the regions that both tell. `region` is what a truth with one label outlines. A bad truth fails no case."""
+def scores_of(
+    tissues: Volume, regions: tuple[Region, ...], truth: Path, convention: str | None, region: Region | None
+) -> Row:
+    """Of the regions that both tell, with the truth read as by `read_label_file`. A bad truth fails no case."""
     try:
-        true = read_label_file(truth, region=region)
+        true = read_label_file(truth, convention, region)
         scores = score(tissues, true.tissues, tuple(each for each in true.regions if each in regions))
     except InputError as error:
         return {"truth": f"Not scored: {error}"}

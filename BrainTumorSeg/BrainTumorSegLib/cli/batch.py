@@ -31,10 +31,13 @@ from ..core.errors import InputError
 from ..core.labels import Convention
 from ..core.progress import Progress
 from ..dicom_export import FORMATS
+from ..methods.registry import METHODS
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
 from .options import (
+    CONVENTIONS,
+    add_labels_argument,
     add_model_arguments,
     add_overwrite_argument,
     add_region_argument,
@@ -50,12 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="OUT_DIR", type=Path, required=True, help="a folder for the results")
     add_model_arguments(parser)
+    add_labels_argument(parser)
     parser.add_argument(
         "--format", choices=FORMATS, action="append", default=[], help="also write CASE.FORMAT.dcm; may be repeated"
     )
     parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity in every case")
     add_same_patient_argument(parser)
     add_trust_argument(parser)
+    parser.add_argument("--truth-labels", choices=CONVENTIONS, help="the truth's convention, if it is not recognised")
     add_region_argument(parser)
     add_overwrite_argument(parser)
     where = parser.add_mutually_exclusive_group()
@@ -76,16 +81,17 @@ def run(arguments: argparse.Namespace) -> None:
         _pool(arguments, progress) as pool,
         OutputFolder.open(arguments.output, [arguments.cases], overwrite=arguments.overwrite) as output,
     ):
-        chosen = model_digest(model) if arguments.model else arguments.method
+        named = arguments.method and METHODS[arguments.method].model_name(model.as_published)
         work = CaseWork(
             output,
             model,
-            chosen,
+            model_digest(model) if arguments.model else named,
             Convention(arguments.labels or Convention.BRATS_2023),
             arguments.trust_sequences,
             arguments.region,
             tuple(arguments.format),
             arguments.post_operative,
+            arguments.truth_labels,
         )
         progress("Segmenting", 0)
         with closing(segment_cases(cohort.entries, work, pool)) as cases:

@@ -19,8 +19,8 @@ from ..io.label_files import read_labels_of
 from ..io.label_output import holds, save_labels
 from .options import (
     CONVENTIONS,
-    DEFAULT_LABELS,
     add_format_argument,
+    add_labels_argument,
     add_overwrite_argument,
     add_region_argument,
     add_scan_arguments,
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_argument(parser)
     parser.add_argument("--images", metavar="CASE_DIR", type=Path, help="the scans that the labels were drawn on")
     add_scan_arguments(parser)
-    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number OUT {DEFAULT_LABELS}")
+    add_labels_argument(parser)
     parser.add_argument("--input-labels", choices=CONVENTIONS, help="how LABELS is numbered, if that is not recognised")
     add_region_argument(parser)
     add_overwrite_argument(parser)

@@ -77,10 +77,10 @@ def run(arguments: argparse.Namespace) -> None:
     print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
 
 
-def score_table(scores: Scores, title: str = "") -> str:
+def score_table(scores: Scores) -> str:
     """A row for each score and a column for each region."""
     alone = {region: {key: Estimate(value) for key, value in column.items()} for region, column in scores.items()}
-    return _table(alone, title, 11)
+    return _table(alone, "", 11)
 
 
 def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace) -> tuple[Scores, list[str]]:

@@ -30,9 +30,9 @@ from ..follow_up.inputs import named_apart, visit_called
 from ..follow_up.outputs import PAGE, check_folder, follow_up_data, labels_path, save_follow_up, write_follow_up_page
 from ..io.cases import LEFT_OUT, CaseFiles
 from ..io.outputs import check_output, why_kept, written_whole
-from ..methods.registry import DEFAULT_METHOD, METHODS
 from .options import (
     CONVENTIONS,
+    add_model_arguments,
     add_overwrite_argument,
     add_region_argument,
     add_same_patient_argument,
@@ -55,8 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--outlines", metavar="LABELS", nargs="+", help='for each visit its reviewed outline, or "none"')
     add("--labels", choices=CONVENTIONS, help="the convention of the outlines, if it is not recognised")
     add_region_argument(parser)
-    add("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
-    add("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
+    add_model_arguments(parser)
     add("--json", action="store_true", help="print JSON instead of a summary")
     add("--pdf", action="store_true", help=f"also write {_PDF}")
     add("--anonymous", action="store_true", help="leave the patient, dates and names out of the page, table and JSON")
@@ -83,6 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
             same_patient=arguments.same_patient,
             method=arguments.method,
             model=arguments.model,
+            as_published=arguments.as_published,
             trust_sequences=arguments.trust_sequences,
             progress=progress,
         )

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from ..core.labels import Convention, Region
+from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES
 from ..dicom_export import FORMATS
 from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
 CONVENTIONS = [convention.value for convention in Convention]
-DEFAULT_LABELS = "(brats2023, or brats2024 with a resection cavity)"
+_DEFAULT_LABELS = "(brats2023, or brats2024 with a resection cavity)"
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +48,10 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHODS, help=f"default: the model's, or else {DEFAULT_METHOD}")
     add_published_argument(parser)
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
-    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number the labels {DEFAULT_LABELS}")
+
+
+def add_labels_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number the output's labels {_DEFAULT_LABELS}")
 
 
 def add_published_argument(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +59,8 @@ def add_published_argument(parser: argparse.ArgumentParser) -> None:
         "--as-published",
         action="store_true",
         default=None,  # a model file names its own form
-        help="for wavelet-forest, voxel-forest and superpixel-svm: the paper's features and classifier decide alone. "
-        "Without it you get our hybrid, in which BrainTumorSeg's locator helps them",
+        help=f"for {', '.join(PAPERS)}: the paper's own features and classifier decide. Without it these methods are "
+        "our hybrids, in which BrainTumorSeg's locator helps the paper's classifier",
     )
 
 

@@ -118,9 +118,8 @@ def _read_visit(path: Path, convention: str | None, region: Region | None, case:
         from ..io.dicom.identity import read_identity  # which takes pydicom's start-up time
 
         identity = replace(read_identity({MriSequence.T1C: path}), series={})
-    return Visit(
-        file.tissues, file.regions, study, file.provenance, file.reading, file.user_segments, labels_identity=identity
-    )
+    own = file.result.user_segments  # which know whether a cavity is still as proposed
+    return Visit(file.tissues, file.regions, study, file.provenance, file.reading, own, labels_identity=identity)
 
 
 def _summary(report: Report) -> Iterator[str]:

@@ -17,6 +17,7 @@ import sys
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.papers import credit_of
 from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
 from ..io.cases import read_study
 from ..io.images import check_image_output, save_image
@@ -24,7 +25,14 @@ from ..io.label_output import save_labels, save_probabilities
 from ..io.provenance import provenance_path
 from ..methods.registry import METHODS
 from ..pipeline import load_model, segment
-from .options import add_case_arguments, add_format_argument, add_model_arguments, add_overwrite_argument, given_case
+from .options import (
+    add_case_arguments,
+    add_format_argument,
+    add_labels_argument,
+    add_model_arguments,
+    add_overwrite_argument,
+    given_case,
+)
 
 _MASK = "brain_mask"
 
@@ -36,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_format_argument(parser)
     add_model_arguments(parser)
+    add_labels_argument(parser)
     parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity, as label 4")
     parser.add_argument("--dilate", metavar="MM", type=int, help="widen the outline of superpixel-svm by 1 to 3 mm")
     parser.add_argument(
@@ -88,7 +97,7 @@ def run(arguments: argparse.Namespace) -> None:
         for name, image in (*result.prepared.scans.items(), (_MASK, result.prepared.brain_mask)):
             assert image is not None
             save_image(image, prepared[name], overwrite=overwrite)
-    print(*result.preparation, sep="\n")
+    print(*result.preparation, *filter(None, [credit_of(result.method, result.as_published)]), sep="\n")
     for region, volume in result.volumes_ml.items():
         print(f"{region.display_name}: {volume:.1f} ml")
     if result.cavity:

@@ -12,12 +12,14 @@ Cross-validation trains everything anew for each fold, and prints a table of the
 """
 
 import argparse
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, Region
+from ..core.papers import credit_of
 from ..core.sequences import ALL_SEQUENCES, in_words
 from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
@@ -97,7 +99,7 @@ def run(arguments: argparse.Namespace) -> None:
     method, files = METHODS[arguments.method], _find_cases(arguments)
     masks, options = _masks(arguments.region, files), _unet_options(arguments, method)
     name = method.model_name(arguments.as_published)
-    options |= {"as_published": True} if arguments.as_published else {}
+    options["as_published"] = bool(arguments.as_published)
     if start:
         check_fine_tuning(start, len(files))
     check_cases(files, method)
@@ -121,6 +123,8 @@ def run(arguments: argparse.Namespace) -> None:
             model.save(arguments.output, overwrite=arguments.overwrite)
         options |= {"start_from": start} if start else {}
         rows = cross_validate(data, method, folds, subsets, on_model=keep, **options) if folds else []
+    if credit := credit_of(method.name, options["as_published"]):
+        print(credit, file=sys.stderr)
     if tuned:
         print(tuned.table, tuned.verdict, sep="\n\n")
     if rows:

@@ -10,6 +10,7 @@ import numpy as np
 from . import boxes
 from .errors import InputError
 from .labels import CAVITY_LABEL, Convention, Region, Tissue, tissue_names
+from .papers import title_of
 from .places import Place
 from .sequences import MriSequence
 from .study import Study
@@ -83,6 +84,10 @@ class Segmentation:
         What the user outlined beside the tumour. They count in no region, and go into every export.
     original_digest
         Of the tissues as the method made them, so that a file can say whether they were edited since.
+    as_published
+        Whether a paper's method ran in its published form, rather than as our hybrid.
+    had_proposed_cavity
+        Whether the program proposed a cavity, whatever has become of that.
     """
 
     tissues: Volume
@@ -100,6 +105,8 @@ class Segmentation:
     places: tuple[Place, ...] = ()
     user_segments: tuple[UserSegment, ...] = ()
     original_digest: str | None = None
+    as_published: bool = False
+    had_proposed_cavity: bool = False
 
     def labels(self, convention: Convention | str | None = None) -> Volume:
         """
@@ -126,9 +133,14 @@ class Segmentation:
         return next((own for own in self.user_segments if own.is_cavity and own.voxels.any()), None)
 
     @property
-    def has_users_own(self) -> bool:
-        """Whether a person added or changed any of the `user_segments`."""
-        return not all(own.is_proposed for own in self.user_segments)
+    def has_edited_segments(self) -> bool:
+        """Whether a person added, changed or erased any of the `user_segments`."""
+        return not all(own.is_proposed for own in self.user_segments) or (self.had_proposed_cavity and not self.cavity)
+
+    @property
+    def method_title(self) -> str:
+        """The method with its form, as in "voxel-forest hybrid"."""
+        return title_of(self.method, self.as_published)
 
     @property
     def superpixels(self) -> Volume | None:

@@ -96,9 +96,10 @@ def save_dicom(
     from .content import ExportContent
     from .source import Source
 
-    series, placed = _on_their_series(result, candidates)
+    record = (provenance or Provenance.of(result)).beside(result)
+    series, placed = _on_their_series(replace(result, had_proposed_cavity=record.had_proposed_cavity), candidates)
     with quietly():
-        content, source = ExportContent(placed, (provenance or Provenance.of(result)).beside(result)), Source.of(series)
+        content, source = ExportContent(placed, record), Source.of(series)
         if format == "sr":
             from ..io.dicom.voxels import read_series
             from ..measure.measurements import measure

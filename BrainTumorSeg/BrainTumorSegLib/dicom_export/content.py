@@ -47,7 +47,7 @@ class ExportContent:
 
     @property
     def algorithm_name(self) -> str:
-        return long_string(f"{PRODUCT} {self.provenance.method}") if self.provenance.is_of_a_method else PRODUCT
+        return long_string(f"{PRODUCT} {self.provenance.method_title}") if self.provenance.is_of_a_method else PRODUCT
 
     @property
     def description(self) -> str:
@@ -55,7 +55,7 @@ class ExportContent:
         if not self.provenance.is_of_a_method:
             as_imported = self.provenance.method == IMPORTED and not self.provenance.was_edited(self.result.tissues)
             return f"{PRODUCT}, {AS_IMPORTED if as_imported else EDITED}"
-        is_edited = self.algorithm != "AUTOMATIC" or self.result.has_users_own
+        is_edited = self.algorithm != "AUTOMATIC" or self.result.has_edited_segments
         return f"{self.algorithm_name}, {EDITED if is_edited else 'automatic'}"
 
     @cached_property

@@ -52,6 +52,7 @@ def follow_patient(
     same_patient: bool = False,
     method: str | None = None,
     model: str | Path | Model | None = None,
+    as_published: bool | None = None,
     trust_sequences: bool = False,
     pictures: bool = True,
     store: WorkStore | None = None,
@@ -68,7 +69,7 @@ def follow_patient(
         A visit's name or date (YYYY-MM-DD). By default the first visit after the last operation, or else the first.
     same_patient
         Follow the visits even if their DICOM headers or their scans say that they are of two people.
-    method, model, trust_sequences, progress
+    method, model, as_published, trust_sequences, progress
         As for `segment`.
     pictures
         Whether to keep what a page needs beyond the numbers: slices of the scans, and the lesions' locations.
@@ -83,7 +84,8 @@ def follow_patient(
     chosen = None
     if baseline is not None:
         chosen = visit_called(str(baseline), [(visit.given.name, visit.identity.date) for visit in checked])
-    sequences, model = shared_sequences([visit.given.sequences for visit in checked]), load_model(method, model)
+    sequences = shared_sequences([visit.given.sequences for visit in checked])
+    model = load_model(method, model, as_published=as_published)
     regions = _regions_to_compare(checked, sequences, model)
     settings = _Settings(sequences, regions, model, trust_sequences, store or WorkStore())
     follower = _Follower(checked, settings, is_one_patient, pictures)
@@ -166,7 +168,8 @@ class _OpenVisit:
     def _is_made_alike(self, given: Segmentation) -> bool:
         model = self._settings.model
         return (
-            (given.method, set(given.inputs)) == (model.method, set(self.study.scans))
+            (given.method, given.as_published) == (model.method, model.as_published)
+            and set(given.inputs) == set(self.study.scans)
             and json.dumps(dict(given.model)) == json.dumps(model.training)
             and STEADIED not in given.notes
             and (self.visit.given.post_operative or not given.cavity)

@@ -152,5 +152,5 @@ def _with_outline(visit: CheckedVisit) -> CheckedVisit:
     reviewed = given.reviewed
     if reviewed is None:
         made = Provenance.of(result)
-        reviewed = not made.is_of_a_method or made.was_edited(result.tissues) or result.has_users_own
+        reviewed = not made.is_of_a_method or made.was_edited(result.tissues) or result.has_edited_segments
     return replace(visit, outline=PackedLabels.of(result), is_reviewed=reviewed, reading=reading)

@@ -17,9 +17,7 @@ from .label_files import read_label_file
 from .names import image_ending
 from .outputs import why_kept, written_whole
 from .provenance import Provenance, digest, provenance_path, read_provenance, segment_digests
-from .segments import (
-    segment_layers,
-)
+from .segments import segment_layers
 
 
 def save_labels(
@@ -84,8 +82,8 @@ def why_labels_kept(path: Path) -> str | None:
             if (
                 record
                 and record.is_of_a_method
-                and not file.result.has_users_own
-                and segment_digests(file.result) == record.segment_digests  # a proposed cavity may have been erased
+                and not file.result.has_edited_segments
+                and segment_digests(file.result) == record.segment_digests
                 and not record.was_edited(file.tissues)
             ):
                 return None

@@ -15,6 +15,7 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.labels import Convention
+from ..core.papers import credit_of, title_of
 from ..core.places import Place
 from ..core.segmentation import Segmentation
 from ..core.sequences import ALL_SEQUENCES
@@ -49,6 +50,15 @@ class Provenance:
     is_cavity_proposed: bool = False
     convention: str | None = None
     """How a label image was numbered, since editors drop the header that says so."""
+    had_proposed_cavity: bool = False
+    """Unlike `is_cavity_proposed`, it stays when the proposal is changed or erased."""
+    as_published: bool = False
+    credit: str = field(init=False)
+    """For a paper's method, whose work this form of it is."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "had_proposed_cavity", self.had_proposed_cavity or self.is_cavity_proposed)
+        object.__setattr__(self, "credit", credit_of(self.method, self.as_published))
 
     @classmethod
     def of(cls, result: Segmentation) -> "Provenance":
@@ -64,12 +74,15 @@ class Provenance:
             result.confidence,
             result.original_digest or digest(result.tissues),
             places=result.places,
+            had_proposed_cavity=result.had_proposed_cavity,
+            as_published=result.as_published,
         )
 
     @classmethod
     def from_json(cls, text: str) -> "Provenance":
         """Raises ValueError or TypeError unless the text is as `to_json` gives it."""
-        stored = json.loads(text)
+        stored = dict(json.loads(text))
+        stored.pop("credit", None)
         record = cls(**stored)
         lists = (
             record.regions,
@@ -92,6 +105,10 @@ class Provenance:
         return json.dumps(asdict(self), indent=2)
 
     @property
+    def method_title(self) -> str:
+        return title_of(self.method, self.as_published)
+
+    @property
     def is_of_a_method(self) -> bool:
         """Whether a method made the labels in the first place, rather than a person or another program."""
         return self.method not in (IMPORTED, "corrections", "checked in Slicer")
@@ -106,13 +123,19 @@ class Provenance:
             is_cavity_proposed=bool(result.cavity and result.cavity.is_proposed),
         )
 
-    def restored_to(self, result: Segmentation) -> Segmentation:
-        """Labels from a file, with what this record says of their making."""
-        inputs = {sequence: self.inputs[sequence] for sequence in ALL_SEQUENCES if sequence in self.inputs}
-        made = replace(result, method=self.method, model=self.model, inputs=inputs, original_digest=self.digest)
+    def with_origin(self, result: Segmentation) -> Segmentation:
+        """The labels with this record's method, and with their cavity marked as proposed unless it was changed."""
         if self.is_cavity_proposed and segment_digests(result) == self.segment_digests:
             own = (replace(each, is_proposed=each is result.cavity) for each in result.user_segments)
-            made = replace(made, user_segments=tuple(own))
+            result = replace(result, user_segments=tuple(own))
+        return replace(
+            result, method=self.method, as_published=self.as_published, had_proposed_cavity=self.had_proposed_cavity
+        )
+
+    def restored_to(self, result: Segmentation) -> Segmentation:
+        """Labels from a file, with all that this record says of their making."""
+        inputs = {sequence: self.inputs[sequence] for sequence in ALL_SEQUENCES if sequence in self.inputs}
+        made = replace(self.with_origin(result), model=self.model, inputs=inputs, original_digest=self.digest)
         said = replace(made, notes=tuple(self.notes), doubts=tuple(self.doubts), confidence=self.confidence)
         return replace(said, preparation=tuple(self.preparation), places=self.places)
 

@@ -62,6 +62,7 @@ def with_cavity(result: Segmentation, study: Study, earlier: Volume | None = Non
         tissues=tumour,
         original_digest=digest(tumour) if result.original_digest == digest(result.tissues) else result.original_digest,
         user_segments=(replace(UserSegment.of(CAVITY, found), is_proposed=True), *result.user_segments),
+        had_proposed_cavity=True,
         notes=(*result.notes, PROPOSED),
     )
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from types import ModuleType
 
 from ..core.errors import InputError
+from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 
 Subset = tuple[MriSequence, ...]
@@ -27,8 +28,6 @@ class MethodInfo:
         Whether it outlines only the whole tumour, and not its parts.
     uses_locator, any_labels
         Whether it builds on the locator; whether it can learn from labels that tell only some of its regions.
-    paper
-        The authors and year, if it comes from a paper. It then has two forms: the hybrid, and the published one.
     """
 
     name: str
@@ -39,13 +38,14 @@ class MethodInfo:
     whole_only: bool = False
     uses_locator: bool = True
     any_labels: bool = False
-    paper: str | None = None
 
-    def model_name(self, as_published: bool) -> str:
-        """The stem of its model files. Refuses a published form of a method that no paper describes."""
-        if as_published and not self.paper:
-            papers = ", ".join(name for name, method in METHODS.items() if method.paper)
-            raise InputError(f"{self.name} has no published form; these methods have one: {papers}.")
+    def check_form(self, as_published: bool | None) -> None:
+        if as_published and self.name not in PAPERS:
+            raise InputError(f"{self.name} has no published form; these methods have one: {', '.join(PAPERS)}.")
+
+    def model_name(self, as_published: bool | None) -> str:
+        """The stem of the model files of that form."""
+        self.check_form(as_published)
         return f"{self.name}-published" if as_published else self.name
 
     def load(self) -> ModuleType:
@@ -98,27 +98,24 @@ METHODS = {
         ),
         MethodInfo(
             "wavelet-forest",
-            "All four scans. A random forest on wavelet texture (Usman and Rajpoot, 2017).",
+            "All four scans. A random forest on wavelet texture.",
             (ALL_SEQUENCES,),
             packages={"pywt": "PyWavelets"},
             training_packages=_SKLEARN,
-            paper="Usman and Rajpoot, 2017",
         ),
         MethodInfo(
             "voxel-forest",
-            "All four scans. A random forest on gradients and context (Zhao et al., 2019).",
+            "All four scans. A random forest on gradients and context.",
             (ALL_SEQUENCES,),
             training_packages=_SKLEARN,
-            paper="Zhao et al., 2019",
         ),
         MethodInfo(
             "superpixel-svm",
-            "FLAIR or T2; whole tumour only. An SVM on superpixels (Wu et al., 2019).",
+            "FLAIR or T2; whole tumour only. An SVM on superpixels.",
             ((MriSequence.FLAIR,), (MriSequence.T2,)),
             packages={"skimage": "scikit-image"},
             training_packages=_SKLEARN | {"optuna": "optuna"},
             whole_only=True,
-            paper="Wu et al., 2019",
         ),
     )
 }

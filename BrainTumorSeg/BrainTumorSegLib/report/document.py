@@ -231,7 +231,7 @@ def _origin(visit: Visit) -> Facts:
     }
     if (made := visit.provenance) and visit.method:
         facts |= {
-            "Method": [f"{made.method}, in BrainTumorSeg {made.program}"],
+            "Method": [f"{visit.method}, in BrainTumorSeg {made.program}", *filter(None, [made.credit])],
             "Segmented from": ["the scans given"]
             if given and given == made.inputs
             else _by_sequence(made.inputs) or [NOT_RECORDED],

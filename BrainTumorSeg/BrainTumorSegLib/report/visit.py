@@ -93,12 +93,12 @@ class Visit:
     @cached_property
     def edited(self) -> bool | None:
         """None if there is no record to compare with."""
-        return self.provenance.was_edited(self.tissues) if self.provenance else None
+        return (self.provenance.was_edited(self.tissues) or self._is_proposal_edited) if self.provenance else None
 
     @property
     def method(self) -> str | None:
-        """The method that made the labels in the first place, if one did."""
-        return self.provenance.method if self.provenance and self.provenance.is_of_a_method else None
+        """The method that made the labels in the first place, if one did, with its form."""
+        return self.provenance.method_title if self.provenance and self.provenance.is_of_a_method else None
 
     @property
     def method_notes(self) -> list[str]:
@@ -106,9 +106,11 @@ class Visit:
         made = self.provenance
         if not (made and self.edited):
             return list(map(str, made.notes)) if made else []
+        from ..methods.cavity import PROPOSED
         from ..pipeline import NO_TUMOUR
 
         settled = [NO_TUMOUR, *(place.description for place in made.places if place.is_outlined_in(self.tissues))]
+        settled += [PROPOSED] if self._is_proposal_edited else []
         return [note for note in map(str, made.notes) if not any(words in note for words in settled)]
 
     @property
@@ -183,6 +185,12 @@ class Visit:
             labels_identity=None,
             reading=scrubbed(self.reading) if self.reading else None,
         )
+
+    @property
+    def _is_proposal_edited(self) -> bool:
+        """Whether a proposed cavity has been changed or erased."""
+        was_proposed = self.provenance is not None and self.provenance.had_proposed_cavity
+        return was_proposed and not any(own.is_proposed for own in self.user_segments)
 
     @cached_property
     def _should_show(self) -> bool:

@@ -86,10 +86,18 @@ class TrainingSet:
             return dict(stored)
 
     def train(
-        self, method: MethodInfo, cases: Sequence[StoredCase], *, seed: int, progress: Progress, **options: Any
+        self,
+        method: MethodInfo,
+        cases: Sequence[StoredCase],
+        *,
+        seed: int,
+        progress: Progress,
+        as_published: bool = False,
+        **options: Any,
     ) -> Model:
         """`options` go to the method's `fit`. A model to `start_from` keeps its locator and all that it can tell."""
         start: Model | None = options.get("start_from")
+        options |= {"as_published": True} if as_published else {}  # which only the papers' methods take
         regions = _regions_told(cases, method, start)
         # The classifiers find the whole tumour first. If no label tells that, what the labels do tell stands for it.
         outer = ALL_REGIONS[: ALL_REGIONS.index(regions[0])]

@@ -15,6 +15,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD, METHODS
 from BrainTumorSegLib.preprocess import sequence_check
 from BrainTumorSegLib.processes.worker import WorkerError
+from BrainTumorSegLib.slicer_module.logic import Logic
 from support import pythonqt
 from support.desktop import click, run, settle, wait_until
 from support.mrml import add_scan, labels_in, masks, node_ids, paint, save_and_reopen, segmentations, tissues
@@ -36,6 +37,24 @@ def test_the_methods_are_the_registrys_and_are_described(panel):
     assert panel.settings.summary.text == "With the method unbundled."
     assert panel.settings.advanced.collapsed
     assert not panel.review.section.visible
+
+
+def test_only_a_papers_method_can_be_run_as_published_and_its_result_says_so(panel, scans):
+    settings = panel.settings
+    settings.advanced.collapsed = False
+    assert not settings.published.visible
+    settings.method.currentText = "voxel-forest"
+    assert settings.summary.text == "With the method voxel-forest hybrid."
+    assert "helped by BrainTumorSeg's locator" in settings.description.text
+    settings.published.checked = True
+    assert settings.summary.text == "With the method voxel-forest as published."
+    run(panel.segment)
+    assert "voxel-forest as published" in segmentations()[0].GetName()
+    assert "Zhao et al. (2019), as published" in panel.provenance.steps.text
+    settings.method.currentText = "any-scan"
+    assert (settings.published.visible, settings.published.checked) == (False, True)
+    run(panel.segment)
+    assert [Logic().record(node).provenance.as_published for node in segmentations()] == [True, False]
 
 
 def test_no_two_buttons_share_a_name(panel, result):

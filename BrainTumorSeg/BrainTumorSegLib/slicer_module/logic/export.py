@@ -69,11 +69,11 @@ def start_adding(outline: Outline, folder: Path) -> Job:
     )
 
 
-def start_training(folder: Path, method: str, start_from: str | Path | None) -> Job:
+def start_training(folder: Path, method: str, start_from: str | Path | None, as_published: bool) -> Job:
     """The job's result is a `Trained`. It needs nothing of the scene, and goes on if that is closed."""
     require_packages(method, training=True)
     start = Path(start_from).absolute() if start_from and start_from != "shipped" else start_from
-    return Job().start(site_training.train, folder.absolute(), method, start)
+    return Job().start(site_training.train, folder.absolute(), method, start, as_published)
 
 
 def _scan_files(outline: Outline) -> list[Path]:

@@ -59,6 +59,9 @@ class Logic:
             Scalar volume nodes, under any transforms.
         method
             By default that of the model file, or without one the default method.
+        as_published
+            For a paper's method: whether the paper's own features and classifier decide, rather than our hybrid of it.
+            By default the model file's form, or else the hybrid.
         model
             A file written by `braintumorseg train`, in place of the shipped model.
         output
@@ -166,6 +169,7 @@ class Logic:
         same_patient: bool = False,
         method: str | None = None,
         model: str | Path | None = None,
+        as_published: bool | None = None,
         trust_sequences: bool = False,
     ) -> Job:
         """
@@ -181,12 +185,18 @@ class Logic:
             A visit's name or date (YYYY-MM-DD). By default the first after the last operation, or else the first.
         same_patient
             Follow them even if their DICOM headers or their scans say that they are of two people.
-        method, model, trust_sequences
+        method, model, as_published, trust_sequences
             As for `segment`.
         """
         chosen, file = following.visits_to_follow(visits), Path(model).absolute() if model else None
         return following.start_following(
-            chosen, method, file, trust_sequences, baseline=baseline, same_patient=same_patient
+            chosen,
+            method,
+            file,
+            trust_sequences,
+            as_published=as_published,
+            baseline=baseline,
+            same_patient=same_patient,
         )
 
     def start_follow_up_page(
@@ -264,15 +274,23 @@ class Logic:
         """Save the scans and labels as one case in the folder, and give the case's own folder."""
         return self.start_add_to_training_set(segmentation, folder, **scans).wait()[0]
 
-    def start_train(self, folder: str | Path, method: str | None = None, start_from: str | Path | None = None) -> Job:
+    def start_train(
+        self,
+        folder: str | Path,
+        method: str | None = None,
+        start_from: str | Path | None = None,
+        *,
+        as_published: bool = False,
+    ) -> Job:
         """
         Make a model of the folder's cases and save it there. Gives a `Trained`, with its scores on unseen cases.
 
         With `start_from`, which is "shipped" or a model file, that model is fine-tuned and compared with the new one,
         and the method is by default ensemble. Without, it is by default cascade, and is cross-validated.
+        `as_published` trains a paper's method in its published form.
         """
         method = method or (DEFAULT_METHOD if start_from else DEFAULT_TRAINING_METHOD)
-        return export.start_training(Path(folder), method, start_from)
+        return export.start_training(Path(folder), method, start_from, as_published)
 
     def load_sample(self) -> dict[MriSequence, Node]:
         """Add a generated brain with a tumour to the scene, ready for ``segment(**scans)``."""

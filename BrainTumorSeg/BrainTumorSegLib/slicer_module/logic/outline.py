@@ -108,16 +108,16 @@ class Outline:
                 raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
             notes = (f"{node.GetName()} is read {reading}.",)
         volume = Volume(tissues.astype(np.uint8, copy=False), grid_in_frame(reference), node.GetName())
-        labels = Segmentation(volume, regions, record.method if record else IMPORTED, notes, user_segments=added)
-        if record and record.provenance.is_cavity_proposed:  # it still is, unless the user has changed it
-            return replace(labels, user_segments=record.provenance.restored_to(labels).user_segments)
-        return labels
+        labels = Segmentation(volume, regions, IMPORTED, notes, user_segments=added)
+        return record.provenance.with_origin(labels) if record else labels
 
     def without_voxels(self) -> Segmentation:
         """A result's method and regions, which say what segments it has."""
         record = read_record(self.node)
         assert record is not None
-        return Segmentation(_NOTHING, tuple(record.volumes_ml), record.method)
+        return Segmentation(
+            _NOTHING, tuple(record.volumes_ml), record.method, as_published=record.provenance.as_published
+        )
 
     def visit(self, as_loaded: bool = False) -> VisitCopy:
         """All that a worker needs to measure or write it; `as_loaded`, in the space of the scan's files."""

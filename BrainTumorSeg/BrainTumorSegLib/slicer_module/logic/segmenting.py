@@ -32,7 +32,7 @@ from .segments import add_segmentation, check_segmentation, fill_segmentation, h
 from .visits import REVIEWED
 from .volumes import add_images, fill_labelmap
 
-_PIPELINE_OPTIONS = ("probabilities", "superpixels", "prepared", "trust_sequences", "post_operative")
+_PIPELINE_OPTIONS = ("as_published", "probabilities", "superpixels", "prepared", "trust_sequences", "post_operative")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,7 @@ class Request:
     t2: Node | None = None
     flair: Node | None = None
     method: str | None = None
+    as_published: bool | None = None
     model: str | Path | None = None
     output: Node | None = None
     overwrite: bool = False
@@ -70,7 +71,9 @@ class Request:
         inputs = self.inputs
         inputs.check()
         if self.method_name:
-            method_named(self.method_name).sequences_to_use(tuple(inputs.scans))
+            method = method_named(self.method_name)
+            method.check_form(self.as_published)
+            method.sequences_to_use(tuple(inputs.scans))
         if self.output is not None:
             _check_output(self.output, inputs, self.overwrite)
 
@@ -128,7 +131,7 @@ def write_result(
 ) -> Node:
     """Fill `output`, or a new segmentation whose name ends in `kind`, and give that node."""
     reference = inputs.reference
-    name = f"{reference.GetName()} {result.method}"
+    name = f"{reference.GetName()} {result.method_title}"
     with removed_on_failure():
         images = add_images(result, reference, name)
         # Last, because added nodes can be removed again but a filled one cannot be restored.

@@ -160,7 +160,7 @@ def _attach(node: Node, layers: list[Any], result: Segmentation) -> None:
     segmentation = node.GetSegmentation()
     for kind, layer in zip(kinds_in(result), layers, strict=True):
         is_new = segmentation.GetSegment(kind.id) is None
-        segment = _new_segment(kind, result.method) if is_new else segmentation.GetSegment(kind.id)
+        segment = _new_segment(kind, result.method_title) if is_new else segmentation.GetSegment(kind.id)
         segment.SetLabelValue(int(kind.label))
         segment.AddRepresentation(LABELMAP, layer)
         if is_new and not segmentation.AddSegment(segment, kind.id):

@@ -131,9 +131,10 @@ def is_the_users(outline: Node) -> bool:
     if not (record and record.provenance.is_of_a_method) or has_edits(outline) or has_choices(outline):
         return True
     is_segmentation = outline.IsA(SEGMENTATION_CLASS)
-    if is_segmentation and outline.GetSegmentation().GetNumberOfSegments() > len(our_segment_ids(outline)):
+    has_others = is_segmentation and outline.GetSegmentation().GetNumberOfSegments() > len(our_segment_ids(outline))
+    if has_others or record.provenance.had_proposed_cavity:
         with suppress(InputError):
-            return Outline.of(outline).read().has_users_own
+            return Outline.of(outline).read().has_edited_segments
     return False
 
 

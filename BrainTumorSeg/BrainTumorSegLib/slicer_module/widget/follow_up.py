@@ -203,7 +203,9 @@ class FollowUpSection:
     def _start(self) -> Job:
         self.refresh()
         offer_packages(self._settings.method.currentText)
-        options = {name: self._settings.arguments[name] for name in ("method", "model", "trust_sequences")}
+        options = {
+            name: self._settings.arguments[name] for name in ("method", "as_published", "model", "trust_sequences")
+        }
         return logic.start_follow_patient(self._visits, same_patient=self.one_patient.checked, **options)
 
     def _take(self, followed: SceneFollowUp) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import ctk
 import slicer
 
+from ...core.papers import PAPERS, credit_of, title_of
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...methods.registry import DEFAULT_METHOD, METHODS
 from ..logic import MASK_CLASSES, OUTPUT_CLASSES, SCAN_CLASS, Node, ScanNodes
@@ -31,6 +32,7 @@ _KEEP = {
     "probabilities": ("Keep the probabilities", "A volume for each region."),
     "superpixels": ("Keep the superpixels", "If the method works with them."),
 }
+_PUBLISHED_TIP = "The paper's own features and classifier decide. Untick it for our hybrid, which our locator helps."
 _BY_HAND = "ScansChosenByHand"
 _TWO_VISITS = "These scans seem to be of different patients or visits. Check them before you segment."
 
@@ -153,6 +155,8 @@ class Settings:
         self.advanced, rows = add_section(layout, "Advanced")
         self.summary = add_text(layout)
         add_fields(rows, {"Method:": self.method})
+        self.published = choices.checkbox("AsPublished", "As published", _PUBLISHED_TIP)
+        rows.addWidget(self.published)
         self.description = add_text(rows)
         self.output = choices.selector("Output", OUTPUT_CLASSES, "A new segmentation", can_add=True)
         self.output.toolTip = "A segmentation keeps its other segments. A labelmap is replaced, if you agree."
@@ -169,10 +173,15 @@ class Settings:
     def on_change(self, listener: Callable[[], None]) -> None:
         self.method.connect("currentIndexChanged(int)", listener)
         Choices.on_path_changed(self.model, listener)
-        for box in (self.trust, self.surgery):
+        for box in (self.published, self.trust, self.surgery):
             box.connect("toggled(bool)", listener)
         for selector in (self.output, self.brain_mask):
             on_other_node(selector, listener)
+
+    @property
+    def as_published(self) -> bool | None:
+        """None for a method that has only one form, whatever the hidden box holds."""
+        return self.published.checked if self.method.currentText in PAPERS else None
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -180,6 +189,7 @@ class Settings:
         method, model = self.method.currentText, self.model.currentPath or None
         return {
             "method": None if model and method == DEFAULT_METHOD else method,  # a model file names its own
+            "as_published": self.as_published,
             "model": model,
             "output": self.output.currentNode(),
             "brain_mask": self.brain_mask.currentNode(),
@@ -191,12 +201,13 @@ class Settings:
     def refresh(self) -> None:
         """Folded settings that change the result are named in the open."""
         model, mask = self.model.currentPath, self.brain_mask.currentNode()
-        method = self.method.currentText
+        method, as_published = self.method.currentText, bool(self.as_published)
+        self.published.visible = method in PAPERS
         missing = " and ".join(logic.missing_packages(method))
         download = f" Its first use downloads {missing}." if missing else ""
-        show_text(self.description, METHODS[method].description + download)
+        show_text(self.description, as_lines([METHODS[method].description + download, credit_of(method, as_published)]))
         lines = [
-            "" if method == DEFAULT_METHOD else f"With the method {method}.",
+            "" if method == DEFAULT_METHOD else f"With the method {title_of(method, as_published)}.",
             model and f"With your model {Path(model).name}, whose accuracy is its own.",
             mask and f"With your brain mask {logic.scene.name_of(mask)}.",
             "After surgery: a resection cavity is proposed." if self.surgery.checked else "",

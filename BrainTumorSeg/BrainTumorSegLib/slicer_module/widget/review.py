@@ -286,8 +286,9 @@ class ProvenanceSection:
         names, record = list(self._views()), self._review.record
         self.section.visible = bool(names)
         if record:
-            made = f"By {record.method}, in BrainTumorSeg {record.provenance.program}."
-            show_text(self.steps, as_lines([made, *record.preparation]))
+            made = record.provenance
+            by = f"By {made.method_title}, in BrainTumorSeg {made.program}."
+            show_text(self.steps, as_lines([by, made.credit, *record.preparation]))
         if names != [self.image.itemText(number) for number in range(self.image.count)]:
             self.image.clear()
             self.image.addItems(names)

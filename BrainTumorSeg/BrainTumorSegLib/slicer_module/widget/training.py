@@ -75,7 +75,7 @@ class TrainingSection:
         method = self._settings.method.currentText
         method = DEFAULT_TRAINING_METHOD if method in _NETWORKS else method
         offer_packages(method, training=True)
-        return logic.start_train(self._chosen_folder(), method)
+        return logic.start_train(self._chosen_folder(), method, as_published=bool(self._settings.as_published))
 
     def _show(self, trained: Trained) -> None:
         self._trained, self.use.visible = trained, True
@@ -90,4 +90,5 @@ class TrainingSection:
     def _use(self) -> None:
         assert self._trained is not None
         self._settings.method.currentText = self._trained.method
+        self._settings.published.checked = self._trained.as_published
         self._settings.model.currentPath = str(self._trained.model)

@@ -36,6 +36,7 @@ class Trained:
 
     model: Path
     method: str
+    as_published: bool
     dice: dict[str, dict[Region, float]]
     is_better: bool
     verdict: str
@@ -63,7 +64,7 @@ def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress
     return folder, False
 
 
-def train(folder: Path, method: str, start_from: str | Path | None, progress: Progress) -> Trained:
+def train(folder: Path, method: str, start_from: str | Path | None, as_published: bool, progress: Progress) -> Trained:
     """Make a model of the folder's cases, and save it there under a new name. `Logic.start_train` has the rest."""
     from ...io.datasets import find_labelled_cases
     from ...io.outputs import check_output
@@ -71,25 +72,26 @@ def train(folder: Path, method: str, start_from: str | Path | None, progress: Pr
     from ...training import fine_tuning
     from ...training.training_set import TrainingSet, check_cases
 
+    info = method_named(method)
+    path = folder / f"{info.model_name(as_published)}-{datetime.now():%Y-%m-%d-%H%M%S}.npz"
     files, fewest = find_labelled_cases(folder), fine_tuning.FEWEST_CASES
     if len(files) < fewest:
         raise InputError(f"Training and testing a model takes {fewest} cases or more; {folder} has {len(files)}.")
-    check_cases(files, method_named(method))
+    check_cases(files, info)
     start = load_model(method, None if start_from == "shipped" else start_from) if start_from else None
     if start:
         fine_tuning.check_fine_tuning(start, len(files))
-    path = folder / f"{method}-{datetime.now():%Y-%m-%d-%H%M%S}.npz"
     check_output(path)
     with TrainingSet.open(files, convention=None, cache=None, progress=progress) as data:
         if start:
             made = fine_tuning.fine_tune(data, start, seed=0, progress=progress)
         else:
-            made = _from_scratch(data, method_named(method), progress)
+            made = _from_scratch(data, info, as_published, progress)
     made.model.save(path)
-    return Trained(path, method, made.dice, made.is_better, made.verdict)
+    return Trained(path, method, as_published, made.dice, made.is_better, made.verdict)
 
 
-def _from_scratch(data: "TrainingSet", method: MethodInfo, progress: Progress) -> "FineTuned":
+def _from_scratch(data: "TrainingSet", method: MethodInfo, as_published: bool, progress: Progress) -> "FineTuned":
     """A model of all the cases. Each is held back in one fold of a cross-validation, which scores the method."""
     from ...pipeline import load_model
     from ...training.cross_validation import cross_validate, dice_by_region
@@ -97,8 +99,9 @@ def _from_scratch(data: "TrainingSet", method: MethodInfo, progress: Progress) -
     from ...training.folds import Folds
 
     names = [case.name for case in data.cases]
-    rows = cross_validate(data, method, Folds.from_argument(str(_FOLDS), names), seed=0, progress=progress)
-    model = data.train(method, data.cases, seed=0, progress=prefixed(progress, "All cases"))
+    folds = Folds.from_argument(str(_FOLDS), names)
+    rows = cross_validate(data, method, folds, seed=0, progress=progress, as_published=as_published)
+    model = data.train(method, data.cases, seed=0, progress=prefixed(progress, "All cases"), as_published=as_published)
     progress("Scoring the shipped model", 0)
     shipped = dice_by_region(data, load_model(None, None), range(len(names)))
     scored = {region: [float(row[key]) for row in rows if (key := f"{region}_dice") in row] for region in shipped}

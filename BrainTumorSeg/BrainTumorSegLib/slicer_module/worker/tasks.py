@@ -59,7 +59,7 @@ class VisitToFollow:
 
 
 def segment(
-    study: Study, method: str | None, model: Path | None, options: dict[str, bool], progress: Progress
+    study: Study, method: str | None, model: Path | None, options: dict[str, Any], progress: Progress
 ) -> tuple[Segmentation, list["UncertainRegion"], bool]:
     """The result, where it is least sure, and whether this worker can now correct it without segmenting again."""
     from ... import pipeline
