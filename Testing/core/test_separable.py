@@ -45,7 +45,11 @@ def test_halve_reduces_blocks_of_the_last_three_axes(seed):
     assert np.array_equal(separable.halve(stack[0], np.maximum), block_reduce(stack[0], 2, np.max))
 
 
-def test_apply_multiplies_each_axis_even_by_matrices_of_zeros(seed):
+@pytest.mark.parametrize("in_slabs", [False, True])
+def test_apply_multiplies_each_axis_even_by_matrices_of_zeros(seed, in_slabs, monkeypatch):
+    if in_slabs:
+        monkeypatch.setattr(separable, "_LARGE", 0)
+        monkeypatch.setattr(separable, "_SLAB", 2)
     image, rng = an_image(seed)
     matrices = [rng.normal(size=(rng.integers(1, 25), n)) * (rng.random(n) < 0.6) for n in image.shape]
     matrices[1] *= seed > 0

@@ -8,6 +8,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_label_files, find_labelled_cases, find_predictions
+from BrainTumorSegLib.io.images import voxel_bytes
 
 # T1, contrast T1, T2, FLAIR and the labels
 NAMES = {
@@ -183,3 +184,11 @@ def test_a_description_is_read_as_typed_or_refused(tmp_path):
     (tmp_path / "dataset.json").write_text(json.dumps(fields | {"labels": {"edema": np.inf}}))
     with pytest.raises(InputError, match="not a valid description"):
         find_case(tmp_path)
+
+
+def test_large_files_keep_their_sequences_although_some_are_read_in_turn(tmp_path, monkeypatch):
+    monkeypatch.setenv("BRAINTUMORSEG_THREADS", "2")
+    monkeypatch.setattr("BrainTumorSegLib.io.cases._LARGE_BYTES", 200)
+    paths = [save(tmp_path / f"{sequence}.nii.gz", value) for value, sequence in enumerate(ALL_SEQUENCES)]
+    assert voxel_bytes(paths[0]) == 4 * 5 * 6 * 2
+    assert values_of(load_study(tmp_path)) == [0, 1, 2, 3]

@@ -12,11 +12,11 @@ def whole(shape: Shape) -> Box:
 
 def around(mask: np.ndarray) -> Box | None:
     """The smallest box that holds a 3-D mask, or None if the mask is empty."""
-    rows = np.asarray(mask.any(axis=2))
-    if not rows.any():
+    slices = mask.any(axis=(1, 2))
+    if not slices.any():
         return None
-    k, j = _span(rows.any(axis=1)), _span(rows.any(axis=0))
-    return k, j, _span(mask[k, j].any(axis=(0, 1)))
+    shadow = np.asarray(mask[_span(slices)].any(axis=0))  # numpy is ten times slower along the last axis
+    return _span(slices), _span(shadow.any(axis=1)), _span(shadow.any(axis=0))
 
 
 def grown(box: Box, margin: int, shape: Shape) -> Box:

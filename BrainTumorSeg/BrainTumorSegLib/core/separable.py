@@ -13,10 +13,21 @@ import numpy as np
 from . import boxes
 from .boxes import Box
 
+_LARGE = 20_000_000  # voxels
+_SLAB = 8  # slices of the result that are made at a time when a large volume shrinks
+
 
 def apply(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     """Multiply each axis of a 3-D array by its matrix, of shape (output length, input length). Gives float32."""
-    return _apply(array, matrices, tuple(columns_used(matrix) for matrix in matrices))
+    reach = tuple(columns_used(matrix) for matrix in matrices)
+    if array[reach].size < _LARGE or len(matrices[0]) >= len(array[reach]):
+        return _apply(array, matrices, reach)
+    # A slab reads few slices, which spares a float copy of the volume and most products with zero.
+    result = np.empty([len(matrix) for matrix in matrices], np.float32)
+    for start in range(0, len(result), _SLAB):
+        rows = matrices[0][start : start + _SLAB]
+        result[start : start + _SLAB] = _apply(array, (rows, *matrices[1:]), (columns_used(rows), *reach[1:]))
+    return result
 
 
 def _apply(array: np.ndarray, matrices: Sequence[np.ndarray], reach: Box) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -15,13 +15,15 @@ from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, nu
 from .dicom.choice import by_visit, check_series, choose_series, series_at, series_given
 from .dicom.series import Series
 from .folders import case_name, image_folders, is_dicom
-from .images import only_frame, read_frames, read_volume
+from .images import only_frame, read_frames, read_volume, voxel_bytes
 from .names import ImageName, image_stem
 
 PathLike = str | Path
 
 LEFT_OUT = "none"
 """Given in place of a scan, this leaves a sequence out although the case has it."""
+
+_LARGE_BYTES = 150_000_000
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,10 @@ def find_case(
 def read_study(case: CaseFiles) -> Study:
     _refuse_one_file_twice(case)
     paths = list(dict.fromkeys(path for sequence, path in case.scans.items() if sequence not in case.series))
-    files = {path: frames for path, (frames, _) in zip(paths, in_threads(read_frames, paths), strict=True)}
+    # ITK holds a file's voxels twice as it reads. With the later half read in turn, the peak is one file over all.
+    together = (len(paths) + 1) // 2 if paths and voxel_bytes(paths[0]) > _LARGE_BYTES else len(paths)
+    read = chain(in_threads(read_frames, paths[:together]), map(read_frames, paths[together:]))
+    files = {path: frames for path, (frames, _) in zip(paths, read, strict=True)}
     scans = {one: _scan(case, one, files[path]) for one, path in case.scans.items() if one not in case.series}
     if case.series:
         from .dicom.voxels import read_series

@@ -28,6 +28,7 @@ _NIFTI_HEADER_BYTES = 352
 _BEST_COMPRESSION = 1032  # of zlib
 _COPIES_IN_READING = 3  # as stored, as scaled, and the image
 _MOST_FRAMES = 16
+_UNREADABLE = (RuntimeError, OSError, InputError, *DAMAGE)
 
 
 def read_volume(path: Path) -> Volume:
@@ -43,9 +44,8 @@ def read_frames(path: Path) -> tuple[list[Volume], dict[str, str]]:
         raise InputError(f"{path} is not an image file: those end in {', '.join(IMAGE_ENDINGS)}.")
     try:
         path.open("rb").close()  # ITK would not say why it cannot
-        geometry = nifti.read_geometry(path) if _is_nifti(path) else None
-        with _under_plain_name(path) as plain, nifti.skew_allowed(geometry):
-            voxels, ijk_to_ras, header = _read(itk_name(plain), path)
+        with _reading(path) as (reader, geometry):
+            voxels, ijk_to_ras, header = _read(reader, path)
     except (RuntimeError, *DAMAGE) as error:
         cause = "it is truncated, corrupt, or not the kind of image that its name says"
         raise InputError(f"{path} cannot be read: {cause}.") from error
@@ -59,12 +59,19 @@ def read_frames(path: Path) -> tuple[list[Volume], dict[str, str]]:
 
 def with_forms_of(volume: Volume, scan: Path | None) -> Volume:
     """The volume with the qform and the sform of a scan's file. They are written only if the two share a grid."""
-    with suppress(RuntimeError, OSError, InputError, *DAMAGE):  # the file may have gone since it was loaded
-        if scan and _is_nifti(scan):
-            geometry = nifti.read_geometry(scan)
-            with _under_plain_name(scan) as plain, nifti.skew_allowed(geometry):
-                return replace(volume, forms=NiftiForms(geometry, _ijk_to_ras(_reader(itk_name(plain)))))
+    if scan and _is_nifti(scan):
+        with suppress(*_UNREADABLE), _reading(scan) as (reader, geometry):  # it may have gone since it was loaded
+            assert geometry is not None
+            return replace(volume, forms=NiftiForms(geometry, _ijk_to_ras(reader)))
     return volume
+
+
+def voxel_bytes(path: Path) -> int:
+    """The memory that an image file's voxels take, by its header; 0 if `read_frames` would refuse that."""
+    if path.is_file() and image_ending(path):
+        with suppress(*_UNREADABLE), _reading(path) as (reader, _):
+            return _voxel_bytes(reader)
+    return 0
 
 
 def only_frame(frames: Sequence[Volume], path: Path) -> Volume:
@@ -134,13 +141,12 @@ def _write(frames: Sequence[Volume], partial: Path, metadata: Mapping[str, str] 
         raise OSError(f"{path} could not be written. Is the disk full?") from error
 
 
-def _read(name: str, path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
-    """The voxels, indexed ``[frame, k, j, i]``, the matrix to RAS and the header. ITK knows `path` as `name`."""
-    reader = _reader(name)
+def _read(reader: sitk.ImageFileReader, path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
+    """The voxels, indexed ``[frame, k, j, i]``, the matrix to RAS and the header."""
     size, components, ending = reader.GetSize(), reader.GetNumberOfComponents(), image_ending(path)
     header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
     _check_kind(path, reader, header)
-    length = math.prod(size) * components * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+    length = _voxel_bytes(reader)
     # ITK would first take all the memory that the header asks for.
     if ending not in (".mhd", ".nhdr") and math.prod(size) > _BEST_COMPRESSION * path.stat().st_size:
         raise EOFError
@@ -160,11 +166,20 @@ def _read(name: str, path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]
     return frames.reshape(-1, *size[2::-1]), _ijk_to_ras(reader), header
 
 
-def _reader(name: str) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(name)
-    reader.ReadImageInformation()
-    return reader
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[sitk.ImageFileReader, np.ndarray | None]]:
+    """A reader that has read the header, and for NIfTI the file's `nifti.read_geometry`."""
+    geometry = nifti.read_geometry(path) if _is_nifti(path) else None
+    with _under_plain_name(path) as plain, nifti.skew_allowed(geometry):
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(itk_name(plain))
+        reader.ReadImageInformation()
+        yield reader, geometry
+
+
+def _voxel_bytes(reader: sitk.ImageFileReader) -> int:
+    values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+    return values * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
 
 
 def _ijk_to_ras(reader: sitk.ImageFileReader) -> np.ndarray:

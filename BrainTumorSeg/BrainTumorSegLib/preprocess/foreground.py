@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
 from ..core import boxes, separable
 from ..core.errors import InputError
+from ..core.threads import in_threads
 from ..core.volume import Volume
-from .grid import Grid, resample, working_grid
+from .grid import Grid, resample_mask, working_grid
 
 _MARGIN = 2  # voxels of background, so that interpolation sees the brain end
+_SLAB = 16  # slices
 _FAINT = 0.12  # of the brain's brightness; the ringing that cubic resampling leaves around a brain is fainter
 _NOISE_DEVIATIONS = 6  # median absolute deviations, or four standard ones
 _BRAIN_LITRES = (0.6, 2.2)
@@ -69,12 +72,13 @@ def find_foreground(scan: Volume) -> Foreground:
         above = values > background + reach
         return (above if brightness else above | (values < background - reach)) & np.isfinite(values)
 
-    if is_brain := _is_whole_brain(sample, with_holes_filled(beyond_background(sample)), spacing):
-        mask = beyond_background(array)
-        if noise:
-            mask &= separable.cube_mean(mask, 3) > 0.3  # without specks
-    else:
-        mask = (array != background) & np.isfinite(array)
+    is_brain = _is_whole_brain(sample, with_holes_filled(beyond_background(sample)), spacing)
+    mask = np.empty(array.shape, bool)
+    for start in range(0, len(array), _SLAB):  # so that no other array of the scan's size is needed
+        slab = array[start : start + _SLAB]
+        mask[start : start + _SLAB] = beyond_background(slab) if is_brain else (slab != background) & np.isfinite(slab)
+    if is_brain and noise:
+        mask &= separable.cube_mean(mask, 3) > 0.3  # without specks
     box = boxes.around(mask)
     if box is None:
         raise InputError(f"{scan.name} is a constant image, not a scan of a brain.")
@@ -125,13 +129,13 @@ def common_outline(foregrounds: Sequence[Foreground], grid: Grid) -> np.ndarray 
     """On a grid, the brain that stripped scans of one visit show. None if they differ, and so need registration."""
     if not all(each.is_stripped_brain for each in foregrounds):
         return None
-    outlines = [resample(each.mask, Grid.of(each.scan), grid) > 0.5 for each in foregrounds]
+    outlines = list(in_threads(lambda each: resample_mask(each.mask, Grid.of(each.scan), grid), foregrounds))
     # Fluid is as dark as the background in some sequences, so the outlines are compared without their holes.
     first, *others = (with_holes_filled(outline[::2, ::2, ::2]) for outline in outlines)
     for other in others:
         if 2 * np.count_nonzero(first & other) < _LEAST_OVERLAP * (np.count_nonzero(first) + np.count_nonzero(other)):
             return None
-    return with_holes_filled(np.logical_or.reduce(outlines))
+    return with_holes_filled(reduce(np.logical_or, outlines))
 
 
 def remove_dim_rim(images: Sequence[np.ndarray], foregrounds: Sequence[Foreground], mask: np.ndarray) -> None:
@@ -148,9 +152,10 @@ def remove_dim_rim(images: Sequence[np.ndarray], foregrounds: Sequence[Foregroun
     offsets = np.concatenate([[0], strides, -strides])[:, None]
 
     def surface() -> np.ndarray:
-        voxels = mask.ravel()
-        inner = np.logical_and.reduce([np.roll(voxels, offset) for offset in offsets[1:, 0]])
-        return np.flatnonzero(voxels & ~inner)
+        voxels, inner = mask.ravel(), mask.flatten()
+        for offset in offsets[1:, 0]:
+            inner &= np.roll(voxels, offset)
+        return np.flatnonzero(voxels ^ inner)
 
     def shares_of_brain(points: np.ndarray) -> np.ndarray:
         around = points + offsets
@@ -176,11 +181,12 @@ def are_aligned_brains(first: Volume, second: Volume) -> bool:
 
 def with_holes_filled(mask: np.ndarray) -> np.ndarray:
     """Add the voxels that have mask on all six sides: fluid as dark as the background, and lost voxels."""
-    enclosed = np.ones(mask.shape, bool)
+    enclosed, ones = np.ones(mask.shape, bool), mask.astype(np.uint8)
     for axis, length in enumerate(mask.shape):
-        position = np.arange(length, dtype=np.int16).reshape([-1 if other == axis else 1 for other in range(3)])
-        enclosed &= position < (mask * (position + 1)).max(axis, keepdims=True)
-        enclosed &= position >= length - (mask * (length - position)).max(axis, keepdims=True)
+        rising = np.arange(1, length + 1, dtype=np.min_scalar_type(length))
+        for ranks in (rising, rising[::-1].copy()):
+            ranks = ranks.reshape([-1 if other == axis else 1 for other in range(3)])
+            enclosed &= ranks <= (ones * ranks).max(axis, keepdims=True)
     return enclosed
 
 

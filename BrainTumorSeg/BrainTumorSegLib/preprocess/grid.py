@@ -85,6 +85,16 @@ def _extent(counts: np.ndarray, spacing: float, *, centred: bool) -> tuple[float
 
 def resample(array: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """Linear interpolation as float32, zero beyond the source. Voxels that coincide are copied exactly."""
+    return _resampled(array, source, target, np.float32)
+
+
+def resample_mask(mask: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
+    """The voxels of the target that a boolean mask fills by more than half."""
+    shares = _resampled(mask, source, target, np.bool_)
+    return shares if shares.dtype == bool else shares > 0.5
+
+
+def _resampled(array: np.ndarray, source: Grid, target: Grid, copied_as: type) -> np.ndarray:
     linear, offset = target.indices_in(source)
     order = np.abs(linear).argmax(axis=0)
     across = np.abs(linear) * target.shape
@@ -95,7 +105,7 @@ def resample(array: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     steps = linear[order, range(3)]
     positions = [offset[order[axis]] + steps[axis] * np.arange(target.shape[axis]) for axis in range(3)]
     if all(np.abs(at - at.round()).max() < _SAME_PLACE for at in positions) and np.allclose(np.abs(steps), 1, 1e-3):
-        return _copied(array, [at.round().astype(int) for at in positions])
+        return _copied(array, [at.round().astype(int) for at in positions], copied_as)
     return separable.apply(array, [_matrix(*along) for along in zip(positions, array.shape, steps, strict=True)])
 
 
@@ -155,8 +165,8 @@ def _turned(array: np.ndarray, linear: np.ndarray, offset: np.ndarray, shape: Sh
     return sitk.GetArrayFromImage(resampler.Execute(image))
 
 
-def _copied(array: np.ndarray, indices: list[np.ndarray]) -> np.ndarray:
-    result = np.zeros([len(at) for at in indices], np.float32)
+def _copied(array: np.ndarray, indices: list[np.ndarray], dtype: type) -> np.ndarray:
+    result: np.ndarray = np.zeros([len(at) for at in indices], dtype)
     source, target = [], []
     for axis, at in enumerate(indices):
         inside = np.flatnonzero((at >= 0) & (at < array.shape[axis]))

@@ -7,7 +7,7 @@ import numpy as np
 from ..core import separable
 from ..core.volume import Volume
 from .foreground import Foreground, remove_dim_rim, with_holes_filled, without_gaps
-from .grid import Grid, anatomical_axes, resample
+from .grid import Grid, anatomical_axes, resample, resample_mask
 from .normalisation import no_contrast_error, quantiles
 
 BRIGHTEST = 1.5
@@ -59,7 +59,7 @@ class HeadScan:
         values -= dark
         values /= np.median(sample[sample > dark + 0.15 * (bright - dark)]) - dark
         grid = _coarse_grid(image)
-        coverage = Volume(with_holes_filled(resample(mask, Grid.of(image), grid) > 0.5), grid.ijk_to_ras)
+        coverage = Volume(with_holes_filled(resample_mask(mask, Grid.of(image), grid)), grid.ijk_to_ras)
         if (missing := ~np.isfinite(values)).any():  # those within the head are filled in, and the others are air
             missing &= with_holes_filled(mask)
         values[~mask] = 0

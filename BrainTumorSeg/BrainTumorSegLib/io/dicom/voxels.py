@@ -32,11 +32,13 @@ def read_series(series: Series) -> Volume:
                 if isinstance(error, InputError) or is_out_of_memory(error):
                     raise
                 raise series.refusal_of(path) from error
-    voxels = np.stack([slices[number] for number in range(len(slices))])
+    voxels = np.stack([slices.pop(number) for number in range(len(slices))])
     scaling = np.array([(frame.slope, frame.intercept) for frame in series.frames], np.float32)
     slopes, intercepts = scaling.T[..., None, None]
     if (slopes != 1).any() or intercepts.any():
-        voxels = voxels.astype(np.float32) * slopes + intercepts
+        voxels = voxels.astype(np.float32, copy=False)
+        voxels *= slopes
+        voxels += intercepts
     return Volume(voxels, ijk_to_ras, str(series))
 
 
