@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -32,6 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # The library runs its own threads; those of the matrix library would fight them for the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python's last act is to search all that was imported for garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe a code page, which lacks most scripts
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

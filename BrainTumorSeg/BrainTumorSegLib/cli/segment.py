@@ -14,17 +14,21 @@ non-enhancing core, 2 edema and 3 enhancing tumour; a result that knows only the
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.papers import credit_of
+from ..core.threads import meanwhile
 from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
-from ..io.cases import read_study
+from ..io.cases import CaseFiles, read_study
 from ..io.images import check_image_output, save_image
 from ..io.label_output import save_labels, save_probabilities
 from ..io.provenance import provenance_path
+from ..methods.model_file import Model
 from ..methods.registry import METHODS
 from ..pipeline import load_model, segment
+from ..preprocess.template import Template
 from .options import (
     add_case_arguments,
     add_format_argument,
@@ -72,21 +76,16 @@ def run(arguments: argparse.Namespace) -> None:
         check_image_output(output, inputs, overwrite=overwrite)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("The labels, the probabilities and the prepared scans need different files.")
-    model = load_model(arguments.method, arguments.model, as_published=arguments.as_published)
-    if arguments.dilate:
-        from ..methods.superpixel_svm import with_dilation
-
-        model = with_dilation(model, arguments.dilate)
-    METHODS[model.method].sequences_to_use(tuple(case.scans))
     print(*case.choice, sep="\n", flush=True)
-    result = segment(
-        read_study(case),
-        model=model,
-        probabilities=bool(arguments.probabilities),
-        prepared=bool(prepared),
-        trust_sequences=arguments.trust_sequences,
-        post_operative=arguments.post_operative,
-    )
+    with meanwhile(partial(_load_models, arguments, case)) as model:
+        result = segment(
+            read_study(case),
+            model=model(),
+            probabilities=bool(arguments.probabilities),
+            prepared=bool(prepared),
+            trust_sequences=arguments.trust_sequences,
+            post_operative=arguments.post_operative,
+        )
     if as_dicom:
         save_dicom(result, case, arguments.output, as_dicom, overwrite=overwrite)
     else:
@@ -106,3 +105,15 @@ def run(arguments: argparse.Namespace) -> None:
         print(note)
     for warning in result.doubts:
         print(f"Check this result. {warning}", file=sys.stderr)
+
+
+def _load_models(arguments: argparse.Namespace, case: CaseFiles) -> Model:
+    """All that does not need the voxels, so that it can run while they are read. Gives the method's model."""
+    model = load_model(arguments.method, arguments.model, as_published=arguments.as_published)
+    if arguments.dilate:
+        from ..methods.superpixel_svm import with_dilation
+
+        model = with_dilation(model, arguments.dilate)
+    METHODS[model.method].sequences_to_use(tuple(case.scans))
+    Template.load()
+    return model

@@ -184,8 +184,8 @@ def with_holes_filled(mask: np.ndarray) -> np.ndarray:
     enclosed, ones = np.ones(mask.shape, bool), mask.astype(np.uint8)
     for axis, length in enumerate(mask.shape):
         rising = np.arange(1, length + 1, dtype=np.min_scalar_type(length))
-        for ranks in (rising, rising[::-1].copy()):
-            ranks = ranks.reshape([-1 if other == axis else 1 for other in range(3)])
+        rising = rising.reshape([-1 if other == axis else 1 for other in range(3)])
+        for ranks in (rising, np.flip(rising).copy()):
             enclosed &= ranks <= (ones * ranks).max(axis, keepdims=True)
     return enclosed
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +51,7 @@ class Template:
     height: np.ndarray
 
     @classmethod
+    @lru_cache(maxsize=1)
     def load(cls, path: Path = SHIPPED_TEMPLATE) -> "Template":
         with np.load(path) as stored:
             images = {sequence: stored[sequence] * np.float32(1 / _STEPS_PER_UNIT) for sequence in ALL_SEQUENCES}
