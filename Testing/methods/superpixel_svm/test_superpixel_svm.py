@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -23,19 +24,20 @@ from BrainTumorSegLib.methods.classifiers.forest import Forest
 from BrainTumorSegLib.methods.locator import Located
 from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.superpixel_svm import context, training
-from BrainTumorSegLib.methods.superpixel_svm.model import PAPER, SHIPPED, SearchArea
-from BrainTumorSegLib.methods.superpixel_svm.slices import SliceStack, median_slice
+from BrainTumorSegLib.methods.superpixel_svm.model import HYBRID, PAPER, SearchArea
+from BrainTumorSegLib.methods.superpixel_svm.slices import median_slice
 from BrainTumorSegLib.methods.superpixel_svm.training import COUNTS, best_count, dice_by_count
 from BrainTumorSegLib.phantom import make_phantom
 from support.small_brains import SHAPE, BrightnessLocator, SmallCase
 
 T2, FLAIR = MriSequence.T2, MriSequence.FLAIR
 UNSEEN = SmallCase(100)
-ON_THE_SHARED_LOCATOR = replace(SHIPPED, own_locator=False)
+ON_THE_SHARED_LOCATOR = replace(HYBRID, own_locator=False)
 
 
 def fit(cases, config=ON_THE_SHARED_LOCATOR):
-    return training.fit(cases, BrightnessLocator(), seed=0, progress=silent, config=config)
+    with patch.object(training, "HYBRID", config):
+        return training.fit(cases, BrightnessLocator(), seed=0, progress=silent)
 
 
 def predict(fitted, sequence=T2, case=UNSEEN):
@@ -85,7 +87,7 @@ def test_nothing_is_outlined_unless_the_locator_holds_some_place_likely(fitted, 
 
 
 def test_t2_has_a_locator_of_its_own_which_finds_what_the_shared_one_misplaces(tmp_path):
-    model_of(fit([SmallCase(seed) for seed in range(4)], SHIPPED)).save(tmp_path / "model.npz")
+    model_of(fit([SmallCase(seed) for seed in range(4)], HYBRID)).save(tmp_path / "model.npz")
     fitted = Model.load(tmp_path / "model.npz").fitted
     misplaced = BrightnessLocator().locate(SmallCase(101, (T2,), healthy=True).brain())
     prediction = superpixel_svm.predict_located(UNSEEN.brain().only([T2]), misplaced, fitted)
@@ -156,14 +158,6 @@ def test_the_command_line_dilates_the_shipped_models_outline(tmp_path):
     assert wide.sum() > 1.1 * plain.sum()
 
 
-def test_the_papers_method_has_69_features_and_is_repeatable():
-    cases = [SmallCase(seed, (FLAIR,)) for seed in range(6)]
-    first, second = (fit(cases, config=replace(PAPER, slice_step=2)) for _ in range(2))
-    assert len(first.features) == first.arrays["flair/svm/vectors"].shape[1] == 69
-    np.testing.assert_equal(first.arrays, second.arrays)
-    assert dice(outline_of(predict(first, FLAIR)), UNSEEN.tissues() > 0) > 0.75
-
-
 def test_cases_without_any_tumour_are_refused():
     with pytest.raises(InputError, match="has a tumour"):
         fit([SmallCase(0, healthy=True)])
@@ -177,9 +171,7 @@ def test_too_few_superpixels_are_refused():
 @pytest.mark.parametrize("count", [400, 1600])
 def test_a_crop_has_superpixels_of_the_size_that_the_predicted_count_gives_a_whole_slice(count):
     brain = UNSEEN.brain().only([FLAIR])
-    area = SearchArea.of(
-        SliceStack.of(brain), BrightnessLocator().locate(brain), replace(PAPER, located=True, levels=(8,))
-    )
+    area = SearchArea.of(brain, BrightnessLocator().locate(brain), replace(PAPER, located=True, levels=(8,)))
     forest = Forest.from_sklearn(RandomForestRegressor(1).fit([[0, 0]], [count]))
     sizes = np.concatenate([each.superpixels.sizes for each in area.slice_features(slice(None, None, 4), forest)])
     assert sizes.mean() == pytest.approx(240**2 / count, rel=0.2)

@@ -8,7 +8,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.methods.superpixel_svm import experiments, svm, training
-from BrainTumorSegLib.methods.superpixel_svm.model import PAPER
+from BrainTumorSegLib.methods.superpixel_svm.model import HYBRID, PAPER, PUBLISHED
 from BrainTumorSegLib.training.experiments import Setting, run_experiment
 from BrainTumorSegLib.training.folds import Folds
 from support.small_brains import BrightnessLocator, SmallCase
@@ -77,13 +77,21 @@ def test_fixed_counts_are_compared_with_the_predicted_one():
 
 def test_the_slice_table_parts_the_grades_and_leaves_out_the_healthy_case():
     table = table_of("wu-slices", "recipe", "grade")
-    assert [table[f"shipped {grade}"]["cases"] for grade in ("all", "low", "high")] == [8, 3, 5]
-    assert table["shipped all"]["volume Dice"] > table["locator alone all"]["volume Dice"] + 0.05
+    assert [table[f"hybrid {grade}"]["cases"] for grade in ("all", "low", "high")] == [8, 3, 5]
+    assert table["hybrid all"]["volume Dice"] > table["locator alone all"]["volume Dice"] + 0.05
+    assert table["published form all"]["volume Dice"] > table["region alone all"]["volume Dice"] + 0.2
 
 
 def test_the_departures_lead_to_a_better_outline():
-    paper, *_, shipped, _ = table_of("wu-departures", "recipe", cases=CASES[:6]).values()
-    assert shipped["volume Dice"] > max(paper["volume Dice"], 0.9)
+    paper, *_, hybrid = table_of("wu-departures", "recipe", cases=CASES[:6]).values()
+    assert hybrid["volume Dice"] > max(paper["volume Dice"], 0.9)
+
+
+def test_the_departures_pass_through_the_two_forms_that_are_shipped(monkeypatch):
+    tried = []
+    monkeypatch.setattr(experiments, "held_out_cases", lambda _, configs: tried.extend(configs) or [])
+    experiments.departures(setting_of(CASES))
+    assert (tried[2], tried[-1]) == (PUBLISHED, HYBRID)
 
 
 def test_every_baseline_finds_a_plain_bright_tumour():

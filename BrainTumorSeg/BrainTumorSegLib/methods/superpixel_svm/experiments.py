@@ -12,8 +12,9 @@ from skimage import filters, segmentation
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import r2_score
 
+from ...core.brain import Brain
 from ...core.errors import InputError
-from ...core.labels import Region
+from ...core.labels import Region, Tissue
 from ...core.sequences import MriSequence
 from ...measure.distances import surface_distances
 from ...measure.overlap import Overlap, dice
@@ -23,7 +24,7 @@ from ..locator import Located
 from ..postprocess import decide
 from ..protocol import Prediction
 from .features import superpixel_features
-from .model import PAPER, SHIPPED, SearchArea, SequenceModel, SuperpixelConfig
+from .model import HYBRID, PAPER, PUBLISHED, SearchArea, SequenceModel, SuperpixelConfig
 from .slices import SliceStack, median_slice
 from .superpixels import SLICE_SIDE, WHITE, Superpixels
 from .training import COUNTS, SEQUENCES, CountSearch, best_count, fit_counts, fit_models, search_counts
@@ -33,15 +34,14 @@ _CONTOUR_STEPS = 40  # a contour moves about a pixel a step
 _GROWING_TOLERANCE = 20  # grey values
 _SLIC_COUNT, _SLIC_COMPACTNESS = 1600, 0.2
 _BOTH = ("slice Dice", "volume Dice")
-_DEPARTURES = {
-    "located": "the locator's regions",
-    "levels": "16 grey levels",
-    "context": "context features",
-    "own_locator": "a locator for T2 alone",
-    "refinement": "finer superpixels",
-    "smoothing_mm": "smoothing",
-    "slice_step": "one slice in 2",
-}
+_DEPARTURES = (
+    ("the locator's regions", PUBLISHED, ["located"]),
+    ("smoothing, one slice in 2: the published form", PUBLISHED, ["smoothing_mm", "slice_step"]),
+    ("context features", HYBRID, ["context"]),
+    ("finer superpixels", HYBRID, ["count", "refinement", "equalised", "levels", "smoothing_mm"]),
+    ("first-order features only", HYBRID, ["first_order_only"]),
+    ("a locator for T2 alone: the hybrid", HYBRID, ["own_locator"]),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class HeldOutCase:
     """One case, which has a tumour, and the models that were fitted to the other folds."""
 
     number: int
-    stack: SliceStack
+    brain: Brain
     located: Located | None
     tumour: np.ndarray
     models: dict[SuperpixelConfig, SequenceModel]
@@ -71,7 +71,12 @@ class HeldOutCase:
         area = self._area(config)
         assert area.located is not None
         whole = area.located.probability_in(area.box)[0]
-        return self._outline(decide(area.box, {Region.WHOLE: whole}, self.stack.brain))
+        return self._outline(decide(area.box, {Region.WHOLE: whole}, self.brain))
+
+    def region(self, config: SuperpixelConfig) -> np.ndarray:
+        """All that the configuration searches."""
+        area = self._area(config)
+        return self._outline(Prediction(area.box, area.suspect * np.uint8(Tissue.EDEMA), {}))
 
     def slice_scores(self, outline: np.ndarray) -> tuple[float, float, float, float]:
         """Dice, Hausdorff distance, sensitivity and specificity of an outline on the median slice."""
@@ -81,7 +86,7 @@ class HeldOutCase:
         return overlap.dice, distance, overlap.sensitivity, overlap.specificity(SLICE_SIDE**2)
 
     def _area(self, config: SuperpixelConfig) -> SearchArea:
-        return self.models[_as_learnt(config)].area(self.stack, self.located, config)
+        return self.models[_as_learnt(config)].area(self.brain, self.located, config)
 
     def _outline(self, prediction: Prediction) -> np.ndarray:
         outline = np.zeros_like(self.tumour)
@@ -113,9 +118,7 @@ def held_out_cases(
         for done, number in enumerate(testing, 1):
             if searches[number]:
                 brain, tumour = cases[number].brain().only([sequence]), Region.WHOLE.mask(cases[number].tissues())
-                yield HeldOutCase(
-                    number, SliceStack.of(brain), locator.locate(brain) if locator else None, tumour, models
-                )
+                yield HeldOutCase(number, brain, locator.locate(brain) if locator else None, tumour, models)
             progress("Scoring", done / len(testing))
 
 
@@ -193,8 +196,13 @@ def slices(setting: Setting) -> Finding:
     on_slice, on_volume = defaultdict(list), defaultdict(list)
     both = all(set(SEQUENCES) <= set(case.sequences) for case in setting.data.cases)
     for sequence in SEQUENCES if both else SEQUENCES[:1]:
-        for case in held_out_cases(setting, [PAPER, SHIPPED], sequence):
-            volumes = {"locator alone": case.by_locator(SHIPPED), "shipped": case.on_volume(SHIPPED)}
+        for case in held_out_cases(setting, [PAPER, PUBLISHED, HYBRID], sequence):
+            volumes = {
+                "region alone": case.region(PUBLISHED),
+                "published form": case.on_volume(PUBLISHED),
+                "locator alone": case.by_locator(HYBRID),
+                "hybrid": case.on_volume(HYBRID),
+            }
             outlines = {"paper": case.on_slice(PAPER)} | {name: each[case.index] for name, each in volumes.items()}
             for name, outline in outlines.items():
                 scores = case.slice_scores(outline)
@@ -212,12 +220,11 @@ def slices(setting: Setting) -> Finding:
 
 
 def departures(setting: Setting) -> Finding:
-    """From the paper's method to the shipped one, a change at a time. Until the last, one slice in 4 is classified."""
+    """From the paper's method on every slice, through its published form, to the hybrid."""
     config = replace(PAPER, slice_step=4)
     configs = {"paper, one slice in 4": config}
-    for choice, name in _DEPARTURES.items():
-        config = configs[f"+ {name}"] = replace(config, **{choice: getattr(SHIPPED, choice)})
-    configs["+ every slice (not shipped)"] = replace(config, slice_step=1)
+    for name, form, choices in _DEPARTURES:
+        config = configs[f"+ {name}"] = replace(config, **{choice: getattr(form, choice) for choice in choices})
     scores = defaultdict(list)
     for case in held_out_cases(setting, list(configs.values())):
         for name, config in configs.items():
@@ -236,7 +243,7 @@ def baselines(setting: Setting) -> Finding:
     by_trees: dict[int, np.ndarray] = {}
     for case in held_out_cases(setting, [PAPER]):
         by_trees = by_trees or _by_extra_trees(setting)
-        grey = case.stack.grey(case.index)
+        grey = SliceStack(case.brain, equalised=False).grey(case.index)
         centre = tuple(np.argwhere(case.tumour[case.index]).mean(axis=0).round().astype(int))
         outlines = {"adaptive SLIC0 and SVM": case.on_slice(PAPER), **_classical_outlines(grey, centre)}
         outlines["fixed SLIC and extra trees"] = by_trees[case.number]
@@ -278,7 +285,7 @@ def _plain_slic(case: LabelledCase) -> tuple[Superpixels, np.ndarray, np.ndarray
     tumour = Region.WHOLE.mask(case.tissues())
     if not tumour.any():
         return None
-    stack, index = SliceStack.of(case.brain().only([MriSequence.T2])), median_slice(tumour)
+    stack, index = SliceStack(case.brain().only([MriSequence.T2]), PAPER.equalised), median_slice(tumour)
     grey = stack.grey(index)
     labels = segmentation.slic(grey, _SLIC_COUNT * grey.size / SLICE_SIDE**2, _SLIC_COMPACTNESS, channel_axis=None)
     superpixels = Superpixels(labels).without_background(grey)

@@ -1,12 +1,13 @@
 """The method's configuration, what it learns for one sequence, and how that segments a scan."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import boxes
+from ...core.brain import Brain
 from ...core.errors import InputError
 from ...core.labels import Region, Tissue
 from ...core.logistic import sigmoid
@@ -18,7 +19,7 @@ from ..model_file import Arrays, nested, part
 from ..postprocess import decide
 from ..protocol import Prediction
 from . import context
-from .features import FEATURE_NAMES, superpixel_features
+from .features import FEATURE_NAMES, FIRST_ORDER, first_order, superpixel_features
 from .slices import SliceStack
 from .superpixels import Superpixels, side_for, slic0, window_around
 from .svm import Svm
@@ -30,16 +31,21 @@ _LEAST_SUSPECT = 0.25  # of a superpixel's pixels
 @dataclass(frozen=True)
 class SuperpixelConfig:
     """
-    The choices in which the shipped method and the paper's differ. The defaults are the paper's.
+    The choices in which the method's forms differ. A default also holds for a model file that lacks the choice.
 
     Attributes
     ----------
     located
         Work in the locator's regions and learn from slices all through them, not on whole slices and from one a case.
     context
-        Add the features of `context.py`. It needs `located`.
+        Add the features of `context.py`, and outline nothing unless the locator holds some place likely. Only this
+        lets the locator's probabilities decide, and so makes the hybrid. It needs `located`.
     own_locator
         On T2, use a locator that was fitted to T2 alone, not the shared one. It needs `located`.
+    equalised
+        The grey scale, as in `SliceStack`.
+    first_order_only
+        Leave out the paper's texture, curvature and fractal features.
     levels
         The numbers of grey levels over which each texture feature is averaged.
     count
@@ -57,6 +63,8 @@ class SuperpixelConfig:
     located: bool = False
     context: bool = False
     own_locator: bool = False
+    equalised: bool = False
+    first_order_only: bool = False
     levels: tuple[int, ...] = (8, 16, 32, 64)
     count: int | None = None
     refinement: int = 1
@@ -70,13 +78,23 @@ class SuperpixelConfig:
         if self.dilation not in range(MOST_DILATION + 1):
             raise InputError(f"The outline can be dilated by 0 to {MOST_DILATION} mm, not by {self.dilation}.")
 
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "SuperpixelConfig":
+        return cls(**{name: value for name, value in settings.items() if name != "as_published"})
+
+    def to_settings(self) -> dict[str, Any]:
+        return asdict(self) | {"as_published": not self.context}
+
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return FEATURE_NAMES + context.NAMES if self.context else FEATURE_NAMES
+        return (FIRST_ORDER if self.first_order_only else FEATURE_NAMES) + (context.NAMES if self.context else ())
 
 
-PAPER = SuperpixelConfig()
-SHIPPED = SuperpixelConfig(
+PAPER = SuperpixelConfig(equalised=True)
+"""The paper's own protocol: whole slices, each on its own."""
+PUBLISHED = replace(PAPER, located=True, slice_step=2, smoothing_mm=2)
+"""The paper's method for a volume whose tumour is not known."""
+HYBRID = SuperpixelConfig(
     located=True, context=True, own_locator=True, levels=(16,), refinement=16, slice_step=2, smoothing_mm=1
 )
 
@@ -100,15 +118,16 @@ class SearchArea:
     suspect: np.ndarray
 
     @classmethod
-    def of(cls, stack: SliceStack, located: Located | None, config: SuperpixelConfig) -> "SearchArea":
+    def of(cls, brain: Brain, located: Located | None, config: SuperpixelConfig) -> "SearchArea":
         """Whole slices do not need `located`."""
+        stack = SliceStack(brain, config.equalised)
         if config.located and located and located.box:
             return cls(stack, located, config, located.box, located.suspect())
-        suspect = np.zeros_like(stack.brain.mask) if config.located else stack.brain.mask
+        suspect = np.zeros_like(brain.mask) if config.located else brain.mask
         return cls(stack, located, config, boxes.whole(suspect.shape), suspect)
 
-    def slice_features(self, slices: slice, counts: Forest) -> Iterator[SliceFeatures]:
-        """For those of the box's `slices` that hold anything suspect."""
+    def slice_features(self, slices: slice, counts: Forest | None) -> Iterator[SliceFeatures]:
+        """For those of the box's `slices` that hold anything suspect. `counts` is None if the count is fixed."""
         if not self.suspect[slices].any():
             return
         maps = context.context_maps(self.located, slices) if self.config.context and self.located else []
@@ -116,7 +135,8 @@ class SearchArea:
 
         def of_slice(number: int) -> SliceFeatures | None:
             index = indices[number]
-            count = config.count or counts.predict(stack.indices(self.box[0].start + index)[None]).item()
+            count = counts.predict(stack.indices(self.box[0].start + index)[None]).item() if counts else config.count
+            assert count
             side = side_for(count * config.refinement)
             rows, columns = window = window_around(self.suspect[index], side // 2)
             grey = stack.grey(self.box[0].start + index)[self.box[1:]][window]
@@ -124,7 +144,10 @@ class SearchArea:
             superpixels = superpixels.only(superpixels.means(self.suspect[index][window]) > _LEAST_SUSPECT)
             if not superpixels.count:
                 return None
-            own = superpixel_features(grey, superpixels, stack.thresholds, config.levels)
+            if config.first_order_only:
+                own = first_order(grey, superpixels)
+            else:
+                own = superpixel_features(grey, superpixels, stack.thresholds, config.levels)
             features = np.column_stack([own, *(superpixels.means(values[number][window]) for values in maps)])
             return SliceFeatures((index, rows, columns), superpixels, features.astype(np.float32))
 
@@ -134,27 +157,28 @@ class SearchArea:
 @dataclass(frozen=True, eq=False)
 class SequenceModel:
     """
-    `counts` predicts a slice's number of superpixels, and `svm` their log odds of being tumour.
+    `counts` predicts a slice's number of superpixels unless that is fixed, and `svm` their log odds of being tumour.
 
     `locator`, if there is one, takes the place of the shared one.
     """
 
-    counts: Forest
+    counts: Forest | None
     svm: Svm
     locator: Locator | None
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = nested("counts", self.counts._asdict()) | nested("svm", self.svm._asdict())
+        arrays = nested("counts", self.counts._asdict() if self.counts else {}) | nested("svm", self.svm._asdict())
         return arrays | nested("locator", self.locator.to_arrays() if self.locator else {})
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "SequenceModel":
+    def from_arrays(cls, arrays: Arrays, config: SuperpixelConfig) -> "SequenceModel":
+        counts = None if config.count else Forest(**part(arrays, "counts"))
         locator = Locator.from_arrays(own) if (own := part(arrays, "locator")) else None
-        return cls(Forest(**part(arrays, "counts")), Svm(**part(arrays, "svm")), locator)
+        return cls(counts, Svm(**part(arrays, "svm")), locator)
 
-    def area(self, stack: SliceStack, located: Located | None, config: SuperpixelConfig) -> SearchArea:
+    def area(self, brain: Brain, located: Located | None, config: SuperpixelConfig) -> SearchArea:
         """`located` is the shared locator's result."""
-        return SearchArea.of(stack, self.locator.locate(stack.brain) if self.locator else located, config)
+        return SearchArea.of(brain, self.locator.locate(brain) if self.locator else located, config)
 
     def classify(self, area: SearchArea, slices: slice) -> tuple[np.ndarray, np.ndarray]:
         """Each voxel's probability and superpixel, over the area's box; 0 outside these of its slices."""
@@ -168,7 +192,7 @@ class SequenceModel:
 
     def segment(self, area: SearchArea) -> Prediction:
         # The SVM learnt from brains with a tumour, and would outline the likeliest place even in a healthy one.
-        if area.config.located and area.located and context.peak_probability(area.located) < 0.5:
+        if area.config.context and area.located and context.peak_probability(area.located) < 0.5:
             return _healthy(area.located, area.box)
         config, step, depth = area.config, area.config.slice_step, len(area.suspect)
         probability, numbers = (values[::step] for values in self.classify(area, slice(0, depth, step)))

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ...core.brain import Brain
+from ...preprocess.normalisation import quantiles
 from .features import darkest_neighbour, otsu_thresholds
 from .superpixels import BACKGROUND_BELOW, SLICE_SIDE, WHITE
 
 DARKEST, BRIGHTEST = -5.0, 9.0  # in a `Brain`'s units: fluid on FLAIR, and fluid on T2
+_RANKS = np.linspace(0, 1, 129)
+_SOME = slice(None, None, 4)  # enough slices for statistics
 _CELLS = 16
 _CELL_SIDE = SLICE_SIDE // _CELLS
 _SIMILAR = 0.81
@@ -60,36 +63,56 @@ class Midline:
 
 @dataclass(frozen=True, eq=False)
 class SliceStack:
-    """`midline` and `thresholds` are found once for the whole brain, so that all slices are treated alike."""
+    """
+    A brain with one sequence. Its grey scale, midline and thresholds are found once, so all slices are treated alike.
+
+    Grey values are linear in the intensity or, if `equalised`, the square of its rank in the brain. The latter hardly
+    depends on the scanner's contrast, and spends most values on the brighter half, where a tumour's edge lies.
+    """
 
     brain: Brain
-    image: np.ndarray
-    midline: Midline
-    thresholds: np.ndarray
+    equalised: bool
 
-    @classmethod
-    def of(cls, brain: Brain) -> "SliceStack":
-        """For a brain with one sequence."""
-        (image,) = brain.images.values()
-        some = _grey(image[::4], brain.mask[::4])
-        return cls(brain, image, Midline.of(some), otsu_thresholds(some[some > 0]))
-
-    def grey(self, index: int) -> np.ndarray:
-        return _grey(self.image[index], self.brain.mask[index])
+    def grey(self, index: int | slice) -> np.ndarray:
+        """float32 up to `WHITE`, and 0 only outside the brain."""
+        image = self._image[index]
+        if self.equalised:
+            grey = np.interp(image, self._quantiles, WHITE * _RANKS**2).astype(np.float32)
+        else:
+            grey = (image - DARKEST) * (WHITE / (BRIGHTEST - DARKEST))
+        return grey.clip(2 * BACKGROUND_BELOW, WHITE) * self.brain.mask[index]
 
     def indices(self, index: int) -> np.ndarray:
         """A slice's tumour area ratio and boundary complexity."""
-        return tumour_indices(self.midline.corrected(self.grey(index)))
+        return tumour_indices(self._midline.corrected(self.grey(index)))
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """Of the fractal features' channels."""
+        return otsu_thresholds(self._some_slices[self._some_slices > 0])
+
+    @cached_property
+    def _midline(self) -> Midline:
+        return Midline.of(self._some_slices)
+
+    @cached_property
+    def _some_slices(self) -> np.ndarray:
+        return self.grey(_SOME)
+
+    @cached_property
+    def _quantiles(self) -> np.ndarray:
+        return quantiles(self._image[_SOME][self.brain.mask[_SOME]], tuple(_RANKS))
+
+    @property
+    def _image(self) -> np.ndarray:
+        (image,) = self.brain.images.values()
+        return image
 
 
 def median_slice(tumour: np.ndarray) -> int:
     """The paper's slice: half of the tumour's voxels lie at or below it, and half at or above."""
     below = np.count_nonzero(tumour, axis=(1, 2)).cumsum()
     return int(np.searchsorted(below, below[-1] / 2))
-
-
-def _grey(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return ((image - DARKEST) * (WHITE / (BRIGHTEST - DARKEST))).clip(2 * BACKGROUND_BELOW, WHITE) * mask
 
 
 def asymmetric_cells(corrected: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Training, for each sequence: the search for the best numbers of superpixels, their predictor, and the SVM."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -17,8 +17,8 @@ from ...training.stage_training import fit_locator
 from ..classifiers.forest import Forest
 from ..locator import Locator
 from ..model_file import Fitted, nested
-from .features import FEATURE_NAMES
-from .model import SHIPPED, SearchArea, SequenceModel, SuperpixelConfig
+from . import context
+from .model import HYBRID, PUBLISHED, SearchArea, SequenceModel, SuperpixelConfig
 from .slices import SliceStack, median_slice
 from .superpixels import side_for, slic0, window_around
 from .svm import FOLDS, Svm, fit_svm, tune_svm
@@ -38,22 +38,17 @@ Labelled = tuple[np.ndarray, np.ndarray]
 
 
 def fit(
-    cases: Sequence[LabelledCase],
-    locator: Locator,
-    *,
-    seed: int,
-    progress: Progress,
-    config: SuperpixelConfig = SHIPPED,
+    cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress, as_published: bool = False
 ) -> Fitted:
     """Learn each of the two sequences on its own, from the cases that have it."""
-    arrays: dict[str, np.ndarray] = {}
+    config, arrays = PUBLISHED if as_published else HYBRID, {}
     for sequence in SEQUENCES:
         if having := [case for case in cases if sequence in case.sequences]:
             report = prefixed(progress, sequence.display_name)
-            counts = fit_counts(search_counts(having, sequence, report), seed=seed)
+            counts = None if config.count else fit_counts(search_counts(having, sequence, report), seed=seed)
             (model,) = fit_models(having, sequence, locator, counts, [config], seed=seed, progress=report)
             arrays |= nested(sequence, model.to_arrays())
-    return Fitted(arrays, config.feature_names, asdict(config))
+    return Fitted(arrays, config.feature_names, config.to_settings())
 
 
 def dice_by_count(grey: np.ndarray, tumour: np.ndarray) -> np.ndarray:
@@ -89,7 +84,7 @@ class CountSearch:
         tumour = Region.WHOLE.mask(case.tissues())
         if not tumour.any():
             return None
-        stack, index = SliceStack.of(case.brain().only([sequence])), median_slice(tumour)
+        stack, index = SliceStack(case.brain().only([sequence]), PUBLISHED.equalised), median_slice(tumour)
         return cls(stack.indices(index), dice_by_count(stack.grey(index), tumour[index]))
 
 
@@ -115,26 +110,28 @@ def fit_models(
     cases: Sequence[LabelledCase],
     sequence: MriSequence,
     locator: Locator | None,
-    counts: Forest,
+    counts: Forest | None,
     configs: Sequence[SuperpixelConfig],
     *,
     seed: int,
     progress: Progress,
 ) -> list[SequenceModel]:
-    """For each configuration. Several share one pass over the cases. Those for whole slices need no locator."""
+    """For each configuration, in one pass over the cases. Whole slices need no `locator`, fixed counts no `counts`."""
     quota = min(max(_SAMPLES // len(cases), 1), _MOST_A_CASE)
     wants_own = [config.own_locator and sequence is MriSequence.T2 for config in configs]
     # The shared locator seldom meets T2 alone, and there takes more fluid for tumour.
     own = fit_locator(cases, seed=seed, progress=progress, keep=lambda *_: (sequence,)) if any(wants_own) else None
     locators = [own if wanted else locator for wanted in wants_own]
+    forests = [None if config.count else counts for config in configs]
 
     def sampled(number: int) -> list[Labelled | None]:
         case = cases[number]
         brain, tumour = case.brain().only([sequence]), Region.WHOLE.mask(case.tissues())
-        stack = SliceStack.of(brain)
         located = {each: each.locate(brain, case.name) if each else None for each in set(locators)}
-        areas = (SearchArea.of(stack, located[each], config) for each, config in zip(locators, configs, strict=True))
-        return [_samples(area, tumour, counts, quota, np.random.default_rng([seed, number])) for area in areas]
+        return [
+            _samples(SearchArea.of(brain, located[each], config), tumour, forest, quota, [seed, number])
+            for each, forest, config in zip(locators, forests, configs, strict=True)
+        ]
 
     by_case = []
     for samples in in_threads(sampled, range(len(cases))):
@@ -144,15 +141,16 @@ def fit_models(
     for number, config in enumerate(configs):
         progress("Tuning the SVM", number / len(configs))
         svm = _learn([found for each in by_case if (found := each[number])], config, seed)
-        models.append(SequenceModel(counts, svm, own if wants_own[number] else None))
+        models.append(SequenceModel(forests[number], svm, own if wants_own[number] else None))
     progress("Tuning the SVM", 1)
     return models
 
 
 def _samples(
-    area: SearchArea, tumour: np.ndarray, counts: Forest, quota: int, rng: np.random.Generator
+    area: SearchArea, tumour: np.ndarray, counts: Forest | None, quota: int, seed: Sequence[int]
 ) -> Labelled | None:
     """At most `quota` of the area's superpixels."""
+    rng = np.random.default_rng(seed)
     if area.config.located:
         step = max(len(area.suspect) // _SLICES_A_CASE, 1)
         slices = slice(int(rng.integers(step)), None, step)
@@ -177,5 +175,5 @@ def _learn(by_case: list[Labelled], config: SuperpixelConfig, seed: int) -> Svm:
     groups = np.repeat(range(len(by_case)), [len(each) for _, each in by_case])
     emphasis = np.ones(features.shape[1])
     if config.context:
-        emphasis[: len(FEATURE_NAMES)] = _EMPHASIS_BESIDE_CONTEXT
+        emphasis[: -len(context.NAMES)] = _EMPHASIS_BESIDE_CONTEXT
     return fit_svm(features, classes, emphasis, tune_svm(features, classes, emphasis, groups, seed=seed))
