@@ -1,9 +1,10 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.cli import corrector, main
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region, Tissue
@@ -55,6 +56,16 @@ def test_the_command_trains_a_corrector_that_carries_a_stroke_in_an_unseen_case(
     flawed, strokes = relabelled(truth, rim, Tissue.EDEMA), stroke_in(rim, truth, Tissue.ENHANCING)
     result = refine(memory, flawed, strokes, Corrector.load(tmp_path / "corrector"))
     assert np.count_nonzero(result.array != tissues) < 0.4 * rim.sum()
+
+
+def test_the_fold_that_is_held_out_does_not_reach_the_corrector(tmp_path, monkeypatch):
+    for seed in range(4):
+        write_case(tmp_path / "cases" / f"case{seed}", *tiny_study(seed))
+    fit = mock.Mock()
+    monkeypatch.setattr(corrector, "fit_corrector", fit)
+    with taken_as_prepared():
+        assert main(["corrector", str(tmp_path / "cases"), "--hold-out", "2", "-o", str(tmp_path / "out")]) == 0
+    assert [case.name for case in fit.call_args.args[0]] == ["case1", "case3"]
 
 
 def test_cases_that_tell_only_the_whole_tumour_are_refused(tmp_path):
