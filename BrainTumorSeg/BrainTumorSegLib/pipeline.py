@@ -29,7 +29,7 @@ from .preprocess.restore import restore_numbers, restore_tissues, restore_values
 from .preprocess.sequence_check import check_sequences_match
 
 NO_TUMOUR = "No tumour found."
-LEFT_OUT = "Suspicious, but not outlined:"
+NOT_OUTLINED = "Suspicious, but not outlined:"
 NO_CONTRAST = "Only the whole tumour is outlined: telling its core and enhancement takes a contrast T1."
 NO_FLUID_CONTRAST = "Without a T2 or a FLAIR the edema is a guess, and a tumour that does not enhance is easily missed."
 
@@ -85,7 +85,7 @@ def segment(
     prediction = predict_prepared(ready, model, progress)
     source, reference = grid.cropped(prediction.box), study.reference
     places = tuple(place_on(left_out, grid) for left_out in prediction.places)
-    notes = [f"{LEFT_OUT} {place.description}." for place in places]
+    notes = [f"{NOT_OUTLINED} {place.description}." for place in places]
     if not places and not prediction.tissues.any():
         notes.append(NO_TUMOUR)
     if MriSequence.T1C not in sequences and len(model.regions_from(ALL_SEQUENCES)) > 1:

@@ -49,7 +49,7 @@ def test_it_corrects_with_slicers_own_packages_and_shows_as_an_edit(phantom, fol
     )
     result, record = read_volume(output), read_provenance(output)
     assert np.array_equal(result.array, phantom.tissues.array)
-    assert f"whole tumour: {np.count_nonzero(result.array) / 1000:.1f} ml" in run.stdout
+    assert f"whole tumour: {np.count_nonzero(result.array) / 1000:.1f} mL" in run.stdout
     assert record.method == "cascade"
     assert record.was_edited(result)
 

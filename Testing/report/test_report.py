@@ -159,7 +159,7 @@ def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path):
 def test_a_change_names_the_threshold_and_no_verdict(tmp_path):
     now = balls((36, (0, 0, 0)), (14, (30, 20, 0)))
     text = Page(Report.of(Visit(now), Visit(BALL)), tmp_path / "a.html").text
-    for sentence in ("threshold of +25%", "threshold of +40%", "New lesions: 1, of which measurable: 1.", NOT_ALIGNED):
+    for sentence in ("threshold of +25%", "threshold of +40%", "One lesion is new, and is measurable.", NOT_ALIGNED):
         assert sentence in text
     assert not re.search("progress|(partial|complete|minor) response|stable", text, re.I)
 

@@ -174,7 +174,7 @@ def no_tumours(cases):
         (None, "-o m.npz --scores s.csv", "need --folds"),
         (None, "--folds 1", "at least two folds"),
         (None, "--folds absent.csv", "absent.csv"),
-        (None, "--folds 2 -o same --scores same", "different files"),
+        (None, "--folds 2 -o same --scores same", "a file of its own"),
         (None, "--folds 2 --sequences t1,dwi", "not 't1,dwi'"),
         (None, "--folds 2 --sequences flair", "voxel-forest needs"),
         (None, "-o cases", "is a folder"),

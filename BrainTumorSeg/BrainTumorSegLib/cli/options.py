@@ -3,15 +3,14 @@
 import argparse
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..core.labels import Convention, Region
 from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES
-from ..dicom_export import FORMATS
 from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
 CONVENTIONS = [convention.value for convention in Convention]
-_DEFAULT_LABELS = "(brats2023, or brats2024 with a resection cavity)"
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +33,6 @@ def add_same_patient_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--same-patient", action="store_true", help="compare visits that seem to be of two people")
 
 
-def add_format_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=FORMATS, help="what a .dcm output is (seg); sr holds the measurements")
-
-
 def add_region_argument(parser: argparse.ArgumentParser) -> None:
     """For `read_label_file`."""
     parser.add_argument("--region", type=Region, choices=list(Region), help="what a file with one label outlines")
@@ -51,7 +46,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_labels_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", choices=CONVENTIONS, help=f"how to number the output's labels {_DEFAULT_LABELS}")
+    parser.add_argument(
+        "--labels", choices=CONVENTIONS, help="how to number the output (brats2023, or brats2024 with a cavity)"
+    )
 
 
 def add_published_argument(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +65,12 @@ def add_scan_arguments(parser: argparse.ArgumentParser, prefix: str = "") -> Non
     for sequence in ALL_SEQUENCES:
         words = f"the {prefix.replace('-', ' ')}{sequence.display_name} scan"
         parser.add_argument(f"--{prefix}{sequence}", metavar="SCAN", type=Path, help=words)
+
+
+def check_apart(*outputs: Path | None) -> None:
+    paths = [path.resolve() for path in outputs if path]
+    if len(set(paths)) < len(paths):
+        raise InputError("Each output needs a file of its own.")
 
 
 def given_case(arguments: argparse.Namespace) -> CaseFiles:

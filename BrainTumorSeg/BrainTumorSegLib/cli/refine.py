@@ -6,8 +6,9 @@ Correct a segmentation with a few strokes.
 The strokes are a label image on the segmentation's grid: 0 for untouched, the output labels (by default 1 for necrotic
 or non-enhancing core, 2 for edema and 3 for enhancing tumour), and 255 for "not tumour"; or a .seg.nrrd whose
 segments have such names. With --labels brats2024, 4 paints a resection cavity.
-Each is obeyed, and carried through the connected mistake that it lies in. The result lies on
-the segmentation's grid. With --probabilities, as 'segment' wrote them, the scans are not segmented again.
+
+Each stroke is obeyed, and carried through the connected mistake that it lies in. The result lies on the segmentation's
+grid. With --probabilities, as 'segment' wrote them, the scans are not segmented again.
 """
 
 import argparse
@@ -19,23 +20,21 @@ from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from ..corrections import CaseMemory, refine
 from ..corrections.strokes import check_strokes
-from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
+from ..dicom_export import series_of
 from ..io.cases import read_study
-from ..io.images import check_image_output, read_frames
+from ..io.images import read_frames
 from ..io.label_files import LabelFile, read_labels_of, read_strokes
-from ..io.label_output import is_as_refined, save_labels
+from ..io.label_output import is_as_refined
 from ..measure.grids import in_order_of, in_space_of
-from .options import CONVENTIONS, add_case_arguments, add_format_argument, add_overwrite_argument, given_case
+from .options import CONVENTIONS, add_case_arguments, add_overwrite_argument, given_case
+from .output import LabelOutput, add_output_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_case_arguments(parser)
     parser.add_argument("--segmentation", metavar="LABELS", type=Path, required=True, help="the labels to correct")
     parser.add_argument("--strokes", metavar="STROKES", type=Path, required=True, help="the stroke image")
-    parser.add_argument(
-        "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .dcm"
-    )
-    add_format_argument(parser)
+    add_output_arguments(parser)
     parser.add_argument("--probabilities", metavar="FILE", type=Path, help="from 'segment --probabilities'")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
     parser.add_argument("--labels", choices=CONVENTIONS, help="how the strokes and the output are numbered (brats2023)")
@@ -47,11 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     case = given_case(arguments)
     given = (*case.scan_files, case.labels, arguments.model, arguments.segmentation, arguments.strokes)
     overwrite = arguments.overwrite or is_as_refined(arguments.output)
-    inputs = filter(None, (*given, arguments.probabilities))
-    if as_dicom := dicom_format(arguments.output, arguments.format):
-        check_dicom_output(arguments.output, series_of(case), inputs, overwrite=overwrite)
-    else:
-        check_image_output(arguments.output, inputs, overwrite=overwrite)
+    output = LabelOutput.checked(arguments, series_of(case), (*given, arguments.probabilities), overwrite=overwrite)
     labels = read_labels_of(arguments.segmentation, case, arguments.segmentation_labels)
     if labels.convention is Convention.DECATHLON and Region.CORE in labels.regions and not arguments.labels:
         raise InputError(
@@ -74,12 +69,9 @@ def run(arguments: argparse.Namespace) -> None:
     before = Segmentation(labels.tissues, labels.regions, "corrections", user_segments=labels.result.user_segments)
     after = refine(memory, before, strokes)
     provenance = labels.provenance and labels.provenance.refined_to(after.tissues)  # so that it shows as edited
-    if as_dicom:
-        save_dicom(after, case, arguments.output, as_dicom, provenance=provenance, overwrite=overwrite)
-    else:
-        save_labels(after, arguments.output, convention, provenance, overwrite=overwrite)
+    output.save(after, convention, provenance)
     for (region, volume), earlier in zip(after.volumes_ml.items(), before.volumes_ml.values(), strict=True):
-        print(f"{region.display_name}: {volume:.1f} ml (was {earlier:.1f})")
+        print(f"{region.display_name}: {volume:.1f} mL (was {earlier:.1f})")
 
 
 def _read_probabilities(path: Path, labels: LabelFile) -> dict[Region, Volume]:

@@ -27,9 +27,10 @@ from ..io.outputs import check_output
 from ..io.provenance import provenance_path
 from ..io.tables import write_table
 from ..measure.grids import in_space_of
+from ..report import check_page_name
 from ..report.content import Report, Visit
 from ..report.numbers import report_data, report_rows
-from ..report.page import check_page_name, write_page
+from ..report.page import write_page
 from ..report.wording import findings, in_per_cent, named_volumes, summary
 from .options import (
     CONVENTIONS,
@@ -37,6 +38,7 @@ from .options import (
     add_region_argument,
     add_same_patient_argument,
     add_scan_arguments,
+    check_apart,
     given_scans,
 )
 
@@ -98,13 +100,11 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
     inputs = [path for case in cases for path in (*case.scan_files, case.labels) if path]
     for labels in filter(None, (arguments.segmentation, arguments.previous)):
         inputs += [labels, provenance_path(labels)] if labels.is_file() else []
-    outputs = [path for path in (arguments.output, arguments.csv, arguments.growth_map) if path]
-    for path in outputs:
-        (check_image_output if path is arguments.growth_map else check_output)(
-            path, inputs, overwrite=arguments.overwrite
-        )
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("Each output needs a file of its own.")
+    for path in filter(None, (arguments.output, arguments.csv)):
+        check_output(path, inputs, overwrite=arguments.overwrite)
+    if arguments.growth_map:
+        check_image_output(arguments.growth_map, inputs, overwrite=arguments.overwrite)
+    check_apart(arguments.output, arguments.csv, arguments.growth_map)
     if arguments.output:
         check_page_name(arguments.output)
 
@@ -128,9 +128,9 @@ def _summary(report: Report) -> Iterator[str]:
     for name, volume in named_volumes(found):
         since = ""
         if trend := trends.get(name):
-            compared = "" if trend.now == volume else f"; as compared, {trend.now:.2f} ml"
-            since = f"{compared}; before, {trend.before:.2f} ml {in_per_cent(trend)}".rstrip()
-        yield f"{name}: {volume:.2f} ml{since}"
+            compared = "" if trend.now == volume else f"; as compared, {trend.now:.2f} mL"
+            since = f"{compared}; before, {trend.before:.2f} mL {in_per_cent(trend)}".rstrip()
+        yield f"{name}: {volume:.2f} mL{since}"
     yield from [f"side: {found.side}", summary(found)] if found.side else found.notes
     for region, lesions in found.lesions_by_region.items():
         yield f"\nLesions of the {region.display_name}: {len(lesions)}"
@@ -139,7 +139,7 @@ def _summary(report: Report) -> Iterator[str]:
                 size = " x ".join(f"{length:.1f}" for length in lesion.diameters.lengths_mm)
                 measurable = "measurable" if lesion.diameters.measurable else "not measurable"
                 where = f"; {lesion.location.description}" if lesion.location else ""
-                yield f"  {lesion.number}: {lesion.volume_ml:.2f} ml, {size} mm, {measurable}{where}"
+                yield f"  {lesion.number}: {lesion.volume_ml:.2f} mL, {size} mm, {measurable}{where}"
         yield f"  sum of the targets' products: {found.sum_of_products_mm2(region):.0f} mm2"
         if follow_up and region in follow_up.change.lesions:
             yield from (f"  {sentence}" for sentence in findings(follow_up.change.lesions[region]))

@@ -17,13 +17,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from ..core.errors import InputError
 from ..core.papers import credit_of
 from ..core.threads import meanwhile
-from ..dicom_export import check_dicom_output, dicom_format, save_dicom, series_of
+from ..dicom_export import series_of
 from ..io.cases import CaseFiles, read_study
 from ..io.images import check_image_output, save_image
-from ..io.label_output import save_labels, save_probabilities
+from ..io.label_output import save_probabilities
 from ..io.provenance import provenance_path
 from ..methods.model_file import Model
 from ..methods.registry import METHODS
@@ -31,22 +30,20 @@ from ..pipeline import load_model, segment
 from ..preprocess.template import Template
 from .options import (
     add_case_arguments,
-    add_format_argument,
     add_labels_argument,
     add_model_arguments,
     add_overwrite_argument,
+    check_apart,
     given_case,
 )
+from .output import LabelOutput, add_output_arguments, volume_lines
 
 _MASK = "brain_mask"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_case_arguments(parser)
-    parser.add_argument(
-        "-o", "--output", metavar="OUT", type=Path, required=True, help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .dcm"
-    )
-    add_format_argument(parser)
+    add_output_arguments(parser)
     add_model_arguments(parser)
     add_labels_argument(parser)
     parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity, as label 4")
@@ -64,18 +61,12 @@ def run(arguments: argparse.Namespace) -> None:
     case, overwrite = given_case(arguments), arguments.overwrite
     truth = case.labels if case.labels and not provenance_path(case.labels).exists() else None  # not our last result
     inputs = [path for path in (*case.scan_files, truth, arguments.model) if path]
-    as_dicom = dicom_format(arguments.output, arguments.format)
-    if as_dicom:
-        check_dicom_output(arguments.output, series_of(case, only_reference=True), inputs, overwrite=overwrite)
+    output = LabelOutput.checked(arguments, series_of(case, only_reference=True), inputs, overwrite=overwrite)
     names = (*case.scans, _MASK) if arguments.save_prepared else ()
     prepared = {name: arguments.save_prepared / f"prepared_{name}.nii.gz" for name in names}
-    outputs = [
-        path for path in (None if as_dicom else arguments.output, arguments.probabilities, *prepared.values()) if path
-    ]
-    for output in outputs:
-        check_image_output(output, inputs, overwrite=overwrite)
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("The labels, the probabilities and the prepared scans need different files.")
+    for path in filter(None, (arguments.probabilities, *prepared.values())):
+        check_image_output(path, inputs, overwrite=overwrite)
+    check_apart(output.path, arguments.probabilities, *prepared.values())
     print(*case.choice, sep="\n", flush=True)
     with meanwhile(partial(_load_models, arguments, case)) as model:
         result = segment(
@@ -86,23 +77,15 @@ def run(arguments: argparse.Namespace) -> None:
             trust_sequences=arguments.trust_sequences,
             post_operative=arguments.post_operative,
         )
-    if as_dicom:
-        save_dicom(result, case, arguments.output, as_dicom, overwrite=overwrite)
-    else:
-        save_labels(result, arguments.output, arguments.labels, overwrite=overwrite)
+    output.save(result, arguments.labels)
     if arguments.probabilities:
         save_probabilities(result, arguments.probabilities, overwrite=overwrite)
     if result.prepared:
         for name, image in (*result.prepared.scans.items(), (_MASK, result.prepared.brain_mask)):
             assert image is not None
             save_image(image, prepared[name], overwrite=overwrite)
-    print(*result.preparation, *filter(None, [credit_of(result.method, result.as_published)]), sep="\n")
-    for region, volume in result.volumes_ml.items():
-        print(f"{region.display_name}: {volume:.1f} ml")
-    if result.cavity:
-        print(f"{result.cavity.name}: {result.cavity.voxels.sum() * result.tissues.voxel_mm3 / 1000:.1f} ml")
-    for note in result.notes:
-        print(note)
+    credit = credit_of(result.method, result.as_published)
+    print(*filter(None, (*result.preparation, credit, *volume_lines(result), *result.notes)), sep="\n")
     for warning in result.doubts:
         print(f"Check this result. {warning}", file=sys.stderr)
 

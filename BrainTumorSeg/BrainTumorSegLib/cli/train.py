@@ -36,7 +36,7 @@ from ..training.fine_tuning import check_fine_tuning, fine_tune
 from ..training.folds import Folds
 from ..training.training_set import Masks, check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
-from .options import add_overwrite_argument, add_published_argument
+from .options import add_overwrite_argument, add_published_argument, check_apart
 from .progress_bar import progress_bar
 
 
@@ -208,5 +208,4 @@ def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles], name: 
     if arguments.fold_models:
         for path in (arguments.fold_models / "fold.npz", *arguments.fold_models.glob(f"{name}-fold*.npz")):
             check_output(path, inputs, overwrite=arguments.overwrite)
-    if arguments.output and arguments.scores and arguments.output.resolve() == arguments.scores.resolve():
-        raise InputError("The model and the scores need different files.")
+    check_apart(arguments.output, arguments.scores)

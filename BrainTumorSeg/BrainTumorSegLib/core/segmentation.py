@@ -152,6 +152,9 @@ class Segmentation:
         """The meaning of each default label that this result can hold."""
         return tissue_names(self.regions)
 
+    def volume_ml_of(self, segment: UserSegment) -> float:
+        return int(segment.voxels.sum()) * self.tissues.voxel_mm3 / 1000
+
     @property
     def volumes_ml(self) -> dict[Region, float]:
         voxel_ml = self.tissues.voxel_mm3 / 1000

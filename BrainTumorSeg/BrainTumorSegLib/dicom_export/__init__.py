@@ -17,7 +17,6 @@ from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
 from ..io.cases import CaseFiles
 from ..io.dicom.series import Series
-from ..io.label_files import grid_of
 from ..io.outputs import check_output, output_file, written_whole
 from ..io.provenance import Provenance
 from ..measure.grids import placed_on
@@ -123,7 +122,7 @@ def save_dicom_seg(result: Segmentation, case: CaseFiles, path: str | Path, *, o
 def _on_their_series(result: Segmentation, candidates: list[Series]) -> tuple[Series, Segmentation]:
     labels = result.tissues
     for series in candidates:
-        grid = grid_of(series)
+        grid = series.grid()
         with suppress(InputError):
             tissues = Volume(placed_on(labels, grid), grid.ijk_to_ras, labels.name)
             own = []

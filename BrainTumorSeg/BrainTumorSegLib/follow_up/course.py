@@ -18,7 +18,7 @@ from ..measure.change import SMALLEST_CHANGE_ML, LesionChange, LesionTrack, grow
 from ..measure.grids import moved
 from ..measure.location import Location, locate
 from ..measure.measurements import SMALLEST_FOCUS_ML, Measurements, summed_products
-from ..report.wording import LEFT_OUT
+from ..report.wording import ANONYMISED
 from .packing import PackedLabels, PackedVolume
 
 MONTH_DAYS = 365.25 / 12
@@ -91,7 +91,7 @@ class FollowedVisit:
     @property
     def cavity_ml(self) -> float | None:
         record = self.labels.record
-        return int(record.cavity.voxels.sum()) * record.tissues.voxel_mm3 / 1000 if record.cavity else None
+        return record.volume_ml_of(record.cavity) if record.cavity else None
 
 
 @dataclass(frozen=True)
@@ -257,7 +257,7 @@ class FollowUp:
         for number, visit in enumerate(self.visits, 1):
             doubts = visit.doubts
             for name in filter(None, visit.labels.record.inputs.values()):
-                doubts = tuple(doubt.replace(name, LEFT_OUT) for doubt in doubts)
+                doubts = tuple(doubt.replace(name, ANONYMISED) for doubt in doubts)
             visits.append(replace(visit, name=f"visit {number}", date=None, doubts=doubts, reading=""))
         return replace(self, visits=tuple(visits), identity=Identity())
 

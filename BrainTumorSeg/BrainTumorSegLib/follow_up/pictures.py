@@ -31,14 +31,15 @@ def curves(followed: FollowUp, region: Region) -> Figure:
         ("Targets' sum of products, square mm", followed.products_mm2(region), PRODUCT_THRESHOLDS[region]),
     )
     for column, (title, values, (growth, shrinkage, *_)) in enumerate(sizes):
+        if column and not any(values):  # the baseline has no target
+            break
         lines = []
         for index, percent, ink in ((nadir, growth, ORANGE), (followed.baseline, shrinkage, GREY)):
             if nadir is not None and index is not None and values[index]:
                 level = values[index] * (1 + percent / 100)
                 lines.append(Curve((x[index], x[-1]), (level, level), ink, is_guide=True))
-        lines += [Curve(x, values, BLUE, list(map(str, numbers)))] if any(values) or not column else []
-        chart = line_chart(lines, title if lines else "No lesion was measurable at the baseline", x_title, _CHART)
-        sheet.paste(chart, (column * _CHART[0], 0))
+        lines.append(Curve(x, values, BLUE, list(map(str, numbers))))
+        sheet.paste(line_chart(lines, title, x_title, _CHART), (column * _CHART[0], 0))
     return Figure(sheet, "" if nadir is None else "Thresholds: growth from the nadir in orange, and shrinkage in grey.")
 
 

@@ -25,7 +25,7 @@ from ..measure.grids import moved
 from ..methods.cavity import NOT_FOUND, PROPOSED
 from ..methods.places import places_left_out
 from ..methods.protocol import LeftOut
-from ..pipeline import LEFT_OUT, NO_TUMOUR, place_on
+from ..pipeline import NO_TUMOUR, NOT_OUTLINED, place_on
 from ..preprocess.grid import Grid, anatomical_axes, resample
 from ..preprocess.restore import footprint
 from ..report.visit import SHOWN_BY
@@ -90,9 +90,9 @@ def steadied(
     outline = replace(result.tissues, array=_nested(masks, regions))
     places = (*(place_on(each, Grid.of(working)) for each in left_out), *result.places)
     places = tuple(place for place in places if not place.is_outlined_in(outline))
-    notes = [f"{LEFT_OUT} {place.description}." for place in places]
+    notes = [f"{NOT_OUTLINED} {place.description}." for place in places]
     notes += [] if places or outline.array.any() else [NO_TUMOUR]
-    notes += [note for note in result.notes if not note.startswith((LEFT_OUT, NO_TUMOUR, PROPOSED, NOT_FOUND))]
+    notes += [note for note in result.notes if not note.startswith((NOT_OUTLINED, NO_TUMOUR, PROPOSED, NOT_FOUND))]
     made = replace(result, tissues=outline, original_digest=digest(outline), user_segments=())
     return replace(made, notes=(*notes, STEADIED), doubts=standing_doubts(result.doubts, outline), places=places)
 

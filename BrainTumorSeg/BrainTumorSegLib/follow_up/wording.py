@@ -3,7 +3,7 @@
 from ..core.labels import Region
 from ..core.sequences import in_words
 from ..measure.change import REPEATABILITY_PERCENT, SMALLEST_CHANGE_ML, LesionChange
-from ..pipeline import LEFT_OUT
+from ..pipeline import NOT_OUTLINED
 from ..report.blocks import Tabular
 from ..report.comparison import not_compared
 from ..report.wording import findings, in_millilitres, in_per_cent
@@ -47,7 +47,7 @@ def conclusion(followed: FollowUp) -> list[str]:
         if new := followed.assessment(-1, region).new_lesions:
             paragraphs.append(f"New in the {region.display_name}: lesion {', '.join(track.name for track in new)}.")
     if (last := followed.visits[-1]).origin is not Origin.REVIEWED:
-        paragraphs += [f"{LEFT_OUT} {place.description}." for place in last.labels.record.places]
+        paragraphs += [f"{NOT_OUTLINED} {place.description}." for place in last.labels.record.places]
     return paragraphs + [_resection(followed, each) for each in followed.resections]
 
 
@@ -83,7 +83,7 @@ def visit_table(followed: FollowUp, region: Region) -> Tabular:
     for index, visit in enumerate(followed.visits):
         found = followed.assessment(index, region)
         changes = found.from_baseline, found.from_nadir
-        new = f"; new: {', '.join(track.name for track in found.new_lesions)}" if found.new_lesions else ""
+        new = f"; new: lesion {', '.join(track.name for track in found.new_lesions)}" if found.new_lesions else ""
         by = "" if visit.steadied_by is None else f" by {visit.steadied_by + 1}"
         row = [f"{index + 1}: {visit_name(visit)}", visit.origin + by, found.verdict + new]
         row += [in_millilitres(volumes[index]), *(in_per_cent(own.total.volume_ml) if own else "" for own in changes)]

@@ -14,7 +14,6 @@ from ..core.segmentation import CAVITY, Segmentation, UserSegment
 from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
 from .cases import CaseFiles, read_study
-from .dicom.series import Series
 from .folders import is_dicom
 from .images import only_frame, read_frames
 from .label_conventions import (
@@ -101,7 +100,7 @@ def read_labels_of(
     if case is None or not is_dicom(path):
         return read_label_file(path, convention, region)
     scans = {} if case.series.keys() == case.scans.keys() else dict(read_study(case).scans)
-    scans |= {sequence: grid_of(series) for sequence, series in case.series.items()}
+    scans |= {sequence: series.grid() for sequence, series in case.series.items()}
     file = read_label_file(path, convention, region, scans=[scans[each] for each in REFERENCE_ORDER if each in scans])
     for series in case.series.values():
         if file.patient and series.patient and file.patient != series.patient:
@@ -109,12 +108,6 @@ def read_labels_of(
         if file.date and series.date and file.date != re.sub(r"\D", "", series.date):
             raise InputError(f"{path} belongs to a study of another day than the {series}.")
     return file
-
-
-def grid_of(series: Series) -> Volume:
-    """A volume of zeros on a series' voxels, without reading them."""
-    ijk_to_ras = series.ijk_to_ras()
-    return Volume(np.broadcast_to(np.uint8(0), (len(series.frames), *series.frames[0].shape)), ijk_to_ras, str(series))
 
 
 def read_label_file(

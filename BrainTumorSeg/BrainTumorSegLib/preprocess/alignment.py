@@ -84,7 +84,7 @@ def _as_given(
         mask &= resample(own_mask.array, Grid.of(own_mask), grid) > 0.5
         if np.count_nonzero(mask) < _LEAST_MASK_ON_BRAIN * own_mask.array.sum() * own_mask.voxel_mm3:
             return None
-        steps.append(f"The brain ({np.count_nonzero(mask) / 1000:.0f} ml) was taken from {own_mask.name}.")
+        steps.append(f"The brain ({np.count_nonzero(mask) / 1000:.0f} mL) was taken from {own_mask.name}.")
     volumes = {each: Volume(image, grid.ijk_to_ras) for each, image in zip(foregrounds, images, strict=True)}
     return Aligned(volumes, {}, Volume(mask, grid.ijk_to_ras), to_ras, tuple(steps))
 
@@ -126,7 +126,7 @@ def _registered(
     else:
         to_ras = refit_template(list(scans.values()), template, to_ras) if len(scans) > 1 else to_ras
         outline, source = extract_brain(scans, template, to_ras), f"extracted from the {in_words(scans)}"
-    steps.append(f"The brain ({np.count_nonzero(outline.array > 0.5) * outline.voxel_mm3 / 1000:.0f} ml) was {source}.")
+    steps.append(f"The brain ({np.count_nonzero(outline.array > 0.5) * outline.voxel_mm3 / 1000:.0f} mL) was {source}.")
     images = {each: scan.image for each, scan in scans.items()}
     coverages = {each: scan.coverage for each, scan in scans.items()}
     return Aligned(images, coverages, outline, to_ras, tuple(steps), transforms)

@@ -14,7 +14,7 @@ from .comparison import Comparison
 from .content import Report
 from .pictures import change_figures, colour_key, head_figure, lesion_figure, main_lesions, overview_figures
 from .visit import Visit
-from .wording import LEFT_OUT, NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
+from .wording import ANONYMISED, NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
 
 _ON_FIRST_PAGE = 6  # lesions
 _LISTED = 8  # lesions of a region; beyond them only those that matter to RANO are listed
@@ -59,7 +59,7 @@ def _header(report: Report) -> Iterator[tuple[str, str]]:
     visit, identity = report.visit, report.visit.identity
     scans = visit.study.scans if visit.study else {}
     if report.anonymous:
-        yield "Patient", LEFT_OUT
+        yield "Patient", ANONYMISED
     elif identity != Identity():
         born = f", born {identity.birth_date}" if identity.birth_date else ""
         yield "Patient", (identity.name or NOT_RECORDED) + born
@@ -155,7 +155,7 @@ def _pictures(visit: Visit) -> Iterator[Block]:
 
 def _since(follow_up: Comparison) -> str:
     name = follow_up.previous.tissues.name
-    return f"since {follow_up.previous.identity.date or ('the earlier visit' if name == LEFT_OUT else name)}"
+    return f"since {follow_up.previous.identity.date or ('the earlier visit' if name == ANONYMISED else name)}"
 
 
 def _change(report: Report) -> Iterator[Block]:

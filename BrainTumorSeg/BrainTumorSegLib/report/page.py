@@ -2,23 +2,13 @@
 
 from pathlib import Path
 
-from ..core.errors import InputError
 from ..io.outputs import check_output, output_file
+from . import is_pdf
 from .as_html import as_html
 from .as_pdf import as_pdf
 from .blocks import Document
 from .content import Report
 from .document import describe
-
-PDF_PACKAGES = {"typst": "typst", "noto_cjk_sans_jp_regular": "noto-cjk-sans-jp-regular"}
-"""What a PDF needs beyond Slicer's own packages: the name to import, and the name to install."""
-
-_WRITERS = {".html": as_html, ".htm": as_html, ".pdf": as_pdf}
-
-
-def check_page_name(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"The report {path} must end in .html or .pdf.")
 
 
 def write_page(report: Report, path: str | Path, *, overwrite: bool = False) -> None:
@@ -33,6 +23,6 @@ def write_page(report: Report, path: str | Path, *, overwrite: bool = False) -> 
 
 
 def write_document(document: Document, path: Path, *, overwrite: bool) -> None:
-    content = _WRITERS.get(path.suffix.lower(), as_html)(document)
+    content = as_pdf(document) if is_pdf(path) else as_html(document)
     with output_file(path, overwrite=overwrite) as partial:
         partial.write_bytes(content)

@@ -20,7 +20,7 @@ from ..measure.grids import cropped, middle_of, moved, nearest_values, on_same_g
 from ..measure.measurements import NO_SCAN, LesionChoice, Measurements, measure
 from ..preprocess.foreground import are_aligned_brains
 from ..preprocess.registration import register_pair
-from .wording import LEFT_OUT, NOT_THESE_SCANS, UNCONFIRMED_SCANS
+from .wording import ANONYMISED, NOT_THESE_SCANS, UNCONFIRMED_SCANS
 
 SHOWN_BY = {
     Region.WHOLE: (MriSequence.FLAIR, MriSequence.T2),
@@ -170,16 +170,16 @@ class Visit:
         pattern = "|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names, key=len, reverse=True) if name)
 
         def scrubbed(text: str) -> str:
-            return re.sub(pattern, LEFT_OUT, text) if pattern else text
+            return re.sub(pattern, ANONYMISED, text) if pattern else text
 
-        nameless = {sequence: replace(scan, name=LEFT_OUT) for sequence, scan in scans.items()}
+        nameless = {sequence: replace(scan, name=ANONYMISED) for sequence, scan in scans.items()}
         if made:
             notes, doubts = ([scrubbed(text) for text in texts] for texts in (made.notes, made.doubts))
-            inputs = dict.fromkeys(made.inputs, LEFT_OUT)
-            made = replace(made, inputs=inputs, preparation=[LEFT_OUT], notes=notes, doubts=doubts)
+            inputs = dict.fromkeys(made.inputs, ANONYMISED)
+            made = replace(made, inputs=inputs, preparation=[ANONYMISED], notes=notes, doubts=doubts)
         return replace(
             self,
-            tissues=replace(self.tissues, name=LEFT_OUT),
+            tissues=replace(self.tissues, name=ANONYMISED),
             study=replace(self.study, scans=nameless, identity=None) if self.study else None,
             provenance=made,
             labels_identity=None,

@@ -8,7 +8,7 @@ from ..measure.measurements import Lesion, Measurements
 
 RESEARCH_USE = "BrainTumorSeg is for research, and is not a medical device: check every result against the scans."
 NOT_RECORDED = "not recorded"
-LEFT_OUT = "(left out)"
+ANONYMISED = "(left out)"
 ATLAS_ESTIMATE = "Locations are an atlas's estimate: they do not allow for mass effect, and are no functional mapping."
 TISSUES = (
     "The core is the enhancing tumour with the necrotic or non-enhancing part; the whole tumour adds the edema, which "
@@ -137,9 +137,13 @@ def findings(change: LesionChange) -> list[str]:
     if change.region is Region.WHOLE and change.thresholds:
         sentences.append(NON_ENHANCING_ONLY)
     if new := change.new:
-        sentences.append(f"New lesions: {len(new)}, of which measurable: {sum(each.newly_measurable for each in new)}.")
+        measurable = sum(each.newly_measurable for each in new)
+        if len(new) == 1:
+            sentences.append(f"One lesion is new, and is {'' if measurable else 'not '}measurable.")
+        else:
+            sentences.append(f"{len(new)} lesions are new, {measurable or 'none'} of them measurable.")
     if grown := sum(match.newly_measurable for match in change.matches if match.before):
-        sentences.append(f"Lesions that have become measurable: {grown}.")
+        sentences.append(f"{'One lesion has' if grown == 1 else f'{grown} lesions have'} become measurable.")
     if not total.now:
         sentences.append("None of the earlier lesions is left.")
     return sentences

@@ -19,14 +19,23 @@ from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.unet import probabilities, training
 from BrainTumorSegLib.methods.unet.network import CANDIDATE_LOG_ODDS
 from BrainTumorSegLib.methods.unet.training import fine_tuner, trainer
-from BrainTumorSegLib.methods.unet.training.anatomy import Anatomy
+from BrainTumorSegLib.methods.unet.training.anatomy import FIRST_SCAN, MASK, Anatomy
 from BrainTumorSegLib.methods.unet.training.layers import UNet
-from BrainTumorSegLib.methods.unet.training.samples import Sampler, plain_sample
+from BrainTumorSegLib.methods.unet.training.samples import Sampler, encoded
 from BrainTumorSegLib.pipeline import load_model, segment
 from BrainTumorSegLib.training.examples import StoredCase
 from support.tiny_cases import taken_as_prepared, tiny_case, tiny_example, tiny_study, write_case
 
 CPU, SHAPE = torch.device("cpu"), (32, 48, 48)
+
+
+def plain_sample(shown):
+    """Without augmentation, on the grid that the numpy network gives the brain."""
+    depth, height, width = (-length % 16 for length in shown.layers.shape[1:])
+    layers = torch.nn.functional.pad(shown.layers.float(), (width // 2, width // 2, 0, height, 0, depth))
+    mask = layers[MASK] > 0.5
+    scans = zip(shown.sequences, layers[FIRST_SCAN:], strict=True)
+    return encoded({each: (scan, mask & ~scan.isnan()) for each, scan in scans}, layers, mask, shown.regions)
 
 
 @pytest.fixture(autouse=True)

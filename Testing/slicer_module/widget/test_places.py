@@ -7,7 +7,7 @@ import slicer
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.places import Place
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.pipeline import LEFT_OUT, NO_TUMOUR
+from BrainTumorSegLib.pipeline import NO_TUMOUR, NOT_OUTLINED
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support import pythonqt
 from support.desktop import click, rows_of, run, settle
@@ -27,7 +27,7 @@ def labels(nodule=False, patch=False):
 def scan(panel, segmenter):
     """It is segmented: nothing is outlined, and two places are left out."""
     places = Place.of(Volume(labels(nodule=True), GRID), "left"), Place.of(Volume(labels(patch=True), GRID), "right")
-    segmenter.changes = {"places": places, "notes": tuple(f"{LEFT_OUT} {each.description}." for each in places)}
+    segmenter.changes = {"places": places, "notes": tuple(f"{NOT_OUTLINED} {each.description}." for each in places)}
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(slicer.mrmlScene)
     view = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSliceNode")
     view.SetDimensions(100, 100, 1)

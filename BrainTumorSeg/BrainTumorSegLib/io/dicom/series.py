@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.volume import FLIP_LPS_RAS, refuse_oversize
+from ...core.volume import FLIP_LPS_RAS, Volume, refuse_oversize
 
 _SAME_PLACE_MM = 0.05
 _ROUNDING_MM = 0.1  # of positions, which headers hold as text
@@ -132,6 +132,11 @@ class Series:
         ijk_to_lps = np.eye(4)
         ijk_to_lps[:3] = np.transpose([along_row * between_columns, along_column * between_rows, step, positions[0]])
         return FLIP_LPS_RAS @ ijk_to_lps
+
+    def grid(self) -> Volume:
+        """A volume of zeros on its voxels, without reading them."""
+        ijk_to_ras = self.ijk_to_ras()
+        return Volume(np.broadcast_to(np.uint8(0), (len(self.frames), *self.frames[0].shape)), ijk_to_ras, str(self))
 
     def refusal_of(self, file: Path) -> InputError:
         return InputError(f"{file} cannot be read, and the {self} may need it: it is truncated or corrupt.")

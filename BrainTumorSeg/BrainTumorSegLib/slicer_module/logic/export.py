@@ -7,6 +7,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...core.labels import Convention
 from ...io.outputs import check_output
+from ...report import check_page_name, is_pdf
 from ..worker import site_training, tasks
 from .dicom import dicom_files
 from .inputs import read_study
@@ -46,16 +47,15 @@ def start_export(
 def start_report(outline: Outline, path: Path, earlier: Outline | None, overwrite: bool, **options: object) -> Job:
     """`options` are those of `Report.of`. The job has its own copies, and goes on if the scene is closed."""
     path = path.absolute()
-    check_page(path)
-    check_output(path, overwrite=overwrite)
+    check_page(path, overwrite)
     return Job().start(tasks.report, outline.visit(), earlier and earlier.visit(), path, overwrite, options)
 
 
-def check_page(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm", ".pdf"):
-        raise InputError(f"The report {path} must end in .html or .pdf.")
-    if path.suffix.lower() == ".pdf":
+def check_page(path: Path, overwrite: bool) -> None:
+    check_page_name(path)
+    if is_pdf(path):
         require_packages("pdf")
+    check_output(path, overwrite=overwrite)
 
 
 def start_adding(outline: Outline, folder: Path) -> Job:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.errors import InputError
 from ...core.segmentation import Segmentation
-from ...io.outputs import check_output
 from ...methods.registry import DEFAULT_METHOD
 from ..worker import tasks
 from .comparison import keep_change_map
@@ -120,8 +119,7 @@ def start_following(
 
 def start_page(followed: SceneFollowUp, path: Path, anonymous: bool, overwrite: bool) -> Job:
     path = path.absolute()
-    check_page(path)
-    check_output(path, overwrite=overwrite)
+    check_page(path, overwrite)
     return Job().start(tasks.follow_up_page, followed.found, path, anonymous, overwrite)
 
 

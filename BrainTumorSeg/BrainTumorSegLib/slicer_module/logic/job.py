@@ -15,6 +15,7 @@ import slicer
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
 from ...methods.registry import METHODS, method_named
+from ...report import PDF_PACKAGES
 from ..worker import pool
 from ..worker.pool import Purpose
 from .nodes import Node
@@ -111,11 +112,13 @@ class Job:
 def missing_packages(use: str, training: bool = False) -> list[str]:
     """What Slicer lacks for a method, for "pdf" or for "dicom", as pip names it."""
     if use == "pdf":
-        from ...report.page import PDF_PACKAGES as needed
+        needed = PDF_PACKAGES
     elif use == "dicom":
         if int(importlib.metadata.version("pydicom").partition(".")[0]) < 3:  # and Slicer's own must stay
             raise InputError("Writing DICOM takes Slicer 5.12. Here, export labels and use braintumorseg convert.")
-        from ...dicom_export import DICOM_PACKAGES as needed
+        from ...dicom_export import DICOM_PACKAGES
+
+        needed = DICOM_PACKAGES
     else:
         needed = method_named(use).packages | (method_named(use).training_packages if training else {})
     return [package for module, package in needed.items() if importlib.util.find_spec(module) is None]

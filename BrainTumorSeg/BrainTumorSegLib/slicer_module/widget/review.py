@@ -261,7 +261,7 @@ class ResultSummary:
 def _volumes(labels: Segmentation) -> list[str]:
     volumes = [(region.display_name, ml) for region, ml in labels.volumes_ml.items()]
     for own in labels.user_segments:
-        volumes.append((own.name + " (proposed)" * own.is_proposed, own.voxels.sum() * labels.tissues.voxel_mm3 / 1000))
+        volumes.append((own.name + " (proposed)" * own.is_proposed, labels.volume_ml_of(own)))
     return [f"{sentence_case(name)}: {ml:.1f} mL" for name, ml in volumes]
 
 

@@ -21,7 +21,7 @@ from ....training.examples import LabelledCase
 from ...model_file import Arrays
 from .layers import UNet
 from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss
-from .samples import Sample, Sampler
+from .samples import SAMPLE_SHAPE, Sample, Sampler
 from .trainer import rate_share
 
 _TUNED = ("dec4_a", "dec4_b", "head4", "up2", "mix2", "dec2_a", "dec2_b", "detail", "head1")
@@ -34,7 +34,7 @@ class FineTunerConfig:
 
     steps: int = 400
     batch: int = 4
-    shape: Shape = (144, 176, 144)
+    shape: Shape = SAMPLE_SHAPE
     cube_mm: int = 48
     rate: float = 0.003
     steps_a_view: int = 10

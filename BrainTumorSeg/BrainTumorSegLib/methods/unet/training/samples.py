@@ -20,6 +20,8 @@ from ..network import CHANNELS, INPUT_SCALE
 from . import anatomy, scanning
 from .anatomy import FIRST_SCAN, MASK, UNTOLD, WHOLE, Anatomy
 
+SAMPLE_SHAPE = (144, 176, 144)
+
 _T1, _T1C, _T2, _FLAIR = ALL_SEQUENCES
 _SUBSETS = {ALL_SEQUENCES: 0.42, (_T1C,): 0.14, (_FLAIR,): 0.07, (_T2,): 0.05, (_T1C, _FLAIR): 0.07}  # the rest: any
 _GRAFT_IN_HEALTHY, _GRAFT_BESIDE_TUMOUR, _NO_TUMOUR = np.cumsum((0.2, 0.05, 0.09))  # the rest: a patient
@@ -126,15 +128,6 @@ class Sampler:
         return int(rng.choice(len(weights), p=weights / weights.sum())) if weights.any() else None
 
 
-def plain_sample(shown: Anatomy) -> Sample:
-    """Without augmentation, on the grid that `network` gives the brain."""
-    depth, height, width = (-length % 16 for length in shown.layers.shape[1:])
-    layers = functional.pad(shown.layers.float(), (width // 2, width // 2, 0, height, 0, depth))
-    mask = layers[MASK] > 0.5
-    scans = zip(shown.sequences, layers[FIRST_SCAN:], strict=True)
-    return _encoded({each: (scan, mask & ~scan.isnan()) for each, scan in scans}, layers, mask, shown.regions)
-
-
 def _draw_sequences(available: Subset, rng: np.random.Generator) -> Subset:
     choices = [*_SUBSETS, EVERY_SUBSET[rng.integers(len(EVERY_SUBSET))]]
     wanted = choices[rng.choice(len(choices), p=[*_SUBSETS.values(), 1 - sum(_SUBSETS.values())])]
@@ -160,10 +153,10 @@ def _scanned(shown: Anatomy, rng: np.random.Generator) -> Sample:
         seen = mask & has_data
         scans[sequence] = scan, scanning.without_slab(seen, 0.5, rng) if sequence is partial else seen
     shown.layers[WHOLE:FIRST_SCAN] *= brain
-    return _encoded(scans, shown.layers, mask, shown.regions)
+    return encoded(scans, shown.layers, mask, shown.regions)
 
 
-def _encoded(
+def encoded(
     scans: dict[MriSequence, tuple[Tensor, Tensor]], layers: Tensor, mask: Tensor, regions: tuple[Region, ...]
 ) -> Sample:
     """From each scan with the voxels that it shows, and the layers of its `Anatomy`."""

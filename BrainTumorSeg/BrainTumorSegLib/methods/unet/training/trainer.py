@@ -13,7 +13,7 @@ from ....io.outputs import written_whole
 from ....training.examples import LabelledCase
 from .layers import UNet
 from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss
-from .samples import Sampler
+from .samples import SAMPLE_SHAPE, Sampler
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TrainerConfig:
 
     steps: int = 26_000
     batch: int = 8
-    shape: Shape = (144, 176, 144)
+    shape: Shape = SAMPLE_SHAPE
     cube_mm: int = 96
     rate: float = 0.0025
 
