@@ -21,6 +21,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/experiment.py
   BrainTumorSegLib/cli/follow_up.py
   BrainTumorSegLib/cli/options.py
+  BrainTumorSegLib/cli/output.py
   BrainTumorSegLib/cli/progress_bar.py
   BrainTumorSegLib/cli/refine.py
   BrainTumorSegLib/cli/report.py
