@@ -1,96 +1,103 @@
 """
-Time the module in Slicer's libraries: its loading, the Logic against the command line, and an update in the panel.
+Time the module in Slicer's libraries, with the scans already in the scene. The workers' start is included.
 
-  PYTHONPATH=Testing python benchmarks/logic.py CASE_DIR [--repeats N]
+  PYTHONPATH=Testing python benchmarks/logic.py load|segment|panel|features FOLDER
 
-Each time is taken in a new process, with the scans already in the scene; the worker's start is included.
+FOLDER is one of those of inputs.py. `load` is what the module adds to every start of Slicer; `panel` is from a click on
+Segment, and then on Update, until the result is shown. Each step imports what it needs, so that `load` finds nothing.
 """
 
-import argparse
+import importlib
 import sys
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote, unquote
 
-from timing import Cost, braintumorseg, cost
+import numpy as np
+import pytest
+import slicer
 
-
-def module_load(repeats: int = 1) -> Cost:
-    """What the module adds to every start of Slicer."""
-    return _cost_of("load", Path(), repeats)
-
-
-def logic_segment(case: Path, repeats: int = 1, method: str = "cascade") -> Cost:
-    """`BrainTumorSegLogic().segment`, until the segmentation node is in the scene."""
-    return _cost_of("logic", case, repeats, method)
+from layout import Input
+from support import desktop, mrml
+from timing import print_seconds, seconds_of
 
 
-def panel_segment(case: Path, repeats: int = 1) -> Cost:
-    """From the first click on Segment until the result and its volumes are shown."""
-    return _cost_of("panel", case, repeats)
+def time_load(_: Input) -> None:
+    for name in [name for name in sys.modules if name.startswith("BrainTumorSeg")]:
+        del sys.modules[name]
+    print(seconds_of(lambda: importlib.import_module("BrainTumorSeg")))
 
 
-def panel_update(case: Path, repeats: int = 1) -> Cost:
-    """From the first click on Update, after one stroke where the model was least sure, until that is shown."""
-    return _cost_of("update", case, repeats)
-
-
-def _cost_of(step: str, case: Path, repeats: int, method: str = "cascade") -> Cost:
-    return cost([sys.executable, __file__, case, "--step", step, "--method", method], repeats, times_itself=True)
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def _time_step(step: str, case: Path, method: str) -> float:
-    import importlib
-
-    import pytest
-    import slicer
-
-    from support import desktop, mrml
-
-    mrml.start_slicer()
-    desktop.start_desktop(pytest.MonkeyPatch())
-    if step == "load":
-        for name in [name for name in sys.modules if name.startswith("BrainTumorSeg")]:
-            del sys.modules[name]
-        return _seconds(lambda: importlib.import_module("BrainTumorSeg"))
-
+def time_segment(files: Input) -> None:
     from BrainTumorSeg import BrainTumorSegLogic
-    from BrainTumorSegLib import load_study
 
-    scans = {
-        sequence: slicer.util.addVolumeFromArray(scan.array, scan.ijk_to_ras, str(sequence))
-        for sequence, scan in load_study(case).scans.items()
-    }
-    if step == "logic":
-        return _seconds(lambda: BrainTumorSegLogic().segment(**scans, method=method))
+    scans = _add_scans(files.scans)
+    print(seconds_of(lambda: BrainTumorSegLogic().segment(**scans)))
 
+
+def time_panel(files: Input) -> None:
     def run(action) -> None:
         desktop.click(action.button)
         desktop.wait_until(lambda: action.job is None)
         assert not action.status.text, action.status.text
 
+    _add_scans(files.scans)
     widget = desktop.module_widget()
-    seconds = _seconds(lambda: run(widget.panel.segment))
-    if step == "update":
-        _paint_stroke(widget)
-        seconds = _seconds(lambda: run(widget.panel.corrections.update))
+    print_seconds({"Segment": lambda: run(widget.panel.segment)})
+    _paint_stroke(widget)
+    print_seconds({"Update": lambda: run(widget.panel.corrections.update)})
     widget.cleanup()
-    return seconds
+
+
+def time_features(files: Input) -> None:
+    from BrainTumorSeg import BrainTumorSegLogic
+    from BrainTumorSegLib.io.images import read_volume
+
+    logic, scans, made = BrainTumorSegLogic(), _add_scans(files.scans), []
+    truth, strokes = (
+        slicer.util.addVolumeFromArray(volume.array, volume.ijk_to_ras, volume.name, "vtkMRMLLabelMapVolumeNode")
+        for volume in map(read_volume, map(files.file, ("truth", "strokes")))
+    )
+    exports = {"convert": ("labels.seg.nrrd", None)}
+    exports |= {kind.upper(): (f"{kind}.dcm", kind) for kind in ("seg", "rtstruct", "sr") if files.is_dicom}
+    print_seconds(
+        {
+            "segment": lambda: made.append(logic.segment(**scans)),
+            "measure": lambda: logic.measure(made[0]),
+            "report": lambda: logic.report(made[0], files.output("report.html")),
+            "PDF": lambda: logic.report(made[0], files.output("report.pdf")),
+            "evaluate": lambda: logic.compare(made[:1], truth),
+            **{
+                feature: lambda name=name, kind=kind: logic.export(made[0], files.output(name), format=kind)
+                for feature, (name, kind) in exports.items()
+            },
+            "refine": lambda: logic.refine(made[0], strokes),
+        }
+    )
+    later = _add_scans(files.later)
+    print_seconds(
+        {
+            "post-operative": lambda: made.append(logic.segment(**later, post_operative=True)),
+            "follow-up": lambda: logic.follow_up_page(logic.follow_patient(made), files.output("follow-up.html")),
+        }
+    )
+
+
+def _add_scans(folder: Path) -> dict:
+    """DICOM series come as from the DICOM module, with a database that knows their files."""
+    from BrainTumorSegLib import find_case, read_study
+
+    case, nodes = find_case(folder), {}
+    for sequence, scan in read_study(case).scans.items():
+        nodes[sequence] = slicer.util.addVolumeFromArray(scan.array, scan.ijk_to_ras, str(sequence))
+        if series := case.series.get(sequence):
+            nodes[sequence].SetAttribute("DICOM.instanceUIDs", " ".join(quote(str(file)) for file in series.files))
+            slicer.dicomDatabase = SimpleNamespace(fileForInstance=unquote)
+    return nodes
 
 
 def _paint_stroke(widget) -> None:
     """It has a radius of 4 mm, and says the opposite of the result."""
-    import numpy as np
-
-    from support import desktop, mrml
-
     review, corrections = widget.panel.review, widget.panel.corrections
     tissues, uncertain = review.labels.tissues, widget.logic.record(review.node).uncertain
     k, j, i = uncertain[0].voxel[::-1] if uncertain else np.argwhere(tissues.array)[0]
@@ -103,30 +110,8 @@ def _paint_stroke(widget) -> None:
     desktop.settle()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("case", metavar="CASE_DIR", type=Path)
-    parser.add_argument("--repeats", type=int, default=3, help="the median is given")
-    parser.add_argument("--method", default="cascade", help="for the command line and the Logic")
-    parser.add_argument("--step", choices=("load", "logic", "panel", "update"), help="time only this, in this process")
-    arguments = parser.parse_args()
-    case, repeats, method = arguments.case, arguments.repeats, arguments.method
-    if arguments.step:
-        print(_time_step(arguments.step, case, method))
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        command = cost(braintumorseg("segment", case, "--method", method, "-o", Path(folder, "labels.nii.gz")), repeats)
-    logic, first, update = (
-        logic_segment(case, repeats, method),
-        panel_segment(case, repeats),
-        panel_update(case, repeats),
-    )
-    print(f"loading the module: {module_load(repeats).seconds:.3f} s")
-    print(f"command line: {command.seconds:.2f} s")
-    print(f"Logic with its worker: {logic.seconds:.2f} s, {logic.seconds / command.seconds:.2f} of the command's")
-    print(f"first segmentation in the panel: {first.seconds:.2f} s")
-    print(f"update in the panel: {update.seconds:.2f} s, {update.seconds / first.seconds:.2f} of that")
-
-
 if __name__ == "__main__":
-    main()
+    mrml.start_slicer()
+    desktop.start_desktop(pytest.MonkeyPatch())
+    steps = {"load": time_load, "segment": time_segment, "panel": time_panel, "features": time_features}
+    steps[sys.argv[1]](Input(Path(sys.argv[2])))

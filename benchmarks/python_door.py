@@ -1,57 +1,66 @@
 """
-Time one feature as a script calls it, reading and writing included, once its modules are imported.
+Time the features as one script calls them, each with the imports that it is the first to need.
 
-  python benchmarks/python_door.py FEATURE FOLDER
+  python benchmarks/python_door.py prepare|evaluate|features FOLDER
 
-FEATURE is a method, or one of the jobs below. FOLDER is one of those of inputs.py, with the labels of `segment` in it.
+FOLDER is one of those of inputs.py, with the labels of `segment` in it. `prepare` and `evaluate` include the reading,
+as their peers do. Among the `features` only the follow-up reads scans; for the others that is a step of its own.
 """
 
 import sys
-import time
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
-from BrainTumorSegLib import load_study, save_labels, segment
-from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.corrections import refine
-from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.io.label_files import read_label_file
+import BrainTumorSegLib as library
+from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.measure.measurements import measure
-from BrainTumorSegLib.measure.scores import score
+from BrainTumorSegLib.measure.scores import Scores, score
 from BrainTumorSegLib.preprocess.preparation import prepare
 from BrainTumorSegLib.report.content import Report, Visit
 from BrainTumorSegLib.report.page import write_page
 from layout import Input
+from timing import print_seconds, seconds_of
 
 
-def tissues(files: Input, name: str = "labels") -> Volume:
-    return read_label_file(files.file(name)).tissues
+def evaluate(files: Input) -> Scores:
+    return score(*(library.read_labels(files.file(name)).tissues for name in ("labels", "truth")))
 
 
-def segment_with(method: str, files: Input) -> None:
-    save_labels(segment(load_study(files.scans), method), files.file("scratch"), overwrite=True)
+def time_features(files: Input) -> None:
+    case, labels, read = library.find_case(files.scans), library.read_labels(files.file("labels")), SimpleNamespace()
 
+    def report(name: str) -> None:
+        write_page(Report.of(Visit(labels.tissues, labels.regions, read.study)), files.output(name))
 
-def refine_labels(files: Input) -> None:
-    refined = refine(load_study(files.scans), tissues(files), read_volume(files.file("strokes")))
-    write_volume(refined, files.file("scratch"))
+    def follow_up() -> None:
+        del read.study
+        library.save_follow_up(library.follow_patient([files.scans, files.later]), files.output("follow-up"))
 
+    print_seconds(
+        {
+            "reading the scans": lambda: setattr(read, "study", library.read_study(case)),
+            "segment": lambda: library.segment(read.study),
+            "post-operative": lambda: library.segment(read.study, post_operative=True),
+            "refine": lambda: library.refine(read.study, labels, read_volume(files.file("strokes"))),
+            "measure": lambda: measure(labels.tissues),
+            "report": lambda: report("report.html"),
+            "PDF": lambda: report("report.pdf"),
+            "evaluate": lambda: evaluate(files),
+            "convert": lambda: library.save_labels(labels, files.output("labels.seg.nrrd")),
+            **{
+                kind.upper(): lambda kind=kind: library.save_dicom(labels, case, files.output(f"{kind}.dcm"), kind)
+                for kind in ("seg", "rtstruct", "sr")
+                if files.is_dicom
+            },
+            "follow-up": follow_up,
+        }
+    )
 
-def write_report(files: Input) -> None:
-    labels = read_label_file(files.file("labels"))
-    write_page(Report.of(Visit(labels.tissues, labels.regions, load_study(files.scans))), files.folder / "scratch.html")
-
-
-JOBS = {
-    "prepare": lambda files: prepare(load_study(files.scans)),
-    "refine": refine_labels,
-    "measure": lambda files: measure(tissues(files)),
-    "report": write_report,
-    "evaluate": lambda files: score(tissues(files), tissues(files, "truth")),
-}
 
 if __name__ == "__main__":
-    job = JOBS.get(sys.argv[1]) or partial(segment_with, sys.argv[1])
-    start = time.perf_counter()
-    job(Input(Path(sys.argv[2])))
-    print(time.perf_counter() - start)
+    job, given = sys.argv[1], Input(Path(sys.argv[2]))
+    if job == "features":
+        time_features(given)
+    else:
+        jobs = {"prepare": lambda: prepare(library.load_study(given.scans)), "evaluate": lambda: evaluate(given)}
+        print(seconds_of(jobs[job]))
