@@ -20,7 +20,7 @@ from BrainTumorSegLib.training.experiments import Setting, forests, run_experime
 from BrainTumorSegLib.training.folds import Folds
 from BrainTumorSegLib.training.training_set import TrainingSet
 from BrainTumorSegLib.training.voxel_table import VoxelTable, region_masks
-from support.tiny_cases import FlairLocator, taken_as_prepared, tiny_case, tiny_example, tiny_study, write_case
+from support.tiny_cases import FlairLocator, taken_as_prepared, tiny_case, tiny_study, write_case
 
 GRADES = ("high", "high", "high", "low", "low", "odd", "low")
 
@@ -43,8 +43,7 @@ def setting(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def few_trees(monkeypatch):
-    monkeypatch.setattr(usman, "TREES", 8)
-    monkeypatch.setattr(zhao, "TREES", 8)
+    monkeypatch.setitem(usman.FOREST, "n_estimators", 8)
     monkeypatch.setitem(zhao.FOREST, "n_estimators", 8)
 
 
@@ -148,16 +147,6 @@ def test_a_table_covers_the_true_boxes_and_is_drawn_once_for_each_seed(setting):
     assert len(calls) == 12
 
 
-def test_zhaos_scaling_is_min_max_after_smoothing():
-    brain, _ = tiny_example(0)
-    image = brain.images["t2"]
-    padded = np.pad(np.where(brain.mask, image, image.min()), 4, constant_values=image.min())
-    smooth = ndimage.gaussian_filter(padded, 1, truncate=3)
-    expected = ((smooth - smooth.min()) / np.ptp(smooth))[4:-4, 4:-4, 4:-4]
-    scaled = ndimage.gaussian_filter(zhao.min_max_scaled(image, brain.mask), 1, truncate=3, mode="constant")
-    np.testing.assert_allclose(scaled, expected, atol=1e-5)
-
-
 def test_each_paper_samples_in_its_own_way():
     tissues = np.repeat([0, 1, 2], [9000, 300, 9000])
     table = bare_table(tissues, np.zeros(len(tissues), int), np.array([8.0, 1, 2])[tissues])
@@ -233,18 +222,15 @@ def test_two_features_are_too_few(setting):
 
 def test_all_of_zhaos_groups_beat_the_smallest(setting):
     table = table_of("zhao-groups", setting)
-    assert list(table) == ["Gradient2D", "Gradient3D", "context-sensitive", "circular context-sensitive", "all"]
+    assert list(table) == [*zhao.GROUPS, "all but the circular", "all"]
     assert table["all"]["core Dice"] > table["context-sensitive"]["core Dice"] + 0.1
 
 
 @pytest.mark.parametrize("name", ["usman-departures", "zhao-departures"])
-def test_the_departures_end_above_the_locator_and_compare_like_with_like(setting, name, monkeypatch):
-    monkeypatch.setattr(forests, "_MOST_WHOLE_BRAINS", 3)
-    rows = rows_of(name, setting)
-    assert [row["cases"] for row in rows[:4]] == [6, 3, 3, 6]
-    *_, shipped, locator = rows
-    assert locator["recipe"] == "locator alone"
-    assert shipped["core Dice"] > locator["core Dice"] + 0.15
+def test_the_departures_end_above_the_locator_and_start_above_its_regions(setting, name):
+    table = table_of(name, setting)
+    assert table["paper, the locator's regions"]["whole Dice"] > table["all of the locator's regions"]["whole Dice"]
+    assert table["+ pooling with the locator"]["core Dice"] > table["locator alone"]["core Dice"] + 0.15
 
 
 @pytest.mark.parametrize("name", ["usman-trees", "zhao-groups"])

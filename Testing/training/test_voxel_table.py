@@ -53,6 +53,12 @@ def test_the_estimated_dice_is_near_that_of_all_voxels(cases):
             assert estimate == pytest.approx(exact, abs=0.04)
 
 
+def test_an_unbalanced_table_holds_the_tissues_in_their_true_shares(cases):
+    table = draw_table(cases, source, seed=0, progress=silent, balanced=False)
+    true = np.bincount(np.concatenate([case.tissues()[case.brain().mask] for case in cases]))
+    assert np.bincount(table.tissues) / len(table.tissues) == pytest.approx(true / true.sum(), abs=0.01)
+
+
 def test_a_tumour_that_was_not_drawn_from_counts_as_missed(cases):
     table = draw_table(cases, lambda case: None if case is cases[1] else source(case), seed=0, progress=silent)
     assert table.dice(voxel_table.region_masks(table.tissues)) == pytest.approx(np.array([[1] * 3, [0] * 3, [1] * 3]))
@@ -82,6 +88,8 @@ def test_with_its_priors_back_the_forest_gives_bayes_answer():
     answer = forest.probabilities(np.array([[0], [1]], np.float32))
     expected = np.array([0.3 * 0.2 / (0.3 * 0.2 + 0.7 * 0.9), 0.3 * 0.8 / (0.3 * 0.8 + 0.7 * 0.1)])
     np.testing.assert_allclose(answer, [1 - expected, [0, 0], [0, 0], expected, [0, 0]], atol=0.015)
+    as_drawn = table.fit_forest(seed=0, with_priors=False, n_estimators=5).probabilities(np.array([[0], [1]]))
+    np.testing.assert_allclose(as_drawn[Tissue.ENHANCING], [0.2 / (0.2 + 0.9), 0.8 / (0.8 + 0.1)], atol=0.015)
 
 
 def test_the_regions_add_up_their_tissues():

@@ -1,4 +1,4 @@
-"""Class-balanced voxels from many cases, with their features: what the forests learn from and are compared on."""
+"""Voxels drawn from many cases, with their features: what the forests learn from and are compared on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from ..core.progress import Progress
 from ..core.threads import across_cases
 from ..methods.classifiers.forest import Forest, fit_forest
 from ..methods.features.points import Points, feature_matrix
-from ..methods.locator import Located
+from ..methods.locator import Located, Locator
 from ..methods.voxelwise import Extractor, TissueForest, locator_features, region_probabilities
 from .examples import LabelledCase
 from .sampling import class_balanced
@@ -67,17 +67,22 @@ class VoxelTable:
         total = self.sizes(predicted) + self.true_sizes
         return np.divide(2 * overlap, total, out=np.ones_like(total), where=total > 0).clip(max=1)
 
-    def fit_forest(self, *, seed: int, **settings: Any) -> TissueForest:
-        """`settings` go to scikit-learn. In the tissues' priors, every case counts alike."""
+    def fit_forest(self, *, seed: int, with_priors: bool = True, **settings: Any) -> TissueForest:
+        """`settings` go to scikit-learn. The priors put the tissues' true shares back, every case counting alike."""
         estimator = fit_forest(self.samples, self.tissues, seed=seed, **settings)
         shares = self.stands_for / np.bincount(self.cases, self.stands_for)[self.cases]
         true, drawn = np.bincount(self.tissues, shares), np.bincount(self.tissues)
         priors = (true / true.sum() * drawn.sum() / np.maximum(drawn, 1)).astype(np.float32)
+        priors = priors if with_priors else np.ones_like(priors)
         return TissueForest(Forest.from_sklearn(estimator), estimator.classes_, priors[estimator.classes_])
 
     def predicted_by(self, forest: TissueForest) -> np.ndarray:
         """(3, voxels): the regions' probabilities."""
         return region_probabilities(forest.probabilities(self.samples))
+
+    def voted_by(self, forest: TissueForest) -> np.ndarray:
+        """(3, voxels): the regions of each voxel's likeliest tissue, as the papers decide."""
+        return region_masks(forest.probabilities(self.samples).argmax(axis=0))
 
 
 def region_masks(tissues: np.ndarray) -> np.ndarray:
@@ -93,7 +98,15 @@ def suspect_voxels(located: Located, extractor: Callable[[Located], Extractor]) 
     return Points.of(located.suspect(), located.box), lambda points: extract(points) | locator_features(located, points)
 
 
-def draw_table(cases: Sequence[LabelledCase], source: VoxelSource, *, seed: int, progress: Progress) -> VoxelTable:
+def in_suspect_regions(locator: Locator, extractor: Callable[[Located], Extractor]) -> VoxelSource:
+    """`suspect_voxels` of the cases that the locator was fitted to."""
+    return lambda case: suspect_voxels(locator.locate(case.brain(), case.name), extractor)
+
+
+def draw_table(
+    cases: Sequence[LabelledCase], source: VoxelSource, *, seed: int, progress: Progress, balanced: bool = True
+) -> VoxelTable:
+    """Equally many voxels of each case, and if `balanced` of each of its tissues, as far as it has them."""
     count = min(SAMPLES_A_CASE, MOST_SAMPLES // len(cases))
     true_sizes = np.zeros((len(cases), len(ALL_REGIONS)))
 
@@ -104,7 +117,9 @@ def draw_table(cases: Sequence[LabelledCase], source: VoxelSource, *, seed: int,
             return sizes, None
         points, extract = voxels
         tissues = points.pick(truth[points.box])
-        chosen = class_balanced(tissues, count, np.random.default_rng([seed, number]))
+        chosen = class_balanced(
+            tissues if balanced else np.zeros_like(tissues), count, np.random.default_rng([seed, number])
+        )
         available, drawn = (np.bincount(values, minlength=len(Tissue)) for values in (tissues, tissues[chosen]))
         features = extract(points[chosen])
         stands_for = (available / np.maximum(drawn, 1))[tissues[chosen]]

@@ -36,6 +36,16 @@ def test_the_features_equal_the_plain_ones_in_any_box(scans_and_features, seed, 
         np.testing.assert_allclose(values, plain[name][mask], atol=1e-5, err_msg=name)
 
 
+def test_the_hybrids_features_are_the_plain_ones_and_cost_no_others(scans_and_features, monkeypatch):
+    for costly in ("wavelet_texture", "_cube_extremes", "_medians"):
+        monkeypatch.delattr(features, costly)
+    scans, plain = scans_and_features
+    fast = features.usman_features(scans, Points.of(np.ones(scans["t1"].shape, bool)), features.HYBRID_NAMES)
+    assert len(fast) == 4 + 3 + 16
+    for name, values in fast.items():
+        np.testing.assert_allclose(values, plain[name].ravel(), atol=1e-5, err_msg=name)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_histogram_matching_interpolates_between_landmarks_and_goes_straight_on_beyond(seed):
     rng = np.random.default_rng(seed)

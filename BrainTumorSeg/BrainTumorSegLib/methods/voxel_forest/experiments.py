@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from ...core.brain import Brain
 from ...core.errors import InputError
-from ...core.separable import blur
 from ...training.experiments import Finding, Setting, bar_chart
 from ...training.experiments.forests import DICE_COLUMNS, ForestPaper, Variants
 from ...training.sampling import class_balanced
 from ...training.voxel_table import VoxelTable
-from ..voxelwise import Extractor
-from .features import GROUPS, INTENSITIES, NAMES, SMOOTHING_MM, zhao_features
-from .training import FEATURE_COUNTS, FOREST, extractor, ranked
+from ..voxelwise import LOCATOR_FEATURES
+from .features import GROUPS, HYBRID_NAMES, INTENSITIES, NAMES, extractor
+from .training import FEATURE_COUNTS, FOREST, ranked
 
-TREES = 100
 KEPT = 22  # the number of features that the paper found best
 _RANKED_SCORES = ("Dice", "sensitivity", "specificity")
 
@@ -45,8 +42,9 @@ def counts(setting: Setting) -> Finding:
 
 
 def groups(setting: Setting) -> Finding:
-    """Table 4."""
-    return _paper(setting).compare_features(GROUPS | {"all": NAMES})
+    """Table 4, and whether the circular features add anything to the others."""
+    others = tuple(name for name in NAMES if name not in GROUPS["circular context-sensitive"])
+    return _paper(setting).compare_features(GROUPS | {"all but the circular": others, "all": NAMES})
 
 
 def grades(setting: Setting) -> Finding:
@@ -57,13 +55,14 @@ def grades(setting: Setting) -> Finding:
 
 
 def departures(setting: Setting) -> Finding:
-    return _paper(setting).departures(extractor, {"robust scaling": (), "the four intensities": INTENSITIES}, FOREST)
-
-
-def min_max_scaled(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Such that the smoothed image runs from 0 to 1. The background is as dark as the brain's darkest voxel."""
-    raised = (image - image.min()) * mask
-    return raised / blur(raised, SMOOTHING_MM).max()
+    every = NAMES + INTENSITIES
+    steps = {
+        "+ robust scaling, and priors": NAMES,
+        "+ the four intensities": every,
+        "+ the locator's probabilities": every + LOCATOR_FEATURES,
+        "without gradients and circular features": HYBRID_NAMES + LOCATOR_FEATURES,
+    }
+    return _paper(setting).departures(lambda located: extractor(located.brain, every, as_published=False), steps)
 
 
 def equal_classes(table: VoxelTable, most: int, seed: int) -> VoxelTable:
@@ -73,8 +72,5 @@ def equal_classes(table: VoxelTable, most: int, seed: int) -> VoxelTable:
 
 
 def _paper(setting: Setting) -> ForestPaper:
-    def as_published(brain: Brain) -> Extractor:
-        scans = {sequence: min_max_scaled(image, brain.mask) for sequence, image in brain.images.items()}
-        return partial(zhao_features, scans, wanted=NAMES)
-
-    return ForestPaper(setting, "zhao", as_published, TREES, equal_classes, lambda drawn: ranked(drawn)[:KEPT])
+    as_published, trees = partial(extractor, wanted=NAMES, as_published=True), int(FOREST["n_estimators"])
+    return ForestPaper(setting, "zhao-rays", as_published, trees, equal_classes, lambda drawn: ranked(drawn)[:KEPT])

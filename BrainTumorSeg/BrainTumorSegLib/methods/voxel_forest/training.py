@@ -1,45 +1,40 @@
-"""Training the voxel forest: features are ranked by mRMR, and their number is chosen by cross-validation."""
+"""Training the voxel forest: as published, mRMR ranks the features and cross-validation chooses how many."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from ...core.progress import Progress
 from ...training.examples import LabelledCase
-from ...training.voxel_table import VoxelTable, draw_table, suspect_voxels
-from ..locator import Located, Locator
+from ...training.voxel_table import VoxelTable, draw_table, in_suspect_regions
+from ..locator import Locator
 from ..model_file import Fitted
-from ..voxelwise import LOCATOR_FEATURES, Extractor
-from .features import INTENSITIES, NAMES, zhao_features
+from ..voxelwise import LOCATOR_FEATURES
+from .features import HYBRID_NAMES, NAMES, extractor
 
-FOREST = {"n_estimators": 100, "min_samples_leaf": 8, "max_samples": 0.2}
+FOREST = {"n_estimators": 100, "min_samples_leaf": 16, "max_samples": 0.2}
 FEATURE_COUNTS = range(len(NAMES), 0, -5)
 BINS = 16
 
 # The counts are compared with small forests on part of the voxels, or that would take thirty times the fit itself.
 _TRIAL_FOREST = {"n_estimators": 10, "min_samples_leaf": 3, "max_samples": 0.3}
-_TRIAL_VOXELS = 50_000
+_TRIAL_VOXELS = 30_000
 _TRIAL_FOLDS = 5
 
 
-def fit(cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress) -> Fitted:
-    table = draw_table(
-        cases,
-        lambda case: suspect_voxels(locator.locate(case.brain(), case.name), extractor),
-        seed=seed,
-        progress=progress,
-    )
-    ranking = ranked(table)
-    count = _best_count(table.thinned(_TRIAL_VOXELS), ranking, seed, progress)
-    table = table.columns(ranking[:count] + INTENSITIES + LOCATOR_FEATURES)
+def fit(
+    cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress, as_published: bool = False
+) -> Fitted:
+    """Both forms learn from balanced tissues. Only the hybrid puts their true shares back."""
+    names = NAMES if as_published else HYBRID_NAMES + LOCATOR_FEATURES
+    source = in_suspect_regions(locator, lambda located: extractor(located.brain, names, as_published=as_published))
+    table = draw_table(cases, source, seed=seed, progress=progress)
+    if as_published:
+        ranking = ranked(table)
+        names = ranking[: _best_count(table.thinned(_TRIAL_VOXELS), ranking, seed, progress)]
     progress("Growing the forest", 0)
-    forest = table.fit_forest(seed=seed, **FOREST)
-    return Fitted(forest.to_arrays(), table.names, FOREST | {"ranking": ranking, "kept": count})
-
-
-def extractor(located: Located) -> Extractor:
-    return partial(zhao_features, located.brain.images)
+    forest = table.columns(names).fit_forest(seed=seed, with_priors=not as_published, **FOREST)
+    return Fitted(forest.to_arrays(), names, FOREST | {"as_published": as_published, "in_turns": True})
 
 
 def ranked(table: VoxelTable) -> tuple[str, ...]:
@@ -85,8 +80,8 @@ def cross_validated_dice(table: VoxelTable, folds: np.ndarray, seed: int) -> flo
     """The mean over cases and regions. `folds` holds each voxel's."""
     predicted = np.empty((3, len(folds)), bool)
     for fold in np.unique(folds):
-        forest = table.rows(folds != fold).fit_forest(seed=seed, **_TRIAL_FOREST)
-        predicted[:, folds == fold] = table.rows(folds == fold).predicted_by(forest) > 0.5
+        forest = table.rows(folds != fold).fit_forest(seed=seed, with_priors=False, **_TRIAL_FOREST)
+        predicted[:, folds == fold] = table.rows(folds == fold).voted_by(forest)
     return float(table.dice(predicted).mean())
 
 
@@ -96,6 +91,6 @@ def _best_count(table: VoxelTable, ranking: tuple[str, ...], seed: int, progress
         return len(ranking)
     scores = {}
     for count in FEATURE_COUNTS:
-        scores[count] = cross_validated_dice(table.columns(ranking[:count] + INTENSITIES), folds, seed)
+        scores[count] = cross_validated_dice(table.columns(ranking[:count]), folds, seed)
         progress("Choosing the number of features", len(scores) / len(FEATURE_COUNTS))
     return max(reversed(scores), key=scores.__getitem__)

@@ -10,7 +10,9 @@ from .features import extractor
 
 def predict_located(brain: Brain, located: Located, fitted: Fitted) -> Prediction:
     forest = TissueForest.from_arrays(part(fitted.arrays, "forest"))
-    return classify(located, extractor(fitted.arrays["reference"], located), forest, fitted.features)
+    left_out = None if fitted.settings.get("as_published") else located
+    extract = extractor(brain, fitted.arrays["reference"], fitted.features, left_out)
+    return classify(located, extract, forest, fitted)
 
 
 predict = after_locator(predict_located)

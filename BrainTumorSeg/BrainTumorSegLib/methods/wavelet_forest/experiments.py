@@ -11,18 +11,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from ...core.brain import Brain
 from ...core.errors import InputError
 from ...training.experiments import Finding, ResultRow, Setting, bar_chart
 from ...training.experiments.forests import DICE_COLUMNS, ForestPaper, Variants, check_sequences
 from ...training.sampling import by_interest
 from ...training.voxel_table import VoxelTable, region_masks
 from ..classifiers.forest import fit_forest
-from ..voxelwise import Extractor
-from .features import GROUPS, extractor, landmarks, matched_scans, usman_features
+from ..voxelwise import LOCATOR_FEATURES
+from .features import GROUPS, HYBRID_NAMES, NAMES, extractor, landmarks
 from .training import FOREST
 
-TREES = 25
 TREE_COUNTS = (1, 2, 3, *range(5, 50, 5), *range(50, 101, 10))
 _WEAK_DEPTH = 3  # a stump cannot tell four tissues apart, and boosting it stops at once
 
@@ -37,7 +35,7 @@ def trees(setting: Setting) -> Finding:
 
     def draw(axes: Any) -> None:
         axes.plot(range(1, len(errors) + 1), errors)
-        axes.axvline(TREES, color="grey", linestyle=":", label="the paper's choice")
+        axes.axvline(FOREST["n_estimators"], color="grey", linestyle=":", label="the paper's choice")
         axes.set(xlabel="trees", ylabel="out-of-bag error", ylim=(0, None))
         axes.legend()
 
@@ -60,8 +58,8 @@ def classifiers(setting: Setting) -> Finding:
     paper, weak = _paper(setting), DecisionTreeClassifier(max_depth=_WEAK_DEPTH)
     others = {
         "kNN": make_pipeline(StandardScaler(), KNeighborsClassifier()),
-        "AdaBoost": AdaBoostClassifier(weak, n_estimators=TREES, random_state=setting.seed),
-        "RUSBoost": RUSBoostClassifier(weak, n_estimators=TREES, random_state=setting.seed),
+        "AdaBoost": AdaBoostClassifier(weak, n_estimators=paper.trees, random_state=setting.seed),
+        "RUSBoost": RUSBoostClassifier(weak, n_estimators=paper.trees, random_state=setting.seed),
     }
 
     def learn(training: VoxelTable, testing: VoxelTable) -> Variants:
@@ -81,8 +79,13 @@ def leave_one_out(setting: Setting) -> Finding:
 
 
 def departures(setting: Setting) -> Finding:
-    paper = _paper(setting)
-    return paper.departures(partial(extractor, _reference(setting)), {"matching on healthy tissue": ()}, FOREST)
+    reference = _reference(setting)
+    steps = {
+        "+ matching on unsuspected tissue, and priors": NAMES,
+        "+ the locator's probabilities": NAMES + LOCATOR_FEATURES,
+        "without wavelets, ranges and medians": HYBRID_NAMES + LOCATOR_FEATURES,
+    }
+    return _paper(setting).departures(lambda located: extractor(located.brain, reference, NAMES, located), steps)
 
 
 def in_true_shares(table: VoxelTable, count: int, seed: int) -> VoxelTable:
@@ -110,9 +113,7 @@ def _reference(setting: Setting) -> np.ndarray:
 
 
 def _paper(setting: Setting) -> ForestPaper:
-    reference = _reference(setting)
-
-    def as_published(brain: Brain) -> Extractor:
-        return partial(usman_features, matched_scans(brain, brain.mask, reference))
-
-    return ForestPaper(setting, "usman", as_published, TREES, in_true_shares, lambda drawn: drawn.names)
+    as_published = partial(extractor, reference=_reference(setting), wanted=NAMES)
+    return ForestPaper(
+        setting, "usman", as_published, FOREST["n_estimators"], in_true_shares, lambda drawn: drawn.names
+    )

@@ -1,6 +1,6 @@
 """The 75 features of the wavelet forest, and the histogram matching that comes before them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache, partial
 from itertools import product
 
@@ -34,12 +34,18 @@ GROUPS = {
     "wavelet": tuple(f"{image} {subband}{level}" for image in _TEXTURED for level in LEVELS for subband in SUBBANDS),
 }
 NAMES = tuple(name for group in GROUPS.values() for name in group)
+HYBRID_NAMES = (*GROUPS["intensity"], *GROUPS["difference"], *(name for name in NAMES if " mean " in name))
+"""Beside the locator's probabilities, the others add nothing but time."""
 
 
-def extractor(reference: np.ndarray, located: Located) -> Extractor:
-    """Histograms are matched on unsuspected tissue, or a large tumour would be matched away."""
-    unsuspected = (located.suspicion < 1).repeat(VOXEL_MM, 0).repeat(VOXEL_MM, 1).repeat(VOXEL_MM, 2)
-    return partial(usman_features, matched_scans(located.brain, unsuspected, reference))
+def extractor(
+    brain: Brain, reference: np.ndarray, wanted: Collection[str], located: Located | None = None
+) -> Extractor:
+    """The paper matches the whole brain's histogram, which a large tumour shifts. What is `located` is left out."""
+    healthy = brain.mask
+    if located:
+        healthy = (located.suspicion < 1).repeat(VOXEL_MM, 0).repeat(VOXEL_MM, 1).repeat(VOXEL_MM, 2)
+    return partial(usman_features, matched_scans(brain, healthy, reference), wanted=wanted)
 
 
 def landmarks(brain: Brain, healthy: np.ndarray) -> np.ndarray:
@@ -61,8 +67,11 @@ def matched_scans(brain: Brain, healthy: np.ndarray, reference: np.ndarray) -> d
     return dict(zip(ALL_SEQUENCES, in_threads(matched, range(len(ALL_SEQUENCES))), strict=True))
 
 
-def usman_features(scans: Mapping[MriSequence, np.ndarray], points: Points) -> Features:
-    """Of scans at 1 mm, in the order of `NAMES`. Beyond the grid they count as zero."""
+def usman_features(
+    scans: Mapping[MriSequence, np.ndarray], points: Points, wanted: Collection[str] = NAMES
+) -> Features:
+    """Those that are `wanted`, in that order, of scans at 1 mm. Beyond the grid the scans count as zero."""
+    textured = {name.split()[0] for name in wanted if name in GROUPS["wavelet"]}
 
     def of_image(name: str) -> Features:
         if name in _DIFFERENCES:
@@ -70,13 +79,13 @@ def usman_features(scans: Mapping[MriSequence, np.ndarray], points: Points) -> F
             image, features = scans[first] - scans[second], {}
         else:
             image = scans[MriSequence(name)]
-            features = neighbourhood(name, image, points)
+            features = neighbourhood(name, image, points, wanted)
         features[name] = points.pick(image[points.box])
-        return features | wavelet_texture(name, image, points) if name in _TEXTURED else features
+        return features | wavelet_texture(name, image, points) if name in textured else features
 
     slowest_first = dict.fromkeys((*_TEXTURED, *GROUPS["intensity"]))
     features = {name: values for part in in_threads(of_image, slowest_first) for name, values in part.items()}
-    return {name: features[name] for name in NAMES}
+    return {name: features[name] for name in wanted if name in features}
 
 
 def wavelet_texture(name: str, image: np.ndarray, points: Points) -> Features:
@@ -115,14 +124,19 @@ def _projections(length: int) -> np.ndarray:
     return np.array([[coarse + detail_2, detail_1], [coarse, detail_2]], np.float32)
 
 
-def neighbourhood(name: str, image: np.ndarray, points: Points) -> Features:
-    """Mean, range and median of the cubes around each point."""
-    means = [points.pick(separable.cube_mean(image, size, points.box)) for size in SIZES]
-    padded = boxes.padded(image, points.box, SIZES[-1] // 2)
-    highest, lowest = (_cube_extremes(padded, points, extreme) for extreme in (np.maximum, np.minimum))
-    ranges = [high - low for high, low in zip(highest, lowest, strict=True)]
-    names = [f"{name} {statistic}" for statistic in _STATISTICS]
-    return dict(zip(names, [*means, *ranges, _medians(image, points)], strict=True))
+def neighbourhood(name: str, image: np.ndarray, points: Points, wanted: Collection[str]) -> Features:
+    """The means of the cubes around each point, and their ranges and median if `wanted`."""
+    features: Features = {
+        f"{name} mean {size}": points.pick(separable.cube_mean(image, size, points.box)) for size in SIZES
+    }
+    ranges = [f"{name} range {size}" for size in SIZES]
+    if any(each in wanted for each in ranges):
+        padded = boxes.padded(image, points.box, SIZES[-1] // 2)
+        highest, lowest = (_cube_extremes(padded, points, extreme) for extreme in (np.maximum, np.minimum))
+        features |= {each: high - low for each, high, low in zip(ranges, highest, lowest, strict=True)}
+    if (median := f"{name} median 3") in wanted:
+        features[median] = _medians(image, points)
+    return features
 
 
 def _cube_extremes(padded: np.ndarray, points: Points, extreme: np.ufunc) -> list[np.ndarray]:

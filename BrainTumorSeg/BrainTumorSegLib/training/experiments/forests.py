@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,6 @@ Learn = Callable[[VoxelTable, VoxelTable], Variants]
 DICE_COLUMNS = tuple(f"{region} Dice" for region in ALL_REGIONS)
 
 _SCORED_A_CASE = 1000
-_MOST_WHOLE_BRAINS = 24  # their features take ten times as long as a box's
 _PAPER = "paper: "
 
 
@@ -69,12 +67,11 @@ class VoxelOutcome:
 
 
 def cross_validate(
-    setting: Setting, table: VoxelTable, learn: Learn, folds: Sequence[object] = (), testing: VoxelTable | None = None
+    setting: Setting, table: VoxelTable, learn: Learn, folds: Sequence[object] = ()
 ) -> dict[str, VoxelOutcome]:
-    """Each variant's outcome on `testing`, or else on the table. `folds` holds each case's, if not the setting's."""
+    """Each variant's outcome on the table. `folds` holds each case's, if not the setting's."""
     fold_of = np.array(folds or [row["fold"] for row in setting.folds.rows])
-    scored = testing or table
-    scored = scored.thinned(_SCORED_A_CASE * len(np.unique(scored.cases)))
+    scored = table.thinned(_SCORED_A_CASE * len(np.unique(table.cases)))
     predicted: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(ALL_REGIONS), len(scored.cases)), bool))
     tested = np.unique(fold_of[scored.cases])
     for done, fold in enumerate(tested):
@@ -153,43 +150,27 @@ class ForestPaper:
             rows.append(row)
         return rows
 
-    def departures(
-        self, shipped: Callable[[Located], Extractor], steps: Mapping[str, Sequence[str]], forest: Mapping[str, Any]
-    ) -> Finding:
-        """From the paper to the `shipped` features and `forest`. `steps` names each change and the features it adds."""
+    def departures(self, hybrid: Callable[[Located], Extractor], steps: Mapping[str, Sequence[str]]) -> Finding:
+        """From the paper to the hybrid. `steps` names each change, and which of the `hybrid` features it leaves."""
         setting, in_boxes = self.setting, self.in_true_boxes()
-        every = with_tumour(in_boxes)
-        some = every[:: -(-len(every) // _MOST_WHOLE_BRAINS)]
-        by_paper, by_shipped = self.in_located_regions(shipped)
+        by_paper, by_hybrid = self.in_located_regions(hybrid)
 
-        def predict(training: VoxelTable, testing: VoxelTable, names: Sequence[str], **settings: Any) -> np.ndarray:
-            settings = {"n_estimators": self.trees, "seed": setting.seed} | settings
-            fitted = training.thinned(setting.voxels).columns(names).fit_forest(**settings)
-            return testing.columns(names).predicted_by(fitted)
+        def learn(training: VoxelTable, testing: VoxelTable) -> Variants:
+            found, drawn = {}, training.thinned(setting.voxels)
+            for step, names in steps.items():
+                forest = drawn.columns(names).fit_forest(seed=setting.seed, n_estimators=self.trees)
+                found[step] = own = testing.columns(names).predicted_by(forest)
+            locators = testing.columns(LOCATOR_FEATURES).samples.T
+            found |= {"+ pooling with the locator": own + LOCATOR_SHARE * (locators - own), "locator alone": locators}
+            return {name: probabilities > 0.5 for name, probabilities in found.items()}
 
-        def with_priors(training: VoxelTable, testing: VoxelTable) -> Variants:
-            names = self.select(self.drawn_from(training))
-            return {"+ balanced classes, priors put back": predict(training, testing, names) > 0.5}
-
-        def as_shipped(training: VoxelTable, testing: VoxelTable) -> Variants:
-            names, found = list(self.select(self.drawn_from(training.columns(by_paper.names)))), {}
-            for step, added in {**steps, "the locator's probabilities": LOCATOR_FEATURES}.items():
-                names += added
-                found[f"+ {step}"] = predict(training, testing, names)
-            own, locators = predict(training, testing, names, **forest), testing.columns(LOCATOR_FEATURES).samples.T
-            found |= {"+ smaller trees": own, "+ pooling with the locator": own + LOCATOR_SHARE * (locators - own)}
-            return {name: probabilities > 0.5 for name, probabilities in (found | {"locator alone": locators}).items()}
-
-        located = "+ the locator's regions", self._as_published(by_paper)
-        later = cross_validate(setting, by_paper, with_priors) | cross_validate(setting, by_shipped, as_shipped)
-        outcomes = [
-            ("paper, true box", self._as_published(in_boxes), every),
-            ("paper, whole brain", self._as_published(in_boxes, testing=self.in_whole_brains(some)), some),
-            *[(*located, some)] * (some != every),
-            *((*step, every) for step in (located, *later.items())),
-        ]
-        rows: list[ResultRow] = [{"recipe": name, "cases": len(at), **each.dice(at)} for name, each, at in outcomes]
-        return bar_chart(rows, ["recipe", "cases"], DICE_COLUMNS)
+        outcomes = {
+            "paper, true box": self._as_published(in_boxes),
+            "all of the locator's regions": VoxelOutcome(by_paper, np.ones((3, len(by_paper.cases)), bool)),
+            "paper, the locator's regions": self._as_published(by_paper),
+        } | cross_validate(setting, by_hybrid, learn)
+        rows: list[ResultRow] = [{"recipe": name} | each.dice(with_tumour(in_boxes)) for name, each in outcomes.items()]
+        return bar_chart(rows, ["recipe"], DICE_COLUMNS)
 
     def in_true_boxes(self) -> VoxelTable:
         """The papers' protocol: the brain within the box around each true tumour."""
@@ -200,19 +181,11 @@ class ForestPaper:
 
         return self._kept("boxes", None, lambda: source)
 
-    def in_whole_brains(self, numbers: Sequence[int]) -> VoxelTable:
-        names = sorted(self.setting.data.cases[number].name for number in numbers)
-
-        def source(case: LabelledCase) -> tuple[Points, Extractor] | None:
-            return (Points.of((brain := case.brain()).mask), self.extractor(brain)) if case.name in names else None
-
-        return self._kept("brains", names, lambda: source)
-
-    def in_located_regions(self, shipped: Callable[[Located], Extractor]) -> tuple[VoxelTable, VoxelTable]:
-        """The same voxels with the paper's features and the shipped ones. No locator has seen the case it locates."""
+    def in_located_regions(self, hybrid: Callable[[Located], Extractor]) -> tuple[VoxelTable, VoxelTable]:
+        """The same voxels with the paper's features and the hybrid's. No locator has seen the case it locates."""
 
         def both(located: Located) -> Extractor:
-            first, second = self.extractor(located.brain), shipped(located)
+            first, second = self.extractor(located.brain), hybrid(located)
             return lambda points: {_PAPER + name: values for name, values in first(points).items()} | second(points)
 
         def make_source() -> VoxelSource:
@@ -225,10 +198,8 @@ class ForestPaper:
         paper = replace(table.columns(marked), names=tuple(name.removeprefix(_PAPER) for name in marked))
         return paper, table.columns(table.names[len(marked) :])
 
-    def _as_published(
-        self, table: VoxelTable, folds: Sequence[object] = (), testing: VoxelTable | None = None
-    ) -> VoxelOutcome:
-        return cross_validate(self.setting, table, lambda *tables: {"": self.classify(*tables)}, folds, testing)[""]
+    def _as_published(self, table: VoxelTable, folds: Sequence[object] = ()) -> VoxelOutcome:
+        return cross_validate(self.setting, table, lambda *tables: {"": self.classify(*tables)}, folds)[""]
 
     def _kept(self, place: str, key: object, make_source: Callable[[], VoxelSource]) -> VoxelTable:
         check_sequences(self.setting)
