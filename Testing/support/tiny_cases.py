@@ -87,7 +87,7 @@ def brief_training(views=4):
         for module in (stage_training, cascade_training):
             patch.setattr(module, "fit_stages", fit_briefly)
         patch.setattr(voxel_table, "SAMPLES_A_CASE", 600)
-        patch.setitem(voxel_forest.FOREST, "n_estimators", 10)
+        patch.setattr(voxel_forest, "FOREST", voxel_forest.FOREST | {"n_estimators": 28, "max_samples": 0.8})
         patch.setattr(voxel_forest, "FEATURE_COUNTS", (62, 12))
         yield
 

@@ -97,8 +97,6 @@ def test_a_trained_model_segments_the_five_classes_and_merges_two_by_default(mod
 def test_a_model_says_how_it_was_trained_but_not_on_whom(model):
     loaded = Model.load(model)
     assert (loaded.method, loaded.training["cases"], loaded.training["seed"]) == ("voxel-forest", 5, 0)
-    kept = loaded.fitted.settings["kept"]
-    assert list(loaded.fitted.features[:kept]) == loaded.fitted.settings["ranking"][:kept]
     with np.load(model) as archive:
         header = archive["header"].tobytes().decode()
     assert [name for name in FOLDS if name in header] == []

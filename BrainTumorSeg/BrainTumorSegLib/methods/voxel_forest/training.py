@@ -12,7 +12,7 @@ from ..model_file import Fitted
 from ..voxelwise import LOCATOR_FEATURES
 from .features import HYBRID_NAMES, NAMES, extractor
 
-FOREST = {"n_estimators": 100, "min_samples_leaf": 16, "max_samples": 0.2}
+FOREST = {"n_estimators": 100, "min_samples_leaf": 8, "max_samples": 0.2, "max_leaf_nodes": 1500}
 FEATURE_COUNTS = range(len(NAMES), 0, -5)
 BINS = 16
 
