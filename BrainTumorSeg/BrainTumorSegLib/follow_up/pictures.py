@@ -1,5 +1,6 @@
 """A follow-up's curves, and one slice at every visit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,26 +22,30 @@ _ROW_PIXELS = 1700
 
 
 def curves(followed: FollowUp, region: Region) -> Figure:
-    """The volume and the targets' sum of products over time, with the thresholds that hold for the last visit."""
+    """The `size_charts` side by side."""
+    sheet = Image.new("RGB", (2 * _CHART[0], _CHART[1]), "white")
+    for column, chart in enumerate(size_charts(followed, region)):
+        sheet.paste(chart, (column * _CHART[0], 0))
+    has_thresholds = followed.assessment(-1, region).nadir is not None
+    return Figure(sheet, "Thresholds: growth from the nadir in orange, and shrinkage in grey." * has_thresholds)
+
+
+def size_charts(followed: FollowUp, region: Region) -> Iterator[Image.Image]:
+    """The volume over time, and any targets' sum of products, with the thresholds that hold for the last visit."""
     numbers = range(1, len(followed.visits) + 1)
     x = [day / MONTH_DAYS for day in followed.days] if followed.days else list(map(float, numbers))
     x_title = "Months since the first visit" if followed.days else "Visit"
-    nadir, sheet = followed.assessment(-1, region).nadir, Image.new("RGB", (2 * _CHART[0], _CHART[1]), "white")
-    sizes = (
-        (f"{region.display_name.capitalize()}, mL", followed.volumes_ml(region), VOLUME_THRESHOLDS[region]),
-        ("Targets' sum of products, square mm", followed.products_mm2(region), PRODUCT_THRESHOLDS[region]),
-    )
-    for column, (title, values, (growth, shrinkage, *_)) in enumerate(sizes):
-        if column and not any(values):  # the baseline has no target
-            break
+    nadir = followed.assessment(-1, region).nadir
+    sizes = [(f"{region.display_name.capitalize()}, mL", followed.volumes_ml(region), VOLUME_THRESHOLDS[region])]
+    if any(products := followed.products_mm2(region)):
+        sizes.append(("Targets' sum of products, square mm", products, PRODUCT_THRESHOLDS[region]))
+    for title, values, (growth, shrinkage, *_) in sizes:
         lines = []
         for index, percent, ink in ((nadir, growth, ORANGE), (followed.baseline, shrinkage, GREY)):
             if nadir is not None and index is not None and values[index]:
                 level = values[index] * (1 + percent / 100)
                 lines.append(Curve((x[index], x[-1]), (level, level), ink, is_guide=True))
-        lines.append(Curve(x, values, BLUE, list(map(str, numbers))))
-        sheet.paste(line_chart(lines, title, x_title, _CHART), (column * _CHART[0], 0))
-    return Figure(sheet, "" if nadir is None else "Thresholds: growth from the nadir in orange, and shrinkage in grey.")
+        yield line_chart([*lines, Curve(x, values, BLUE, list(map(str, numbers)))], title, x_title, _CHART)
 
 
 def same_slice(followed: FollowUp, region: Region, track: LesionTrack | None = None) -> Figure:

@@ -141,6 +141,11 @@ class Measurements:
         return next(iter(self.lesions_by_region))
 
     @property
+    def all_lesions(self) -> list[Lesion]:
+        """Of every region, one region after the other."""
+        return [lesion for lesions in self.lesions_by_region.values() for lesion in lesions]
+
+    @property
     def lesions(self) -> tuple[Lesion, ...]:
         return self.lesions_by_region[self.lesion_region]
 

@@ -94,13 +94,9 @@ def _volumes(found: Measurements) -> Tabular:
     )
 
 
-def _all_lesions(found: Measurements) -> list[Lesion]:
-    return [lesion for lesions in found.lesions_by_region.values() for lesion in lesions]
-
-
 def _first_page_lesions(found: Measurements) -> list[Lesion]:
     """The targets, each region's largest lesion, and other lesions of 0.1 mL as there is room."""
-    lesions = _all_lesions(found)
+    lesions = found.all_lesions
     needed = [lesion for lesion in lesions if lesion.target or lesion.number == 1]
     others = sorted((each for each in lesions if each not in needed), key=lambda lesion: -lesion.volume_ml)
     needed += [lesion for lesion in others if lesion.volume_ml >= 0.1][: max(_ON_FIRST_PAGE - len(needed), 0)]
@@ -136,7 +132,7 @@ def _sums(found: Measurements, listed: int) -> str:
         + (f"{found.sum_of_products_mm2(region):.0f} mm²" if found.targets(region) else "none measurable")
         for region in found.lesions_by_region
     )
-    more = len(_all_lesions(found)) - listed
+    more = len(found.all_lesions) - listed
     sentences = [f"Sum of the targets' products: {'; '.join(sums)}."]
     sentences += [f"Smaller lesions on the last page: {more}."] if more else []
     return " ".join(sentences + ([wording.ATLAS_ESTIMATE] if found.location else []))
@@ -148,7 +144,7 @@ def _pictures(visit: Visit) -> Iterator[Block]:
         yield Heading("Through the whole tumour")
         yield from overview_figures(visit)
         yield colour_key(visit, lines=False)
-    if others := [lesion for lesion in _all_lesions(found) if lesion.target and lesion not in shown]:
+    if others := [lesion for lesion in found.all_lesions if lesion.target and lesion not in shown]:
         yield Heading("The other targets")
         yield from (lesion_figure(visit, lesion) for lesion in others)
 
@@ -207,7 +203,7 @@ def _unlisted(count: int) -> Iterator[Block]:
 def _details(report: Report) -> Iterator[Block]:
     found = report.visit.measurements
     first = _first_page_lesions(found)
-    if others := [lesion for lesion in _all_lesions(found) if lesion not in first]:
+    if others := [lesion for lesion in found.all_lesions if lesion not in first]:
         listed = [lesion for lesion in others if lesion.number <= _LISTED or lesion.diameters.measurable]
         yield Heading("Smaller lesions")
         yield from _lesion_tables(listed) if listed else ()

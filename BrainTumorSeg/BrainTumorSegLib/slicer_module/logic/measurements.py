@@ -30,7 +30,7 @@ def start_measuring(outline: Outline) -> Job:
         if keep_dragged_lines() and shows_lines_of(outline.node):
             return found  # lines that were dragged meanwhile must not jump back
         drawn = [
-            each for each in all_lesions(found) if each.number == 1 or each.choice or each.volume_ml >= _LEAST_DRAWN_ML
+            each for each in found.all_lesions if each.number == 1 or each.choice or each.volume_ml >= _LEAST_DRAWN_ML
         ]
         draw_lines(outline.node, outline.reference, {name_of(lesion): lesion for lesion in drawn})
         return found
@@ -44,11 +44,6 @@ def clear_measurements() -> None:
     remove_table(_TABLE_ROLE)
 
 
-def all_lesions(found: Measurements) -> list[Lesion]:
-    """In the order of the table's rows."""
-    return [lesion for lesions in found.lesions_by_region.values() for lesion in lesions]
-
-
 def name_of(lesion: Lesion) -> str:
     return f"{lesion.region.capitalize()} {lesion.number}"
 
@@ -56,7 +51,7 @@ def name_of(lesion: Lesion) -> str:
 def lesion_table(found: Measurements) -> Table:
     """A star marks what the user decided."""
     rows: list[tuple[str, ...]] = []
-    for lesion in all_lesions(found):
+    for lesion in found.all_lesions:
         diameters, location = lesion.diameters, lesion.location
         where = " ".join([location.side, *list(location.lobes)[:1]]) if location else ""
         lengths = " x ".join(f"{length:.1f}" for length in diameters.lengths_mm) + "*" * diameters.by_user

@@ -255,9 +255,9 @@ def _describe(followed: SceneFollowUp) -> list[str]:
 
     found = followed.found
     headline, *findings = wording.conclusion(found)
-    sheet, images = pictures.curves(found, found.region).image, []
-    for left in (0, sheet.width // 2):  # one chart under the other, to fit the panel
-        chart, file = sheet.crop((left, 0, left + sheet.width // 2, sheet.height)), io.BytesIO()
+    images = []
+    for chart in pictures.size_charts(found, found.region):
+        file = io.BytesIO()
         chart.thumbnail((_CURVE_PIXELS, _CURVE_PIXELS))
         chart.save(file, "PNG")
         images.append(f'<img src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">')

@@ -65,7 +65,7 @@ class MeasurementSection:
             show_text(self.sums, _describe(found))
             self._show_lines()
             self._watch.lines(self._review.refresh)  # the change since an earlier study depends on them too
-            lesions, name_of = logic.measurements.all_lesions(found), logic.measurements.name_of
+            lesions, name_of = found.all_lesions, logic.measurements.name_of
             self._select(
                 next((each for each in lesions if self._chosen and name_of(each) == name_of(self._chosen)), None)
             )
@@ -82,7 +82,7 @@ class MeasurementSection:
 
     def _jump(self, row: int) -> None:
         if self._found:
-            lesion = logic.measurements.all_lesions(self._found)[row]
+            lesion = self._found.all_lesions[row]
             logic.measurements.jump_to_lesion(lesion, self._review.outline.reference)
             self._select(lesion)
 
@@ -90,7 +90,7 @@ class MeasurementSection:
         self._chosen, self._buttons.visible = lesion, lesion is not None
         show_text(self.details, _locate(lesion) if lesion else "")
         if lesion and self._found:
-            self.table.setCurrentCell(logic.measurements.all_lesions(self._found).index(lesion), 0)
+            self.table.setCurrentCell(self._found.all_lesions.index(lesion), 0)
             self.target.text = "Make it no target" if lesion.target else "Make it a target"
             obstacle = "" if lesion.choice else "You have chosen nothing for this lesion."
             enable(self.reset, obstacle, "Leave its lines, and whether it is a target, to the program.")
