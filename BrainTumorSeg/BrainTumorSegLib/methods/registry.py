@@ -98,14 +98,14 @@ METHODS = {
         ),
         MethodInfo(
             "wavelet-forest",
-            "All four scans. A random forest on wavelet texture.",
+            "All four scans. A random forest; as published, on wavelet texture.",
             (ALL_SEQUENCES,),
             packages={"pywt": "PyWavelets"},
             training_packages=_SKLEARN,
         ),
         MethodInfo(
             "voxel-forest",
-            "All four scans. A random forest on gradients and context.",
+            "All four scans. A random forest; as published, on gradients and circular context.",
             (ALL_SEQUENCES,),
             training_packages=_SKLEARN,
         ),
