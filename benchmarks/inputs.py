@@ -22,7 +22,8 @@ from layout import DATES, Input
 from support.clinical import make_clinical, rigid
 from support.dicom_writer import write_study
 
-TYPICAL, HUGE, LARGE, RAW = "typical", "huge, multifocal", "typical x 10", "generated head"
+TYPICAL, HUGE, RAW = "typical", "huge, multifocal", "generated head"
+TEN_TIMES = " x 10"
 
 Labelled = tuple[Study, Volume]
 
@@ -43,10 +44,10 @@ def write_inputs(dataset: Path, heads: Sequence[Path], folder: Path) -> dict[str
         "small tumour": lambda: ranked(0),
         HUGE: lambda: _on_both_sides(*ranked(1)),
         "22 slices": lambda: _with_slices(*ranked(0.5), 22),
-        LARGE: lambda: _ten_times(*ranked(0.5)),
+        TYPICAL + TEN_TIMES: lambda: _ten_times(*ranked(0.5)),
     }
     as_dicom = {RAW: lambda: _clinical(*ranked(0.5))} | {head.name: partial(_read, find_case(head)) for head in heads}
-    as_dicom |= {f"{head.name} x 10": lambda: _ten_times(*_read(find_case(heads[0]))) for head in heads[:1]}
+    as_dicom |= {head.name + TEN_TIMES: lambda: _ten_times(*_read(find_case(heads[0]))) for head in heads[:1]}
     inputs = {}
     for name, make in (as_images | as_dicom).items():
         inputs[name] = Input(folder / name.replace(",", "").replace(" ", "_"))

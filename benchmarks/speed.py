@@ -18,7 +18,7 @@ from typing import TypeVar
 from BrainTumorSegLib.core.papers import PAPERS
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD, METHODS
-from inputs import HUGE, LARGE, RAW, TYPICAL, write_inputs
+from inputs import HUGE, RAW, TEN_TIMES, TYPICAL, write_inputs
 from layout import DATES, Input
 from timing import Command, Cost, braintumorseg, cost, seconds_by_step
 
@@ -87,7 +87,7 @@ def headline(inputs: Inputs, network_python: str) -> Rows:
     typical = inputs[TYPICAL]
     yield ["`segment`", "cost", f"times faster than the peer's {peer}"]
     runs = {" ".join(form): (typical, form, 9 if form == (DEFAULT_METHOD,) else 3) for form in FORMS}
-    runs |= {f"{name}, DICOM": (files,) for name, files in inputs.items() if files.is_dicom and "x 10" not in name}
+    runs |= {f"{name}, DICOM": (files,) for name, files in inputs.items() if files.is_dicom and TEN_TIMES not in name}
     for name, run in runs.items():
         own = segment_cost(*run)
         yield [name, own, f"{peer.seconds / own.seconds:.1f}"]
@@ -97,7 +97,7 @@ def sizes(inputs: Inputs) -> Rows:
     """The default through the command and the Logic, and the other methods on a huge tumour."""
     yield ["input", "`segment`", "`Logic.segment`", "times the command"]
     for name, files in inputs.items():
-        repeats = 3 if name in (TYPICAL, LARGE) else 1
+        repeats = 3 if name == TYPICAL else 1
         command, logic = segment_cost(files, repeats=repeats), script_cost("logic.py", "segment", files, repeats)
         yield [name, command, f"{logic.seconds:.2f} s", f"{logic.seconds / command.seconds:.2f}"]
     for form in FORMS[1:]:
@@ -177,7 +177,7 @@ def main() -> int:
             "sizes": sizes(inputs),
             "cohort": cohort(dataset, scratch, train=False),
             "doors": doors(inputs, [TYPICAL, arguments.heads[0].name if arguments.heads else RAW]),
-            "large": doors(inputs, [name for name in inputs if "x 10" in name]),
+            "large": doors(inputs, [name for name in inputs if TEN_TIMES in name]),
             "peers": peers(inputs),
             "train": cohort(dataset, scratch, train=True),
         }

@@ -54,3 +54,16 @@ def test_points_pick_what_their_mask_would(rng):
     for margin in (0, 1, 9):
         padded = boxes.padded(NUMBERED, points.box, margin)
         assert np.array_equal(padded.take(points.indices_with_margin(margin)), NUMBERED[mask])
+
+
+def test_the_occupied_box_is_of_any_values_and_never_empty(rng):
+    _, mask = random_points(SHAPE, rng)
+    assert [boxes.occupied(np.where(mask, np.nan, 0), 1)] == ndimage.find_objects(ndimage.maximum_filter(1 * mask, 3))
+    assert boxes.shape_of(boxes.occupied(np.zeros(SHAPE))) == (1, 1, 1)
+
+
+def test_the_neighbours_of_a_flat_index_share_a_side_with_it():
+    cross = ndimage.generate_binary_structure(3, 1)
+    found = NUMBERED.take(np.ravel_multi_index((4, 5, 3), SHAPE) + boxes.neighbours(SHAPE))
+    assert found[0] == NUMBERED[4, 5, 3]
+    assert sorted(found.ravel()) == NUMBERED[3:6, 4:7, 2:5][cross].tolist()

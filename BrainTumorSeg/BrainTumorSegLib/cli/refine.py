@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     memory = CaseMemory.of(
         study, arguments.model, trust_sequences=arguments.trust_sequences, probabilities=probabilities
     )
+    del study  # the scans as given may be far larger than the prepared ones
     before = Segmentation(labels.tissues, labels.regions, "corrections", user_segments=labels.result.user_segments)
     after = refine(memory, before, strokes)
     provenance = labels.provenance and labels.provenance.refined_to(after.tissues)  # so that it shows as edited

@@ -11,12 +11,17 @@ def whole(shape: Shape) -> Box:
 
 
 def around(mask: np.ndarray) -> Box | None:
-    """The smallest box that holds a 3-D mask, or None if the mask is empty."""
+    """The smallest box that holds all but the zeros of a 3-D array, or None if it has nothing else."""
     slices = mask.any(axis=(1, 2))
     if not slices.any():
         return None
     shadow = np.asarray(mask[_span(slices)].any(axis=0))  # numpy is ten times slower along the last axis
     return _span(slices), _span(shadow.any(axis=1)), _span(shadow.any(axis=0))
+
+
+def occupied(array: np.ndarray, margin: int = 0) -> Box:
+    """`around`, `grown` by a margin. An array of zeros gives its first voxel, so that the box is never empty."""
+    return grown(around(array) or whole((1, 1, 1)), margin, array.shape)
 
 
 def grown(box: Box, margin: int, shape: Shape) -> Box:
@@ -48,6 +53,16 @@ def shape_of(box: Box) -> Shape:
     return tuple(s.stop - s.start for s in box)
 
 
+def strides(shape: Shape) -> np.ndarray:
+    """How far a flat index moves with a step along each axis."""
+    return np.array([shape[1] * shape[2], shape[2], 1])
+
+
+def neighbours(shape: Shape) -> np.ndarray:
+    """A column of seven offsets to a flat index: 0, and those of the voxels on its six sides."""
+    return np.concatenate([[0], strides(shape), -strides(shape)])[:, None]
+
+
 def padded(array: np.ndarray, box: Box, margin: int) -> np.ndarray:
     """A copy of the box and a full margin, which holds zeros where it leaves the array."""
     source = grown(box, margin, array.shape)
@@ -57,6 +72,6 @@ def padded(array: np.ndarray, box: Box, margin: int) -> np.ndarray:
     return result
 
 
-def _span(occupied: np.ndarray | np.bool_) -> slice:
-    indices = np.flatnonzero(occupied)
+def _span(flags: np.ndarray | np.bool_) -> slice:
+    indices = np.flatnonzero(flags)
     return slice(int(indices[0]), int(indices[-1]) + 1)

@@ -157,5 +157,5 @@ class Segmentation:
 
     @property
     def volumes_ml(self) -> dict[Region, float]:
-        voxel_ml = self.tissues.voxel_mm3 / 1000
-        return {region: int(np.count_nonzero(region.mask(self.tissues.array))) * voxel_ml for region in self.regions}
+        tumour, voxel_ml = self.tissues.array[boxes.occupied(self.tissues.array)], self.tissues.voxel_mm3 / 1000
+        return {region: int(np.count_nonzero(region.mask(tumour))) * voxel_ml for region in self.regions}

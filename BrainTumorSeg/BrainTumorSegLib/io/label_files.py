@@ -150,7 +150,7 @@ def read_label_file(
         volume, own = layers[0], tuple(each for each, meaning in zip(segments, meanings, strict=True) if not meaning)
     else:
         volume, own = only_frame(layers, path), ()
-    box = boxes.around(volume.array != 0) or boxes.whole((1, 1, 1))
+    box = boxes.occupied(volume.array)
     labels = _whole_numbers(volume.array[box], path, 255 if notes or record else FIRST_USER_VALUE - 1)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist())
     if added := sorted(value for value in values if value >= FIRST_USER_VALUE):

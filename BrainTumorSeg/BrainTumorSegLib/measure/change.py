@@ -6,8 +6,6 @@ from enum import IntEnum, StrEnum
 from itertools import count
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ..core.labels import ALL_REGIONS, Region
 from ..core.volume import Volume
@@ -237,6 +235,8 @@ def track_lesions(
 
     `transforms` are 4 x 4, from each visit's RAS to a common space. A lesion that comes back keeps its number.
     """
+    from scipy.sparse.csgraph import connected_components  # slow to import, and one visit's report does without
+
     tracks: list[LesionTrack] = []
     numbers = count(1)
     for index, (lesions, transform) in enumerate(zip(visits, transforms, strict=True)):
@@ -265,6 +265,8 @@ def _together(matches: Sequence[Match]) -> Match:
 
 def _same_lesions(before: Sequence[Volume], now: Sequence[Volume]) -> list[tuple[int, int]]:
     """The pairs of masks that overlap, or that overlap nothing and lie near each other."""
+    from scipy.spatial import KDTree
+
     masks, first = [*before, *now], len(before)
     points = [points_of(mask, np.argwhere(mask.array)) for mask in masks]
     reach = [NEAR_MM + mask.spacing.max() for mask in masks]

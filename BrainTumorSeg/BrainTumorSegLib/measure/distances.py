@@ -64,9 +64,8 @@ class _Surface:
     def _distances_from(self, indices: np.ndarray) -> np.ndarray:
         distances = np.empty(len(indices))
         waiting = np.arange(len(indices))
-        strides = (self.shape[1] * self.shape[2], self.shape[2], 1)
         for distance, steps in _shells(self.spacing):
-            found = self.occupied[(steps @ strides)[:, None] + indices[waiting]].any(axis=0)
+            found = self.occupied[(steps @ boxes.strides(self.shape))[:, None] + indices[waiting]].any(axis=0)
             distances[waiting[found]] = distance
             waiting = waiting[~found]
         if len(waiting):

@@ -19,8 +19,7 @@ _SHIFTS_MM = 7 * _DIRECTIONS / np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True
 
 def edge_agreement(mask: Volume, scan: Volume) -> float:
     """How much more consistently the scan differs across a boolean mask's surface than 7 mm away from it; 1 at most."""
-    box = boxes.around(mask.array) or boxes.whole((1, 1, 1))
-    mask = cropped(mask, boxes.grown(box, 1, mask.array.shape))
+    mask = cropped(mask, boxes.occupied(mask.array, 1))
     faces, inwards = [], []
     for axis, spacing in enumerate(mask.spacing):
         steps = np.diff(mask.array.view(np.int8), axis=axis)

@@ -72,8 +72,7 @@ def in_order_of(volume: Volume, reference: Volume) -> np.ndarray:
 
 def placed_on(labels: Volume, reference: Volume) -> np.ndarray:
     """Like `in_order_of`, but the labels may have another empty margin than the reference's grid."""
-    box = boxes.around(labels.array != 0) or boxes.whole((1, 1, 1))
-    part, placed = cropped(labels, box), np.zeros(reference.array.shape, labels.array.dtype)
+    part, placed = cropped(labels, boxes.occupied(labels.array)), np.zeros(reference.array.shape, labels.array.dtype)
     corners = points_of(part, np.array([(0, 0, 0), np.subtract(part.array.shape, 1)]))
     ends = np.sort(np.rint(np.linalg.solve(reference.ijk_to_ras, np.c_[corners, [1, 1]].T)[2::-1]), axis=1).astype(int)
     target = tuple(slice(max(first, 0), max(last + 1, 0)) for first, last in ends)

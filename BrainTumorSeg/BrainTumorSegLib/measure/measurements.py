@@ -191,7 +191,7 @@ def measure(
     user_segments
         On the grid of `tissues`.
     """
-    box = boxes.around(tissues.array != 0)
+    box = boxes.around(tissues.array)
     tumour = cropped(tissues, box or boxes.whole((1, 1, 1)))
     masks = {region: replace(tumour, array=region.mask(tumour.array)) for region in regions}
     transform = find_template_transform(scan) if box and scan else None

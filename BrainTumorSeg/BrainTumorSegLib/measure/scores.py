@@ -1,9 +1,9 @@
 """How well a segmentation agrees with the truth, region by region. docs/scores.md has the definitions."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..core import boxes
+from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, Region
 from ..core.volume import Volume
 from .distances import PENALTY_MM, surface_distances
@@ -21,7 +21,6 @@ WORST = (
 
 _DILATIONS = 3
 _LARGEST_IGNORED_MM3 = 50.0
-_TOUCHING = np.ones((3, 3, 3), bool)
 
 
 def score(prediction: Volume, truth: Volume, regions: tuple[Region, ...] = ALL_REGIONS) -> Scores:
@@ -62,8 +61,7 @@ def _score_masks(
 
 def _cropped(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both arrays within the box that holds all but their zeros, and room to dilate."""
-    box = boxes.around(np.logical_or(first, second)) or boxes.whole((1, 1, 1))
-    box = boxes.grown(box, _DILATIONS, first.shape)
+    box = boxes.occupied(np.logical_or(first, second), _DILATIONS)
     return first[box], second[box]
 
 
@@ -75,8 +73,8 @@ def _lesion_scores(
 
     `overall_hd95` is that of the whole masks, and so the lesion's where one lesion matches all that was predicted.
     """
-    surroundings, lesion_count = ndimage.label(_dilated(truth), _TOUCHING)
-    components, component_count = ndimage.label(prediction, _TOUCHING)
+    surroundings, lesion_count = label_components(_dilated(truth))
+    components, component_count = label_components(prediction)
     unmatched = set(range(1, component_count + 1))
     scores = []
     for number in range(1, lesion_count + 1):

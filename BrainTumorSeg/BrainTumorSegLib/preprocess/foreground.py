@@ -147,9 +147,7 @@ def remove_dim_rim(images: Sequence[np.ndarray], foregrounds: Sequence[Foregroun
     """
     if not all(each.brightness for each in foregrounds):
         return
-    pairs = list(zip(images, foregrounds, strict=True))
-    strides = np.array([mask.shape[1] * mask.shape[2], mask.shape[2], 1])
-    offsets = np.concatenate([[0], strides, -strides])[:, None]
+    pairs, offsets = list(zip(images, foregrounds, strict=True)), boxes.neighbours(mask.shape)
 
     def surface() -> np.ndarray:
         voxels, inner = mask.ravel(), mask.flatten()

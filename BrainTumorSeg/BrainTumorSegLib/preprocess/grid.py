@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 import SimpleITK as sitk
 
-from ..core import separable
+from ..core import boxes, separable
 from ..core.boxes import Box, Shape
 from ..core.volume import Volume
 
@@ -128,7 +128,7 @@ def values_at(volume: Volume, points: np.ndarray, to_ras: np.ndarray, *, linear:
         flat += below.astype(np.int32)
         if linear:
             shares.append(at - below)
-    strides = (array.shape[1] * array.shape[2], array.shape[2], 1)
+    strides = boxes.strides(array.shape)
     voxels, corners = array.ravel(), flat.astype(np.intp)
 
     def interpolated(axis: int, offset: int) -> np.ndarray:

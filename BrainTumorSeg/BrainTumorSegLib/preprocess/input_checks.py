@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..core import boxes
 from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
@@ -52,10 +53,9 @@ def check_distinct(brain: Brain, names: Names) -> None:
     Then a filter over the neighbourhood in one of the two predicts the other's detail almost exactly.
     """
     points = interior_points(brain.mask)[::13]
-    strides = np.array([brain.shape[1] * brain.shape[2], brain.shape[2], 1])
-    around = _FILTER_MM * np.concatenate([[0], strides, -strides])[:, None] + points
+    around, diagonal = _FILTER_MM * boxes.neighbours(brain.shape) + points, boxes.strides(brain.shape).sum()
     details = {
-        sequence: local_means(image, around + _DETAIL_MM * strides.sum()) - local_means(image, around)
+        sequence: local_means(image, around + _DETAIL_MM * diagonal) - local_means(image, around)
         for sequence, image in brain.images.items()
     }
     for first, second in combinations(details, 2):

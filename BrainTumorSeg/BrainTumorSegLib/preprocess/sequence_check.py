@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core import separable
+from ..core import boxes, separable
 from ..core.brain import Brain
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
@@ -44,8 +44,7 @@ class ScanSamples:
 
     def __init__(self, brain: Brain) -> None:
         points = interior_points(brain.mask)
-        strides = _REACH_MM * np.array([brain.shape[1] * brain.shape[2], brain.shape[2], 1])
-        around = points + np.concatenate([[0], strides, -strides])[:, None]
+        around = points + _REACH_MM * boxes.neighbours(brain.shape)
         lattice = brain.mask[::_STEP, ::_STEP, ::_STEP]
         self._shape = lattice.shape
         cells = np.array(np.unravel_index(points, brain.shape)) // _STEP

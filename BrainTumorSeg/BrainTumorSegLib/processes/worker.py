@@ -13,6 +13,7 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -44,16 +45,23 @@ class TaskDirectory:
         return directory
 
     def put(self, name: str, value: object) -> None:
+        pickler = _Pickler(rest := BytesIO())
+        pickler.dump(value)
         with (self.path / name).open("wb") as file:
-            _CroppingPickler(file, protocol=5).dump(value)
+            pickle.dump((rest.getvalue(), list(pickler.volumes)), file)
+            for array in pickler.volumes.values():
+                _write_volume(array, file)
         (self.path / f"{name}.whole").mkdir()  # Windows may refuse to open a file while it is being renamed
 
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.whole").exists()
 
     def get(self, name: str) -> Any:
-        # Closed before the imports that unpickling starts, since Windows cannot remove an open file.
-        return pickle.loads((self.path / name).read_bytes())
+        with (self.path / name).open("rb") as file:
+            rest, keys = pickle.load(file)
+            volumes = {key: _read_volume(file) for key in keys}
+        # Only now come the imports that unpickling starts, since Windows cannot remove an open file.
+        return _Unpickler(BytesIO(rest), volumes).load()
 
     def report(self, stage: str, fraction: float) -> None:
         with (self.path / "progress").open("a", encoding="utf-8") as file:
@@ -69,21 +77,41 @@ class TaskDirectory:
         shutil.rmtree(self.path, ignore_errors=True)
 
 
-class _CroppingPickler(pickle.Pickler):
-    """Leaves out the empty margins of volumes, which are most of a skull-stripped scan and of any labels."""
+class _Pickler(pickle.Pickler):
+    """Collects the `volumes` in place of pickling them, which would copy each several times."""
 
-    def reducer_override(self, value: Any) -> Any:
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, protocol=5)
+        self.volumes: dict[int, np.ndarray] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
         if type(value) is not np.ndarray or value.ndim != 3 or not value.size:
-            return NotImplemented
-        box = boxes.around(value != 0) or boxes.whole((0, 0, 0))
-        if boxes.shape_of(box) == value.shape:
-            return NotImplemented
-        return _with_margins, (value[box].ravel(), box, value.shape)
+            return None
+        self.volumes[id(value)] = value
+        return id(value)
 
 
-def _with_margins(values: np.ndarray, box: boxes.Box, shape: boxes.Shape) -> np.ndarray:
-    array = np.zeros(shape, values.dtype)
-    array[box] = values.reshape(boxes.shape_of(box))
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], volumes: Mapping[int, np.ndarray]) -> None:
+        super().__init__(file)
+        self._volumes = volumes
+
+    def persistent_load(self, key: int) -> np.ndarray:
+        return self._volumes[key]
+
+
+def _write_volume(array: np.ndarray, file: IO[bytes]) -> None:
+    """Without the empty margins, which are most of a skull-stripped scan and of any labels."""
+    box = boxes.occupied(array)
+    pickle.dump((array.shape, array.dtype, box), file)
+    file.writelines(part.tobytes() for part in array[box])
+
+
+def _read_volume(file: IO[bytes]) -> np.ndarray:
+    shape, dtype, box = pickle.load(file)
+    array = np.zeros(shape, dtype)
+    for part in array[box]:
+        part[:] = np.frombuffer(file.read(part.nbytes), dtype).reshape(part.shape)
     return array
 
 

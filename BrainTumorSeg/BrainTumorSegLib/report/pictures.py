@@ -112,9 +112,7 @@ def change_figures(report: Report) -> Iterator[Block]:
     view = _close_view(now, moved(lesion.mask, to_present), (to_present @ (*lesion.diameters.middle, 1))[:3])
     present, earlier = _background(now, change.region, view), _background(before, change.region, view, transform)
     growth = report.growth_map(change.region)
-    growth = cropped(
-        growth, boxes.grown(boxes.around(growth.array != 0) or boxes.whole((1, 1, 1)), 1, growth.array.shape)
-    )
+    growth = cropped(growth, boxes.occupied(growth.array, 1))
     parts = [(replace(growth, array=growth.array == value), colour) for value, (_, colour) in GROWTH_LEGEND.items()]
     panels = [
         panel(earlier, replace(view, title="before"), _LARGE, outlines_of(before, transform)),

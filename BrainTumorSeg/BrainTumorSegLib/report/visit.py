@@ -121,8 +121,7 @@ class Visit:
     @cached_property
     def masks(self) -> dict[Region, Volume]:
         """Of the regions that are not empty, on a box around the tumour."""
-        box = boxes.around(self.tissues.array != 0) or boxes.whole((1, 1, 1))
-        tumour = cropped(self.tissues, boxes.grown(box, 1, self.tissues.array.shape))
+        tumour = cropped(self.tissues, boxes.occupied(self.tissues.array, 1))
         masks = {region: replace(tumour, array=region.mask(tumour.array)) for region in self.regions}
         return {region: mask for region, mask in masks.items() if mask.array.any()}
 

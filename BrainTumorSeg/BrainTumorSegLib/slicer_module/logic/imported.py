@@ -79,7 +79,7 @@ def _convention_of(file: Path, changed: int) -> Convention:
 def _by_values(labels: np.ndarray, node: Node) -> _Reading:
     from ...io.label_conventions import infer_convention
 
-    occupied = labels[boxes.around(labels != 0) or boxes.whole((1, 1, 1))]
+    occupied = labels[boxes.occupied(labels)]
     values = set(np.unique(occupied).tolist())
     if len(values - {0}) == 1:
         tissues = (labels != 0) * np.uint8(Tissue.EDEMA)

@@ -65,7 +65,7 @@ def add_segmentation(result: Segmentation, reference: Node, name: str) -> Node:
 
 def fill_segmentation(node: Node, result: Segmentation, reference: Node, drop_cavity: bool = False) -> None:
     """Replace the segments of an earlier result, and keep all others. A cavity that stays wins over a proposed one."""
-    box = boxes.around(result.tissues.array != 0) or boxes.whole((1, 1, 1))
+    box = boxes.occupied(result.tissues.array)
     labels = Convention.BRATS_2023.from_tissues(result.tissues.array[box])
     labels[~np.isin(labels, list(result.names))] = 0  # or a segment added later would inherit them
     layer = _layer(labels, box, reference)  # first, so that a failure spares the node
@@ -101,7 +101,7 @@ def read_memberships(node: Node, result: Segmentation, reference: Node) -> np.nd
 
 def update_segments(node: Node, result: Segmentation, memberships: np.ndarray, reference: Node) -> None:
     """Give a result's segments new voxels. Their names, colours, visibility and overlaps stay, as do the user's."""
-    box = boxes.around(memberships != 0) or boxes.whole((1, 1, 1))
+    box = boxes.occupied(memberships)
     held, kinds = memberships[box] & np.uint8((1 << CAVITY_LABEL) - 1), kinds_in(result)
     labels = [(held >> int(kind.label) & 1) * np.uint8(kind.label) for kind in kinds]
     if (held & (held - np.uint8(1))).any():
