@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib import Region, Study, Volume, segment
+from BrainTumorSegLib.core.papers import PAPERS
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.model_file import SHIPPED_MODELS
@@ -45,7 +46,7 @@ def changed(study, change):
 
 def test_together_they_stay_under_30_megabytes():
     sizes = {path.stem: path.stat().st_size for path in SHIPPED_MODELS.glob("*.npz")}
-    assert set(sizes) > set(METHODS) - {"ensemble"}
+    assert set(sizes) > set(METHODS) - {"ensemble"} | {f"{method}-published" for method in PAPERS}
     assert sum(sizes.values()) < 30e6
 
 

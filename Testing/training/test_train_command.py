@@ -147,6 +147,14 @@ def test_a_cases_own_labels_do_not_reach_its_folds_model_but_do_reach_the_others
     assert all(cells in table for cells in ("flair | 5 |", "grade high | 4 |", "grade low | 1 |"))
 
 
+def test_the_published_forms_fold_models_lie_beside_the_hybrids(validation, dataset, tmp_path):
+    folder = shutil.copytree(validation[0], tmp_path / "both")
+    options = "--folds", folder / "folds.tsv", "--fold-models", folder, "--cache", folder / "cache"
+    assert train(dataset, "--as-published", *options) == 0
+    forms = {path.stem: Model.load(path).as_published for path in folder.glob("*-fold0.npz")}
+    assert forms == {"voxel-forest-fold0": False, "voxel-forest-published-fold0": True}
+
+
 def remove(pattern):
     return lambda cases: [path.unlink() for path in cases.glob(pattern)]
 
@@ -170,6 +178,7 @@ def no_tumours(cases):
     [
         (None, "", "Give -o MODEL"),
         (None, "-o m.npz --scores s.csv", "need --folds"),
+        (None, "-o m.npz --method cascade --as-published", "cascade has no published form"),
         (None, "--folds 1", "at least two folds"),
         (None, "--folds absent.csv", "absent.csv"),
         (None, "--folds 2 -o same --scores same", "a file of its own"),
