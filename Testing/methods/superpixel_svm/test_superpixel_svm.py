@@ -23,8 +23,8 @@ from BrainTumorSegLib.methods import superpixel_svm
 from BrainTumorSegLib.methods.classifiers.forest import Forest
 from BrainTumorSegLib.methods.locator import Located
 from BrainTumorSegLib.methods.model_file import Model
-from BrainTumorSegLib.methods.superpixel_svm import context, training
-from BrainTumorSegLib.methods.superpixel_svm.model import HYBRID, PAPER, SearchArea
+from BrainTumorSegLib.methods.superpixel_svm import context, features, slices, training
+from BrainTumorSegLib.methods.superpixel_svm.model import HYBRID, PAPER, PUBLISHED, SearchArea
 from BrainTumorSegLib.methods.superpixel_svm.slices import median_slice
 from BrainTumorSegLib.methods.superpixel_svm.training import COUNTS, best_count, dice_by_count
 from BrainTumorSegLib.phantom import make_phantom
@@ -72,6 +72,13 @@ def test_one_model_outlines_an_unseen_tumour_from_either_sequence(fitted, sequen
     assert not outline[~ndimage.binary_dilation(truth.any(axis=(1, 2)))].any()
 
 
+def test_the_hybrid_computes_neither_texture_nor_symmetry(fitted, monkeypatch):
+    for module, name in ((features, "haralick"), (slices, "otsu_thresholds"), (slices, "Midline")):
+        monkeypatch.delattr(module, name)
+    assert predict(fitted).tissues.any()
+    assert fitted.features == features.FIRST_ORDER + context.NAMES
+
+
 def test_the_locators_false_alarm_in_a_healthy_brain_is_rejected(fitted):
     assert not predict(fitted, case=SmallCase(101, healthy=True)).tissues.any()
 
@@ -97,8 +104,8 @@ def test_t2_has_a_locator_of_its_own_which_finds_what_the_shared_one_misplaces(t
 
 
 def test_context_is_the_same_for_a_mirrored_brain_and_for_any_choice_of_slices():
-    def maps(brain, slices):
-        return np.array(context.context_maps(BrightnessLocator().locate(brain), slices))
+    def maps(brain, chosen):
+        return np.array(context.context_maps(BrightnessLocator().locate(brain), chosen))
 
     brain = UNSEEN.brain().only([T2])
     every = maps(brain, slice(None))
@@ -158,9 +165,10 @@ def test_the_command_line_dilates_the_shipped_models_outline(tmp_path):
     assert wide.sum() > 1.1 * plain.sum()
 
 
-def test_cases_without_any_tumour_are_refused():
+@pytest.mark.parametrize("config", [HYBRID, PUBLISHED])
+def test_cases_without_any_tumour_are_refused(config):
     with pytest.raises(InputError, match="has a tumour"):
-        fit([SmallCase(0, healthy=True)])
+        fit([SmallCase(0, healthy=True)], config)
 
 
 def test_too_few_superpixels_are_refused():

@@ -75,6 +75,14 @@ def test_fixed_counts_are_compared_with_the_predicted_one():
     assert len({row["slice Dice"] for row in table.values()}) > 2
 
 
+def test_the_readings_differ_and_dilation_trades_specificity_for_sensitivity():
+    table = table_of("wu-readings", "reading")
+    assert len({row["slice Dice"] for row in table.values()}) == 4
+    assert table["dilated by 2 mm"]["reachable Dice"] == table["ours"]["reachable Dice"] > 0.95
+    assert table["dilated by 2 mm"]["sensitivity"] > table["ours"]["sensitivity"]
+    assert table["dilated by 2 mm"]["specificity"] < table["ours"]["specificity"]
+
+
 def test_the_slice_table_parts_the_grades_and_leaves_out_the_healthy_case():
     table = table_of("wu-slices", "recipe", "grade")
     assert [table[f"hybrid {grade}"]["cases"] for grade in ("all", "low", "high")] == [8, 3, 5]

@@ -1,7 +1,7 @@
 """The experiments of Wu et al. (2019). Like the paper, they use T2 unless they say otherwise."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
@@ -24,21 +24,27 @@ from ..locator import Located
 from ..postprocess import decide
 from ..protocol import Prediction
 from .features import superpixel_features
-from .model import HYBRID, PAPER, PUBLISHED, SearchArea, SequenceModel, SuperpixelConfig
+from .model import HYBRID, PAPER, PUBLISHED, SearchArea, SequenceModel, SuperpixelConfig, dilated
 from .slices import SliceStack, median_slice
 from .superpixels import SLICE_SIDE, WHITE, Superpixels
-from .training import COUNTS, SEQUENCES, CountSearch, best_count, fit_counts, fit_models, search_counts
+from .training import COUNTS, SEQUENCES, CountSearch, best_count, fit_counts, fit_models, mostly_tumour, search_counts
 
 _FIXED_COUNTS = (100, 250, 450, 1600)
 _CONTOUR_STEPS = 40  # a contour moves about a pixel a step
 _GROWING_TOLERANCE = 20  # grey values
 _SLIC_COUNT, _SLIC_COMPACTNESS = 1600, 0.2
 _BOTH = ("slice Dice", "volume Dice")
+_READINGS = {
+    "ours": PAPER,
+    "linear grey scale": replace(PAPER, equalised=False),
+    "count on the cropped brain": replace(PAPER, refinement=2),  # its box is about half of the slice
+    "dilated by 2 mm": replace(PAPER, dilation=2),
+}
 _DEPARTURES = (
     ("the locator's regions", PUBLISHED, ["located"]),
     ("smoothing, one slice in 2: the published form", PUBLISHED, ["smoothing_mm", "slice_step"]),
     ("context features", HYBRID, ["context"]),
-    ("finer superpixels", HYBRID, ["count", "refinement", "equalised", "levels", "smoothing_mm"]),
+    ("finer superpixels", HYBRID, ["count", "equalised", "smoothing_mm"]),
     ("first-order features only", HYBRID, ["first_order_only"]),
     ("a locator for T2 alone: the hybrid", HYBRID, ["own_locator"]),
 )
@@ -59,9 +65,16 @@ class HeldOutCase:
         return median_slice(self.tumour)
 
     def on_slice(self, config: SuperpixelConfig) -> np.ndarray:
-        """The paper's protocol: the median slice alone, with nothing done afterwards. For whole slices."""
-        probability, _ = self.models[_as_learnt(config)].classify(self._area(config), slice(self.index, self.index + 1))
-        return probability[self.index] > 0.5
+        """The paper's protocol: the median slice alone, with nothing afterwards but its dilation. For whole slices."""
+        one = slice(self.index, self.index + 1)
+        probability, _ = self.models[_as_learnt(config)].classify(self._area(config), one)
+        return dilated(probability[one] > 0.5, config.dilation, self.brain.mask[one])[0]
+
+    def reachable(self, config: SuperpixelConfig) -> float:
+        """The Dice score on the whole median slice if every superpixel were classified rightly."""
+        counts, truth = self.models[_as_learnt(config)].counts, self.tumour[self.index]
+        ((place, superpixels, _),) = self._area(config).slice_features(slice(self.index, self.index + 1), counts)
+        return dice(superpixels.painted(mostly_tumour(superpixels, truth[place[1:]])), truth[place[1:]])
 
     def on_volume(self, config: SuperpixelConfig) -> np.ndarray:
         return self._outline(self.models[_as_learnt(config)].segment(self._area(config)))
@@ -184,11 +197,22 @@ def predicted_count(setting: Setting) -> Finding:
 def fixed_counts(setting: Setting) -> Finding:
     """The paper's method on median slices, trained anew for each count."""
     configs = {"predicted": PAPER} | {str(count): replace(PAPER, count=count) for count in _FIXED_COUNTS}
-    scores = defaultdict(list)
+    return _compared_on_slices(setting, "count", configs)
+
+
+def readings(setting: Setting) -> Finding:
+    """The paper's method on median slices, and other readings of what it leaves open."""
+    return _compared_on_slices(setting, "reading", _READINGS)
+
+
+def _compared_on_slices(setting: Setting, label: str, configs: Mapping[str, SuperpixelConfig]) -> Finding:
+    scores, reachable = defaultdict(list), defaultdict(list)
     for case in held_out_cases(setting, list(configs.values())):
         for name, config in configs.items():
             scores[name].append(case.slice_scores(case.on_slice(config)))
-    return bar_chart([{"count": name} | slice_columns(each) for name, each in scores.items()], ["count"])
+            reachable[name].append(case.reachable(config))
+    rows = [{label: name, **slice_columns(scores[name]), "reachable Dice": fmean(reachable[name])} for name in configs]
+    return bar_chart(rows, [label], ("slice Dice", "reachable Dice"))
 
 
 def slices(setting: Setting) -> Finding:
@@ -290,4 +314,4 @@ def _plain_slic(case: LabelledCase) -> tuple[Superpixels, np.ndarray, np.ndarray
     labels = segmentation.slic(grey, _SLIC_COUNT * grey.size / SLICE_SIDE**2, _SLIC_COMPACTNESS, channel_axis=None)
     superpixels = Superpixels(labels).without_background(grey)
     features = superpixel_features(grey, superpixels, stack.thresholds, PAPER.levels)
-    return superpixels, features, superpixels.means(tumour[index]) > 0.5
+    return superpixels, features, mostly_tumour(superpixels, tumour[index])

@@ -95,8 +95,9 @@ PAPER = SuperpixelConfig(equalised=True)
 PUBLISHED = replace(PAPER, located=True, slice_step=2, smoothing_mm=2)
 """The paper's method for a volume whose tumour is not known."""
 HYBRID = SuperpixelConfig(
-    located=True, context=True, own_locator=True, levels=(16,), refinement=16, slice_step=2, smoothing_mm=1
+    located=True, context=True, own_locator=True, first_order_only=True, count=3600, slice_step=2, smoothing_mm=1
 )
+"""Beside the context, the paper's other features and its predicted count cost time and add next to nothing."""
 
 
 class SliceFeatures(NamedTuple):
@@ -202,7 +203,7 @@ class SequenceModel:
         # A slice that was skipped shows the superpixels of the one below it.
         numbers = numbers.repeat(step, axis=0)[:depth] * area.stack.brain.mask[area.box]
         prediction = replace(prediction, extras={"superpixels": numbers})
-        return dilated(prediction, config.dilation, area.stack.brain.mask) if config.dilation else prediction
+        return _with_margin(prediction, config.dilation, area.stack.brain.mask) if config.dilation else prediction
 
 
 def _healthy(located: Located, box: boxes.Box) -> Prediction:
@@ -210,11 +211,14 @@ def _healthy(located: Located, box: boxes.Box) -> Prediction:
     return decide(box, {Region.WHOLE: whole}, located.brain, outline=False)
 
 
-def dilated(prediction: Prediction, pixels: int, brain: np.ndarray) -> Prediction:
-    """The outline widened by a disc in each slice, as far as the brain reaches."""
+def _with_margin(prediction: Prediction, pixels: int, brain: np.ndarray) -> Prediction:
+    wide = prediction.widened(boxes.grown(prediction.box, pixels, brain.shape))
+    return replace(wide, tissues=dilated(wide.tissues, pixels, brain[wide.box]) * np.uint8(Tissue.EDEMA))
+
+
+def dilated(outline: np.ndarray, pixels: int, brain: np.ndarray) -> np.ndarray:
+    """The mask of an outline, (slices, rows, columns), widened by a disc in each slice as far as the brain reaches."""
     from scipy.ndimage import binary_dilation
 
-    wide = prediction.widened(boxes.grown(prediction.box, pixels, brain.shape))
     disc = np.hypot(*np.indices((2 * pixels + 1,) * 2) - pixels) <= pixels
-    tumour = binary_dilation(wide.tissues, disc[None]) & brain[wide.box]
-    return replace(wide, tissues=tumour * np.uint8(Tissue.EDEMA))
+    return binary_dilation(outline, disc[None]) & brain

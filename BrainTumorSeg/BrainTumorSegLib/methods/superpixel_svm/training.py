@@ -20,7 +20,7 @@ from ..model_file import Fitted, nested
 from . import context
 from .model import HYBRID, PUBLISHED, SearchArea, SequenceModel, SuperpixelConfig
 from .slices import SliceStack, median_slice
-from .superpixels import side_for, slic0, window_around
+from .superpixels import Superpixels, side_for, slic0, window_around
 from .svm import FOLDS, Svm, fit_svm, tune_svm
 
 SEQUENCES = (MriSequence.T2, MriSequence.FLAIR)
@@ -31,7 +31,8 @@ _SMOOTHED_OVER, _AS_GOOD = 5, 0.05  # counts, and Dice
 _SLICES_A_CASE = 6
 _SAMPLES = 9000  # in all, since the SVM's time grows with their square
 _MOST_A_CASE = 500
-_EMPHASIS_BESIDE_CONTEXT = 0.25  # at 1, the paper's 69 features would drown the few others
+_EMPHASIS_BESIDE_CONTEXT = 0.25  # at 1, the paper's features, which are much alike, would drown the others
+_NO_TUMOUR = "None of the training cases has a tumour in its labels."
 
 Labelled = tuple[np.ndarray, np.ndarray]
 """Superpixels' features, and whether most of each is tumour."""
@@ -101,7 +102,7 @@ def fit_counts(searches: Iterable[CountSearch | None], *, seed: int) -> Forest:
     from sklearn.ensemble import RandomForestRegressor
 
     if not (known := [search for search in searches if search]):
-        raise InputError("None of the training cases has a tumour in its labels.")
+        raise InputError(_NO_TUMOUR)
     indices, best = [search.indices for search in known], [best_count(search.dices) for search in known]
     return Forest.from_sklearn(RandomForestRegressor(5, min_samples_split=5, random_state=seed).fit(indices, best))
 
@@ -117,6 +118,8 @@ def fit_models(
     progress: Progress,
 ) -> list[SequenceModel]:
     """For each configuration, in one pass over the cases. Whole slices need no `locator`, fixed counts no `counts`."""
+    if not any(case.tissues().any() for case in cases):
+        raise InputError(_NO_TUMOUR)
     quota = min(max(_SAMPLES // len(cases), 1), _MOST_A_CASE)
     wants_own = [config.own_locator and sequence is MriSequence.T2 for config in configs]
     # The shared locator seldom meets T2 alone, and there takes more fluid for tumour.
@@ -159,9 +162,14 @@ def _samples(
         slices = slice(index, index + 1)
     if not (found := list(area.slice_features(slices, counts))):
         return None
-    classes = np.concatenate([each.superpixels.means(tumour[area.box][each.place]) > 0.5 for each in found])
+    classes = np.concatenate([mostly_tumour(each.superpixels, tumour[area.box][each.place]) for each in found])
     chosen = rng.permutation(len(classes))[:quota]
     return np.concatenate([each.features for each in found])[chosen], classes[chosen]
+
+
+def mostly_tumour(superpixels: Superpixels, tumour: np.ndarray) -> np.ndarray:
+    """Each superpixel's class."""
+    return superpixels.means(tumour) > 0.5
 
 
 def _learn(by_case: list[Labelled], config: SuperpixelConfig, seed: int) -> Svm:

@@ -25,6 +25,7 @@ EXPERIMENTS = {
     "wu-counts": "the Dice score that each number of superpixels allows",
     "wu-predicted-count": "the predicted number of superpixels against the best",
     "wu-fixed-counts": "the predicted number of superpixels against fixed ones",
+    "wu-readings": "other readings of what the paper leaves open",
     "wu-slices": "scores on the median slice, by grade, and on the volume",
     "wu-departures": "the gain from each departure from the paper",
     "wu-baselines": "against a snake, region growing, Chan-Vese and extra trees",
