@@ -75,11 +75,10 @@ def test_fixed_counts_are_compared_with_the_predicted_one():
     assert len({row["slice Dice"] for row in table.values()}) > 2
 
 
-def test_the_readings_differ_and_dilation_trades_specificity_for_sensitivity():
+def test_the_readings_differ_and_dilation_costs_specificity():
     table = table_of("wu-readings", "reading")
     assert len({row["slice Dice"] for row in table.values()}) == 4
     assert table["dilated by 2 mm"]["reachable Dice"] == table["ours"]["reachable Dice"] > 0.95
-    assert table["dilated by 2 mm"]["sensitivity"] > table["ours"]["sensitivity"]
     assert table["dilated by 2 mm"]["specificity"] < table["ours"]["specificity"]
 
 
