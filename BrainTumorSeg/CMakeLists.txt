@@ -186,6 +186,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/preprocess/restore.py
   BrainTumorSegLib/preprocess/scan.py
   BrainTumorSegLib/preprocess/sequence_check.py
+  BrainTumorSegLib/preprocess/sharpness.py
   BrainTumorSegLib/preprocess/template.py
   BrainTumorSegLib/preprocess/template_registration.py
   BrainTumorSegLib/processes/__init__.py

@@ -5,6 +5,7 @@ A matrix product runs several times faster than a sliding window, and by choosin
 the box that is wanted. Everything beyond the array counts as zero unless a function says otherwise.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -14,6 +15,7 @@ from . import boxes
 from .boxes import Box
 
 _LARGE = 20_000_000  # voxels
+_BAND = 16  # rows of a short kernel's matrix that are applied at a time, which spares most products with zero
 _SLAB = 8  # slices of the result that are made at a time when a large volume shrinks
 
 
@@ -51,6 +53,24 @@ def blur(array: np.ndarray, sigma: float, box: Box | None = None) -> np.ndarray:
     rows = box or boxes.whole(array.shape)
     matrices = [gaussian_matrix(n, sigma)[part] for n, part in zip(array.shape, rows, strict=True)]
     return _apply(array, matrices, boxes.grown(rows, gaussian_radius(sigma), array.shape))
+
+
+def convolve(array: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
+    """A whole float32 array under a short symmetric kernel for each axis, scaled to a sum of 1."""
+    buffers = np.empty(array.shape, np.float32), np.empty(array.shape, np.float32)
+    for axis, kernel in enumerate(kernels):
+        length, result = array.shape[axis], buffers[axis % 2]
+        matrix, shape = _sliding(kernel, length), (math.prod(array.shape[:axis]), length, -1)
+        source, target = array.reshape(shape), result.reshape(shape)
+        for start in range(0, length, _BAND):
+            rows = slice(start, start + _BAND)
+            columns = columns_used(matrix[rows])
+            if axis == 2:
+                np.matmul(source[:, columns, 0], matrix[rows, columns].T, out=target[:, rows, 0])
+            else:
+                np.matmul(matrix[rows, columns], source[:, columns], out=target[:, rows])
+        array = result
+    return array
 
 
 def cube_mean(array: np.ndarray, size: int, box: Box | None = None) -> np.ndarray:

@@ -35,17 +35,22 @@ def centre_and_spread(values: np.ndarray) -> tuple[float, float]:
     return median, (high - low) / 1.3
 
 
-def interior_points(mask: np.ndarray, voxel_mm: int = 1) -> np.ndarray:
+def interior_at_4_mm(mask: np.ndarray, voxel_mm: int = 1) -> np.ndarray:
     """
-    Flat indices of enough voxels for statistics, away from the surface.
+    The brain away from its surface, for statistics.
 
     How much dark fluid and skull a brain mask takes in differs from tool to tool, and would shift the statistics.
     """
     step = 4 // voxel_mm
     sparse = mask[::step, ::step, ::step]
     depth = separable.blur(sparse, 1.2)
-    k, j, i = np.nonzero(sparse & (depth > 0.93 * depth.max()))
-    return np.ravel_multi_index((k * step, j * step, i * step), mask.shape)
+    return sparse & (depth > 0.93 * depth.max())
+
+
+def interior_points(mask: np.ndarray, voxel_mm: int = 1) -> np.ndarray:
+    """The same, as flat indices into the mask."""
+    indices = np.nonzero(interior_at_4_mm(mask, voxel_mm))
+    return np.ravel_multi_index([each * (4 // voxel_mm) for each in indices], mask.shape)
 
 
 def normalised(image: np.ndarray, mask: np.ndarray, centre: float, spread: float) -> np.ndarray:

@@ -9,8 +9,8 @@ from scipy import ndimage
 from BrainTumorSegLib import load_study
 from BrainTumorSegLib.core.brain import Brain
 from BrainTumorSegLib.core.sequences import MriSequence
-from BrainTumorSegLib.methods.unet import probabilities
 from BrainTumorSegLib.methods.unet.convolution import Tiles, convolve
+from BrainTumorSegLib.methods.unet.network import forward_pass
 from BrainTumorSegLib.pipeline import load_model
 from BrainTumorSegLib.preprocess.grid import Grid
 from BrainTumorSegLib.preprocess.preparation import prepare
@@ -44,7 +44,7 @@ def test_the_thread_count_changes_no_bit(weights, monkeypatch):
     results = []
     for threads in "13":
         monkeypatch.setenv("BRAINTUMORSEG_THREADS", threads)
-        results.append(probabilities(tiny_example(0)[0], weights, {}))
+        results.append(forward_pass(tiny_example(0)[0], weights, {}))
     np.testing.assert_equal(*results)
     assert results[0][1].max() > 0.5
 
@@ -56,7 +56,7 @@ def test_what_fills_a_gap_is_never_read(weights):
         {**brain.images, MriSequence.FLAIR: brain.images[MriSequence.FLAIR] + np.float32(5) * gap}, brain.mask
     )
     gaps = {MriSequence.FLAIR: gap}
-    np.testing.assert_equal(probabilities(filled, weights, gaps), probabilities(brain, weights, gaps))
+    np.testing.assert_equal(forward_pass(filled, weights, gaps), forward_pass(brain, weights, gaps))
 
 
 def as_the_prototype_saw_it(study):
@@ -80,5 +80,5 @@ def test_the_prototype_s_weights_give_the_prototype_s_volumes(name, real_case):
     rows = csv.reader((network / "expected.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t")
     expected = next([float(ml) for ml in row[1:]] for row in rows if row[0] == name)
     with np.load(network / "without-validation.npz") as prototype:
-        _, found = probabilities(brain, dict(prototype), {})
+        _, found = forward_pass(brain, dict(prototype), {})
     assert list((found > 0.5).sum(axis=(1, 2, 3)) / 1000) == pytest.approx(expected, rel=0.01, abs=0.1)

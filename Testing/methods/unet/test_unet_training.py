@@ -16,8 +16,8 @@ from BrainTumorSegLib.core.labels import ALL_REGIONS, Region, Tissue
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.measure.overlap import dice
-from BrainTumorSegLib.methods.unet import probabilities, training
-from BrainTumorSegLib.methods.unet.network import CANDIDATE_LOG_ODDS
+from BrainTumorSegLib.methods.unet import training
+from BrainTumorSegLib.methods.unet.network import CANDIDATE_LOG_ODDS, forward_pass
 from BrainTumorSegLib.methods.unet.training import fine_tuner, trainer
 from BrainTumorSegLib.methods.unet.training.anatomy import FIRST_SCAN, MASK, Anatomy
 from BrainTumorSegLib.methods.unet.training.layers import UNet
@@ -77,7 +77,7 @@ def test_numpy_and_torch_agree_on_two_lesions_with_padding_and_a_gap(sequences, 
     brain = Brain({s: joined(first.images[s], second.images[s]) for s in sequences}, joined(first.mask, second.mask))
     gaps = {MriSequence.FLAIR: brain.mask & (np.arange(36) > 20)[:, None, None]}
     case, weights = stored(tmp_path, brain, joined(tissues, tissues), gaps=gaps), load_model("unet", None).fitted.arrays
-    box, found = probabilities(case.brain(), weights, gaps)
+    box, found = forward_pass(case.brain(), weights, gaps)
     coarse, expected = in_torch(UNet.from_arrays(weights), case)
     candidates = np.kron(coarse[0] > CANDIDATE_LOG_ODDS + 0.05, np.ones((4, 4, 4), bool))[:36, :100, 2:-2] & brain.mask
     everywhere = np.zeros((3, *brain.shape))

@@ -30,7 +30,7 @@ CANDIDATE_LOG_ODDS = -3.2
 """Where the coarse part gives the whole tumour less, the brain is healthy."""
 
 
-def probabilities(brain: Brain, weights: Arrays, gaps: Gaps) -> tuple[Box, np.ndarray] | None:
+def forward_pass(brain: Brain, weights: Arrays, gaps: Gaps) -> tuple[Box, np.ndarray] | None:
     """
     The probabilities of whole tumour, core and enhancing tumour.
 
