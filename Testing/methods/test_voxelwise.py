@@ -78,6 +78,14 @@ def test_with_the_papers_features_held_constant_the_published_form_is_lost(metho
         assert dice(region.mask(found.tissues), region.mask(TRUTH[found.box])) < 0.6, region
 
 
+def test_a_models_odds_move_its_outlines_and_not_its_probabilities(method, forms):
+    fitted = forms[0]
+    low, high = (predicted(method, replace(fitted, settings={**fitted.settings, "odds": odds})) for odds in (0.2, 2))
+    np.testing.assert_equal(low.probabilities, high.probabilities)
+    for region in ALL_REGIONS:
+        assert region.mask(low.tissues).sum() < region.mask(high.tissues).sum()
+
+
 def test_once_smoothed_trees_that_take_turns_give_what_all_of_them_give():
     rng = np.random.default_rng(0)
     image = ndimage.gaussian_filter(rng.normal(size=(24, 25, 26)), 3).astype(np.float32)

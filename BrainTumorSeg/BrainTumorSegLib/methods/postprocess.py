@@ -49,6 +49,7 @@ def decide(
     smoothing_mm: float = 0,
     members: Sequence[ByRegion] = (),
     outline: bool = True,
+    odds: float | None = None,
 ) -> Prediction:
     """
     Outline each region within the one before, point to what is left out, and say whether to trust the result.
@@ -63,6 +64,8 @@ def decide(
         The probabilities of each model, if `probabilities` is a mean of two; the better one first.
     outline
         If false, nothing is outlined, and all that is suspicious becomes a place.
+    odds
+        The factor on every region's odds before it is cut, for a model that the usual ones do not suit.
     """
     mask = brain.mask[box]
     smoothed = {
@@ -79,7 +82,7 @@ def decide(
     highest = {
         region: reduce(np.maximum, (_SECOND_MODEL * each[region] for each in others), first[region]) for region in mean
     }
-    labels, expected_dice = _outlined(mean, highest, inside) if outline else (tissues[likely], {})
+    labels, expected_dice = _outlined(mean, highest, inside, odds) if outline else (tissues[likely], {})
     tissues[likely] = labels
     places = places_left_out(on_grid, highest, labels)
     if labels.any():
@@ -89,11 +92,13 @@ def decide(
     return Prediction(box, tissues, smoothed, (ONLY_PLACES,) if places else (), places=places)
 
 
-def _outlined(mean: ByRegion, highest: ByRegion, inside: np.ndarray) -> tuple[np.ndarray, dict[Region, float]]:
+def _outlined(
+    mean: ByRegion, highest: ByRegion, inside: np.ndarray, odds: float | None
+) -> tuple[np.ndarray, dict[Region, float]]:
     """The tissues, and the Dice score that the probabilities expect for each region."""
     tissues, holes, expected_dice = np.zeros(inside.shape, np.uint8), np.zeros_like(inside), {}
     for region, probability in mean.items():
-        cut, expected_dice[region] = best_cut(probability * inside, _ODDS[region])
+        cut, expected_dice[region] = best_cut(probability * inside, odds or _ODDS[region])
         mask = (probability >= max(cut, _LOWEST_CUT[region])) & inside
         if len(expected_dice) == 1:
             mask = _likely_lesions(mask, probability, highest.get(Region.ENHANCING))

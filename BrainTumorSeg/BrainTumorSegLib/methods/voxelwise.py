@@ -83,7 +83,7 @@ def classify(located: Located, extract: Extractor, forest: TissueForest, fitted:
     smoothed = np.array([blur(probability, SMOOTHING_MM) for probability in maps])
     own = dict(zip(ALL_REGIONS, smoothed, strict=True))
     by_region = located.pooled_with(smoothed, points.box, LOCATOR_SHARE) if is_hybrid else own
-    prediction = decide(points.box, by_region, located.brain)
+    prediction = decide(points.box, by_region, located.brain, odds=fitted.settings.get("odds"))
     if Tissue.NON_ENHANCING in forest.tissues:
         solid = np.zeros_like(suspect)
         solid[suspect] = by_tissue[Tissue.NON_ENHANCING] >= by_tissue[Tissue.NECROSIS]

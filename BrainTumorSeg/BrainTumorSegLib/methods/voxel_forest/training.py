@@ -16,6 +16,8 @@ FOREST = {"n_estimators": 100, "min_samples_leaf": 8, "max_samples": 0.2, "max_l
 FEATURE_COUNTS = range(len(NAMES), 0, -5)
 BINS = 16
 
+_BALANCED_ODDS = 0.5  # a forest that has seen three parts tumour to one of healthy tissue outlines too much
+
 # The counts are compared with small forests on part of the voxels, or that would take thirty times the fit itself.
 _TRIAL_FOREST = {"n_estimators": 10, "min_samples_leaf": 3, "max_samples": 0.3}
 _TRIAL_VOXELS = 30_000
@@ -34,7 +36,8 @@ def fit(
         names = ranking[: _best_count(table.thinned(_TRIAL_VOXELS), ranking, seed, progress)]
     progress("Growing the forest", 0)
     forest = table.columns(names).fit_forest(seed=seed, with_priors=not as_published, **FOREST)
-    return Fitted(forest.to_arrays(), names, FOREST | {"as_published": as_published, "in_turns": True})
+    odds = _BALANCED_ODDS if as_published else 1
+    return Fitted(forest.to_arrays(), names, FOREST | {"as_published": as_published, "in_turns": True, "odds": odds})
 
 
 def ranked(table: VoxelTable) -> tuple[str, ...]:

@@ -114,6 +114,5 @@ def _reference(setting: Setting) -> np.ndarray:
 
 def _paper(setting: Setting) -> ForestPaper:
     as_published = partial(extractor, reference=_reference(setting), wanted=NAMES)
-    return ForestPaper(
-        setting, "usman", as_published, FOREST["n_estimators"], in_true_shares, lambda drawn: drawn.names
-    )
+    trees = int(FOREST["n_estimators"])
+    return ForestPaper(setting, "usman", as_published, trees, in_true_shares, lambda drawn: drawn.names)

@@ -35,4 +35,4 @@ def fit(
     progress("Growing the forest", 0)
     forest = table.fit_forest(seed=seed, with_priors=not as_published, **FOREST)
     arrays = nested("forest", forest.to_arrays()) | {"reference": reference}
-    return Fitted(arrays, names, FOREST | {"as_published": as_published})
+    return Fitted(arrays, names, FOREST | {"as_published": as_published, "odds": 1})
