@@ -42,7 +42,8 @@ def fit(
     cases: Sequence[LabelledCase], locator: Locator, *, seed: int, progress: Progress, as_published: bool = False
 ) -> Fitted:
     """Learn each of the two sequences on its own, from the cases that have it."""
-    config, arrays = PUBLISHED if as_published else HYBRID, {}
+    config = PUBLISHED if as_published else HYBRID
+    arrays: dict[str, np.ndarray] = {}
     for sequence in SEQUENCES:
         if having := [case for case in cases if sequence in case.sequences]:
             report = prefixed(progress, sequence.display_name)
