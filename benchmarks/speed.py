@@ -8,6 +8,7 @@ measurement that fails is shown as such, and the others go on.
 """
 
 import argparse
+import compileall
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -122,8 +123,8 @@ def doors(inputs: Inputs, names: Sequence[str]) -> Rows:
 def peers(inputs: Inputs) -> Rows:
     typical, raw = inputs[TYPICAL], inputs[RAW]
     pairs = {
-        ("`wavelet-forest`", "the same, written plainly"): (
-            partial(segment_cost, typical, ("wavelet-forest",), 3),
+        ("`wavelet-forest --as-published`", "the same, written plainly"): (
+            partial(segment_cost, typical, ("wavelet-forest", "--as-published"), 3),
             ("plain_wavelet_forest", typical),
         ),
         ("reading and preparing raw DICOM", "SimpleITK's N4 and registration"): (
@@ -166,6 +167,7 @@ def main() -> int:
     add("--inputs", metavar="DIR", type=Path, help="keep the timed studies here for the next run")
     add("--parts", default="headline,sizes,cohort,doors,large,peers,train", help="default: %(default)s")
     arguments = parser.parse_args()
+    compileall.compile_dir(HERE.parent / "BrainTumorSeg", quiet=1)  # as installing does
     with tempfile.TemporaryDirectory() as folder:
         scratch, dataset = Path(folder), arguments.dataset
         inputs = write_inputs(dataset, arguments.heads, (arguments.inputs or scratch).absolute())

@@ -6,6 +6,7 @@ a small process can measure it.
 """
 
 import json
+import math
 import os
 import resource
 import subprocess
@@ -28,7 +29,7 @@ class Cost(NamedTuple):
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return "failed" if math.isnan(self.seconds) else f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
 def braintumorseg(*arguments: str | Path) -> Command:
@@ -76,5 +77,8 @@ def _lines(command: Command) -> list[bytes]:
 
 
 if __name__ == "__main__":
-    seconds = seconds_of(lambda: subprocess.run(sys.argv[1:], check=True))
+    start = time.perf_counter()
+    if status := subprocess.run(sys.argv[1:], check=False).returncode:
+        sys.exit(status)
+    seconds = time.perf_counter() - start
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6]))
