@@ -13,6 +13,7 @@ non-enhancing core, 2 edema and 3 enhancing tumour; a result that knows only the
 """
 
 import argparse
+import importlib
 import sys
 from functools import partial
 from pathlib import Path
@@ -99,4 +100,5 @@ def _load_models(arguments: argparse.Namespace, case: CaseFiles) -> Model:
         model = with_dilation(model, arguments.dilate)
     METHODS[model.method].sequences_to_use(tuple(case.scans))
     Template.load()
+    importlib.import_module("numpy.random")  # or its first use would hold up all threads
     return model

@@ -19,7 +19,7 @@ def correct_bias_field(
     image: np.ndarray, sequence: MriSequence, points: np.ndarray, values: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """
-    The image and its `values`, over the smooth field that brings them closest to the template.
+    The image, changed in place, and its `values`, over the smooth field that brings them closest to the template.
 
     `values` and `expected` are the image's and the template's at `points`, which are flat indices. The field's
     logarithm is only quadratic, so that it cannot follow a tumour. A scan may come with an offset, so the value of no
@@ -37,9 +37,9 @@ def correct_bias_field(
     knots = coefficients @ _terms(np.indices((_KNOTS,) * 3).reshape(3, -1) / (_KNOTS - 1))
     gain = np.exp(-knots.clip(fitted.min() - 0.1, fitted.max() + 0.1)).reshape((_KNOTS,) * 3)
     to_voxels = [separable.interpolation_matrix(np.linspace(0, _KNOTS - 1, n), _KNOTS) for n in image.shape]
-    corrected = separable.apply(gain, to_voxels)
-    corrected *= image - zero
-    return corrected, (values - zero) * np.exp(-fitted)
+    image -= zero
+    image *= separable.apply(gain, to_voxels)
+    return image, (values - zero) * np.exp(-fitted)
 
 
 def _terms(places: np.ndarray) -> np.ndarray:

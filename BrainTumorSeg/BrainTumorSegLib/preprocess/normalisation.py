@@ -54,11 +54,12 @@ def interior_points(mask: np.ndarray, voxel_mm: int = 1) -> np.ndarray:
 
 
 def normalised(image: np.ndarray, mask: np.ndarray, centre: float, spread: float) -> np.ndarray:
-    result = image - np.float32(centre)
-    result *= np.float32(1 / spread)
-    result.clip(-LIMIT, LIMIT, out=result)
-    result *= mask
-    return result
+    """In place, since fresh memory costs more than the arithmetic."""
+    image -= np.float32(centre)
+    image *= np.float32(1 / spread)
+    image.clip(-LIMIT, LIMIT, out=image)
+    image *= mask
+    return image
 
 
 def local_means(image: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -135,7 +135,7 @@ def _normalised(
     template: Template,
     names: input_checks.Names,
 ) -> Brain:
-    """Images in which NaN is missing, without their bias fields and on the common scale."""
+    """Images in which NaN is missing, without their bias fields and on the common scale. They are overwritten."""
     interior = interior_points(mask)
     places = np.array(np.unravel_index(interior, mask.shape), np.float32)[::-1]
     to_template = np.linalg.inv(aligned.to_ras) @ grid.ijk_to_ras
