@@ -49,4 +49,5 @@ def test_a_separable_convolution_equals_scipys(seed):
     kernels = [np.concatenate([half, [2], half[::-1]]) for half in rng.uniform(-0.2, 1, (3, 3))]
     for axis, kernel in enumerate(kernels):
         expected = ndimage.convolve1d(expected, kernel / kernel.sum(), axis, mode="constant")
-    np.testing.assert_allclose(separable.convolve(array, kernels), expected, atol=1e-5)
+    for mask in (np.ones(array.shape, bool), array > 0.9 * array.max()):
+        np.testing.assert_allclose(separable.convolve(array, kernels, mask), expected * mask, atol=1e-5)

@@ -15,8 +15,8 @@ from . import boxes
 from .boxes import Box
 
 _LARGE = 20_000_000  # voxels
-_BAND = 16  # rows of a short kernel's matrix that are applied at a time, which spares most products with zero
-_SLAB = 8  # slices of the result that are made at a time when a large volume shrinks
+_BAND = 32  # rows of a short kernel's matrix that are applied at a time
+_SLAB = 8  # slices of the result that are made at a time
 
 
 def apply(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
@@ -55,22 +55,37 @@ def blur(array: np.ndarray, sigma: float, box: Box | None = None) -> np.ndarray:
     return _apply(array, matrices, boxes.grown(rows, gaussian_radius(sigma), array.shape))
 
 
-def convolve(array: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
-    """A whole float32 array under a short symmetric kernel for each axis, scaled to a sum of 1."""
-    buffers = np.empty(array.shape, np.float32), np.empty(array.shape, np.float32)
-    for axis, kernel in enumerate(kernels):
-        length, result = array.shape[axis], buffers[axis % 2]
-        matrix, shape = _sliding(kernel, length), (math.prod(array.shape[:axis]), length, -1)
-        source, target = array.reshape(shape), result.reshape(shape)
-        for start in range(0, length, _BAND):
-            rows = slice(start, start + _BAND)
-            columns = columns_used(matrix[rows])
-            if axis == 2:
-                np.matmul(source[:, columns, 0], matrix[rows, columns].T, out=target[:, rows, 0])
-            else:
-                np.matmul(matrix[rows, columns], source[:, columns], out=target[:, rows])
-        array = result
-    return array
+def convolve(array: np.ndarray, kernels: Sequence[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """A float32 array under a short symmetric kernel for each axis, scaled to a sum of 1; and 0 outside a mask."""
+    matrices = [_sliding(kernel, length) for kernel, length in zip(kernels, array.shape, strict=True)]
+    result = np.zeros(array.shape, np.float32)
+    for start in range(0, len(array), _SLAB):  # a slab stays in the cache for all three axes
+        slab = (slice(start, start + _SLAB), *boxes.whole(array.shape[1:]))
+        if extent := boxes.around(mask[slab]):
+            box = boxes.shifted(extent, slab)
+            reach = boxes.grown(box, max(map(len, kernels)) // 2, array.shape)
+            values = np.ascontiguousarray(array[reach])
+            for axis, matrix in enumerate(matrices):
+                values = _along_in_bands(values, matrix[box[axis], reach[axis]], axis)
+            np.multiply(values, mask[box], out=result[box])
+    return result
+
+
+def _along_in_bands(array: np.ndarray, matrix: np.ndarray, axis: int) -> np.ndarray:
+    """`along` for the matrix of a short kernel, without most of its products with zero."""
+
+    def as_matrices(values: np.ndarray) -> np.ndarray:
+        """A view whose rows run along the axis."""
+        lines = values.reshape(math.prod(values.shape[:axis]), values.shape[axis], -1)
+        return lines.T if axis == 2 else lines
+
+    result = np.empty((*array.shape[:axis], len(matrix), *array.shape[axis + 1 :]), np.float32)
+    source, target = as_matrices(array), as_matrices(result)
+    for start in range(0, len(matrix), _BAND):
+        rows = slice(start, start + _BAND)
+        columns = columns_used(matrix[rows])
+        np.matmul(matrix[rows, columns], source[:, columns], out=target[:, rows])
+    return result
 
 
 def cube_mean(array: np.ndarray, size: int, box: Box | None = None) -> np.ndarray:

@@ -23,8 +23,7 @@ def equalise_sharpness(brain: Brain) -> Brain:
 
     def equalised(image: np.ndarray) -> np.ndarray:
         strengths = (_strength(lines, np.moveaxis(interior, axis, -1)) for axis, lines in enumerate(_lines(image)))
-        result = separable.convolve(image, [_kernel(strength) for strength in strengths])
-        result *= brain.mask
+        result = separable.convolve(image, [_kernel(strength) for strength in strengths], brain.mask)
         return result.clip(-LIMIT, LIMIT, out=result)
 
     return Brain(dict(zip(brain.images, in_threads(equalised, brain.images.values()), strict=True)), brain.mask)
