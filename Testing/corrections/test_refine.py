@@ -75,6 +75,23 @@ def test_only_the_false_lesion_that_was_pointed_at_goes(phantom, memory):
     assert np.array_equal(result.array, relabelled(truth, second, 2).array)
 
 
+@pytest.mark.parametrize("grazed", [0, 3])
+def test_a_stroke_in_the_edema_takes_no_core_but_what_it_paints(phantom, memory, grazed):
+    """The edema is a rim of 2 mm, as from a contrast T1 alone, and the model doubts all of the tumour."""
+    core = Region.CORE.mask(phantom.tissues.array)
+    rim = ndimage.binary_dilation(core, iterations=2) & ~core
+    before = relabelled(relabelled(phantom.tissues, ~core, 0), rim, Tissue.EDEMA)
+    k, j, _ = deepest(core)
+    edge, strokes = np.flatnonzero(core[k, j])[0], empty(before)
+    patch = np.s_[k, j - 1 : j + 2, edge - 2 : edge + 1]
+    strokes.array[patch] = NOT_TUMOUR * ~core[patch]
+    strokes.array[k, j - 1 : j - 1 + grazed, edge] = NOT_TUMOUR
+    unsure = replace(memory, brain=memory.brain.only(["t1c"]), probabilities=memory.probabilities // 4)
+    after, unpainted = refine(unsure, before, strokes).array, strokes.array == 0
+    assert np.array_equal(after[core & unpainted], before.array[core & unpainted])
+    assert not after[rim & unpainted].all()
+
+
 def test_strokes_are_obeyed_however_implausible(phantom, memory):
     truth, rng = phantom.tissues, np.random.default_rng(0)
     strokes = np.zeros_like(truth.array)

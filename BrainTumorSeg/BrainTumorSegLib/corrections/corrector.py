@@ -28,6 +28,7 @@ _CUTS_TO_ADD = (0.33, 0.47)
 _UNPAINTED = 0.13
 """How much surer a correction must be to give a tissue that was not painted, or to take one not painted over."""
 _INNER_SHARE, _INNER_FLOOR = 0.5, 0.03  # of the outer region's probability, and beyond that
+_LEAST_SHARE = 0.5  # of the voxels that a stroke contradicts, for it to take from a region
 _FRAGMENT_MM3 = 50
 _SMALLEST_NEW_REGION_MM3 = 500
 
@@ -45,13 +46,25 @@ class Corrector:
         tissues = tissues.copy()
         for stroke in strokes.connected():
             edits = list(strokes.edits(stroke, tissues))
+            spared = self.spared(edits)
+            edits = [edit for edit in edits if edit.adds or edit.region not in spared]
             mistakes = [self.mistake(memory, tissues, edit) for edit in edits]
             for edit, mistake in zip(edits, mistakes, strict=True):
                 if mistake:
-                    _move(tissues, mistake, edit, memory, regions)
+                    _move(tissues, mistake, edit, memory, regions, spared)
             tissues[*strokes.places[stroke].T] = strokes.wanted[stroke]
         tissues[*strokes.places.T] = strokes.wanted
         return tissues
+
+    def spared(self, edits: list[RegionEdit]) -> tuple[Region, ...]:
+        """
+        The inner regions that a stroke with these edits misses or only grazes, outermost first.
+
+        They lose the painted voxels alone: a few voxels at their edge would pass for a sample of all their tissue.
+        """
+        least = _LEAST_SHARE * max((edit.share for edit in edits), default=0)
+        deepest = max((edit.depth for edit in edits if not edit.adds and edit.share >= least), default=-1)
+        return ALL_REGIONS[deepest + 1 :]
 
     def mistake(self, memory: CaseMemory, tissues: np.ndarray, edit: RegionEdit) -> Points | None:
         """The voxels that should change sides."""
@@ -122,12 +135,19 @@ def _with_fragments(removed: Points, region: np.ndarray) -> Points:
 
 
 def _move(
-    tissues: np.ndarray, mistake: Points, edit: RegionEdit, memory: CaseMemory, regions: tuple[Region, ...]
+    tissues: np.ndarray,
+    mistake: Points,
+    edit: RegionEdit,
+    memory: CaseMemory,
+    regions: tuple[Region, ...],
+    spared: tuple[Region, ...],
 ) -> None:
     """Put voxels into the edit's region or take them out, unless the same stroke has done so already."""
     at = mistake.coordinates()
     found, probabilities = tissues[at], memory.probabilities_at(at)
     moving = edit.region.mask(found) != edit.adds
+    if spared and not edit.adds:
+        moving &= ~spared[0].mask(found)
     found[moving] = edit.outcome
     for depth in range(edit.depth + 1, len(regions)) if edit.adds else ():
         # The stroke has settled the outer region, so what counts is the inner one's probability given that.
