@@ -24,7 +24,7 @@ def credit_of(method: str, as_published: bool) -> str:
     if as_published:
         return (
             f"The features and classifier of {PAPERS[method]}, as published, make every decision. BrainTumorSeg adds "
-            "only the region to look in and the postprocessing."
+            "only the preparation of the scans, the region to look in and the postprocessing."
         )
     return (
         f"A hybrid: the classifier of {PAPERS[method]}, helped by BrainTumorSeg's locator. Its results are not those "

@@ -42,7 +42,7 @@ def candidates(anchor: Node | None) -> dict[MriSequence, list[tuple[Node, str]]]
 
 
 def of_one_visit(first: Node, second: Node) -> bool:
-    """ScanNodes of one DICOM study; or else files of one folder whose names differ only in the sequence."""
+    """Scans of one DICOM study; or else files of one folder whose names differ only in the sequence."""
     if first is second:
         return True
     if _place(first) != _place(second):

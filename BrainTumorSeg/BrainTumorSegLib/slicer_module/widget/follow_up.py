@@ -34,7 +34,7 @@ from .widgets import (
 _HOW = "Load all of one patient's visits. Click one to look at it, or to say more about it."
 _LEGEND = "In the change map, orange has grown since the baseline, blue has shrunk, and grey is tumour at both visits."
 _CHANGED = "A visit or an outline has changed. Follow the patient again."
-_BASELINE, _SAME_PATIENT = "Baseline", "SamePatient"
+_BASELINE = "Baseline"
 _CURVE_PIXELS = 400
 
 
