@@ -10,6 +10,7 @@ import pytest
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.io import cases
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_output import save_labels
 from support.clinical import rigid
@@ -76,11 +77,25 @@ def test_with_its_scans_a_case_gets_a_side_and_a_page(capsys, tmp_path):
     assert "contrast T1: t1c.nii" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("options", [[], ["--anonymous"]])
+def test_only_the_scans_that_are_shown_are_read(tmp_path, monkeypatch, options):
+    for sequence, scan in patient().study.scans.items():
+        write_volume(scan, tmp_path / "case" / f"smith_{sequence}.nii")
+    save_labels(Segmentation(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    read, real = [], cases.read_volume
+    monkeypatch.setattr(cases, "read_volume", lambda path: read.append(path.name) or real(path))
+    assert main(["report", "a.nrrd", "--images", "case", "-o", "a.html", *options]) == 0
+    assert sorted(read) == ["smith_flair.nii", "smith_t1c.nii"]
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "smith" not in page if options else "T2: smith_t2.nii" in page
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("missing.nii -o a.html", "does not exist"),
         ("before.nrrd -o a.html --previous missing.nii", "does not exist"),
+        ("before.nrrd -o a.html --t1c before.nrrd --t1 missing.nii", "does not exist"),
         ("before.nrrd -o a.doc", "must end in .html or .pdf"),
         ("before.nrrd -o a.html --csv before.nrrd", "one of the inputs"),
         ("before.nrrd --csv before.nrrd.provenance.json", "one of the inputs"),

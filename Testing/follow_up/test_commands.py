@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import weakref
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import Region, Study, find_visits, read_labels
+from BrainTumorSegLib import Region, Segmentation, Study, find_visits, read_labels
 from BrainTumorSegLib.batch import batch
 from BrainTumorSegLib.batch.discovery import find_cohort
 from BrainTumorSegLib.batch.patients import find_patients
@@ -18,7 +19,7 @@ from BrainTumorSegLib.cli import batch as batch_command
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.follow_up import following
+from BrainTumorSegLib.follow_up import following, inputs
 from BrainTumorSegLib.follow_up.inputs import in_order
 from BrainTumorSegLib.io.images import write_volume
 from support.dicom_writer import write_series, write_study
@@ -66,13 +67,54 @@ def test_a_dicom_export_is_followed_and_an_edit_is_kept_as_reviewed(tmp_path, ca
     labels.array[np.nonzero(labels.array)[0].min()] = 0
     write_volume(labels, out / "2024-03-01.nii.gz")
     edit = (out / "2024-03-01.nii.gz").read_bytes()
+    outdated = (out / "follow-up.pdf").read_bytes()
     visits = follow_up(capsys, tmp_path / "export", "-o", out)["visits"]
+    assert (out / "follow-up.pdf").read_bytes() != outdated
     assert [visit["outline"] for visit in visits] == ["reviewed", "steadied"]
     assert visits[1]["assessment"]["enhancing"]["verdict"] == "growth crosses a threshold"
 
     other = written(scanned(2), tmp_path / "other" / "2024-03-01")
     assert main(["follow-up", other, "-o", str(out)]) == 2
     assert (out / "2024-03-01.nii.gz").read_bytes() == edit
+
+
+def test_an_automatic_outline_goes_once_a_reviewed_one_replaces_it(tmp_path, capsys):
+    visit, out = written(scanned(1), tmp_path / "march"), tmp_path / "out"
+    made, checked = out / "march.nii.gz", tmp_path / "checked.nii.gz"
+    follow_up(capsys, visit, "-o", out)
+    labels = read_labels(made).tissues
+    follow_up(capsys, visit, "-o", out, "--outlines", made)
+    assert made.exists()
+
+    labels.array[np.nonzero(labels.array)[0].min()] = 0
+    write_volume(labels, checked)
+    kept = {"edited": shutil.copytree(out, tmp_path / "edited"), "other": shutil.copytree(out, tmp_path / "other")}
+    write_volume(replace(labels, array=np.roll(labels.array, 1)), kept["edited"] / made.name)
+    (kept["other"] / ".follow-up.json").unlink()  # as if `segment` had written it
+    for folder in (out, *kept.values()):
+        follow_up(capsys, visit, "-o", folder, "--outlines", checked, "--labels", "brats2023")
+    assert not list(out.glob("march*"))
+    assert all((folder / made.name).exists() for folder in kept.values())
+
+
+def test_only_one_visit_keeps_all_its_scans_in_memory(tmp_path, monkeypatch):
+    for name in "abc":
+        for sequence in ("t1c", "flair"):
+            write_volume(patient().study.scans[sequence], tmp_path / name / f"{sequence}.nii")
+    flairs, held, read = [], [], inputs.read_study
+
+    def watched(case):
+        held.append(sum(flair() is not None for flair in flairs))
+        study = read(case)
+        flairs.append(weakref.ref(study.scans["flair"]))
+        return study
+
+    monkeypatch.setattr(inputs, "read_study", watched)
+    first, *others = find_visits(*(tmp_path / name for name in "abc"))
+    reviewed = replace(first, outline=Segmentation(patient().tissues, tuple(Region), "imported"))
+    followed = following.follow_patient([reviewed, *others], method="cascade")
+    assert [visit.origin for visit in followed.visits] == ["reviewed", "steadied", "steadied"]
+    assert held == [0, 0, 0]
 
 
 def test_a_pair_around_surgery(tmp_path, capsys):
@@ -148,6 +190,11 @@ def test_a_new_visit_costs_a_batch_one_segmentation_and_one_registration(tmp_pat
         ("sub-1", "sub-1_ses-10", "growth crosses a threshold"),
     ]
     assert (tmp_path / "out" / "spider-plot.png").exists()
+
+    for session in (2, 10):
+        shutil.rmtree(tmp_path / f"bids/sub-1/ses-{session}")
+    assert run() == {}
+    assert not any((tmp_path / "out" / name).exists() for name in ("follow-up.csv", "spider-plot.png"))
 
 
 def patients_in(source):

@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from BrainTumorSegLib import Region, Segmentation, Study
+from BrainTumorSegLib.core.segmentation import CAVITY, UserSegment
 from BrainTumorSegLib.follow_up.steadying import Evidence, steadied
 from support.clinical import dice
 from support.shapes import balls, moved
@@ -67,6 +68,13 @@ def test_what_the_model_finds_only_now_in_unchanged_scans_is_a_suspicious_place(
     (place,) = result.places
     assert place.position == pytest.approx(THERE, abs=1.5)
     assert not outcome(both, both, both, both, guide=both[:1]).places  # the reviewer has seen that one
+
+
+def test_a_proposed_cavity_that_steadying_drops_is_not_taken_for_the_users_erasure():
+    same = evidence([(20, HERE)], [(20, HERE)], 0)
+    cavity = replace(UserSegment.of(CAVITY, labels([(9, THERE)]).array > 0), is_proposed=True)
+    operated = replace(same, result=replace(same.result, user_segments=(cavity,), had_proposed_cavity=True))
+    assert not steadied(operated, same, same.result.tissues, np.eye(4), ONLY).has_edited_segments
 
 
 def test_the_guide_is_moved_with_its_scans():

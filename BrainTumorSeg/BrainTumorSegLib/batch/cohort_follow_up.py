@@ -22,7 +22,7 @@ from ..follow_up.inputs import VisitInput
 from ..follow_up.outputs import TABLE, follow_up_rows
 from ..io.label_files import read_labels
 from ..io.label_output import save_labels
-from ..io.outputs import why_kept, written_whole
+from ..io.outputs import is_recorded, why_kept, written_whole
 from ..io.tables import write_table
 from ..measure.change import VOLUME_THRESHOLDS
 from ..processes.pool import Pool
@@ -142,6 +142,9 @@ def follow_cohort(
         return bool(record and record.measurements.get("study_date"))
 
     if not (patients := find_patients(entries, has_study_date)):
+        if is_recorded(work.output.path / SPIDER_PLOT):  # an earlier run's, of other cases
+            for path in filter(is_recorded, (work.output.path / name for name in (TABLE, SPIDER_PLOT))):
+                path.unlink()
         return []
     found: dict[int, list[Row]] = {}
     used: set[str] = set()

@@ -25,11 +25,14 @@ from ..batch.output_folder import file_digest
 from ..batch.patients import Patient
 from ..core.errors import InputError
 from ..core.labels import Convention
-from ..follow_up import FollowUp, VisitInput, find_visits, follow_patient, wording
+from ..follow_up import FollowedVisit, FollowUp, VisitInput, find_visits, follow_patient, wording
+from ..follow_up.course import Origin
 from ..follow_up.inputs import named_apart, visit_called
 from ..follow_up.outputs import PAGE, check_folder, follow_up_data, labels_path, save_follow_up, write_follow_up_page
 from ..io.cases import LEFT_OUT, CaseFiles
-from ..io.outputs import check_output, why_kept, written_whole
+from ..io.label_output import holds
+from ..io.outputs import check_output, is_recorded, why_kept, written_whole
+from ..io.provenance import provenance_path
 from .options import (
     CONVENTIONS,
     add_model_arguments,
@@ -71,9 +74,11 @@ def run(arguments: argparse.Namespace) -> None:
     digests = {labels_path(folder, visit.name).name: _scans_digest(visit) for visit in visits}
     visits = [_with_edit(visit, folder, record, digests) for visit in visits]
     inputs = [path for visit in visits if isinstance(visit.scans, CaseFiles) for path in visit.scans.scan_files]
+    inputs += [visit.outline for visit in visits if isinstance(visit.outline, Path)]
     to_write = (labels_path(folder, visit.name) for visit in visits if not visit.outline)
     check_folder(folder, to_write, inputs, overwrite=overwrite)
-    if arguments.pdf:
+    with_pdf = arguments.pdf or is_recorded(folder / _PDF)  # an earlier run's would be out of date
+    if with_pdf:
         check_output(folder / _PDF, overwrite=overwrite)
     with progress_bar() as progress:
         followed = follow_patient(
@@ -87,10 +92,16 @@ def run(arguments: argparse.Namespace) -> None:
             progress=progress,
         )
     written = save_follow_up(followed, folder, anonymous=arguments.anonymous, overwrite=overwrite)
+    record |= {path.name: digests[path.name] for path in written.values()}
+    for visit in followed.visits:
+        path = labels_path(folder, visit.name)
+        if record.get(path.name) == digests[path.name] and _is_superseded(path, visit):
+            path.unlink()
+            provenance_path(path).unlink(missing_ok=True)
+            del record[path.name]
     with written_whole(folder / _SCANS_RECORD) as partial:
-        record |= {path.name: digests[path.name] for path in written.values()}
         partial.write_text(json.dumps(record), encoding="ascii")
-    if arguments.pdf:
+    if with_pdf:
         write_follow_up_page(followed, folder / _PDF, anonymous=arguments.anonymous, overwrite=overwrite)
     for line in [
         *(f"{one.name}: {one.reading}." for one in followed.visits if one.reading),
@@ -155,6 +166,11 @@ def _with_edit(visit: VisitInput, folder: Path, record: dict[str, str], digests:
     if has_own or record.get(path.name) != digests[path.name] or not (path.is_file() and why_kept(path)):
         return visit
     return replace(visit, outline=path, reviewed=True, convention=None, region=None)
+
+
+def _is_superseded(path: Path, visit: FollowedVisit) -> bool:
+    """Whether an earlier run's labels are still as it wrote them, and the visit now has another, reviewed outline."""
+    return visit.origin is Origin.REVIEWED and path.is_file() and not why_kept(path) and not holds(path, visit.result)
 
 
 def _scans_digest(visit: VisitInput) -> str:

@@ -19,7 +19,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.sequences import MriSequence
-from ..io.cases import CaseFiles, find_case, read_study
+from ..io.cases import CaseFiles, find_case, open_study
 from ..io.folders import is_dicom
 from ..io.images import check_image_output, save_image
 from ..io.label_files import read_labels_of
@@ -112,7 +112,7 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
 def _read_visit(path: Path, convention: str | None, region: Region | None, case: CaseFiles | None) -> Visit:
     file = read_labels_of(path, case, convention, region)
     print(f"{path.name} read as {file.reading}.", file=sys.stderr)
-    study = in_space_of(file.tissues, read_study(case)) if case else None
+    study = in_space_of(file.tissues, open_study(case)) if case else None
     identity = None
     if is_dicom(path):
         from ..io.dicom.identity import read_identity  # which takes pydicom's start-up time

@@ -1,12 +1,20 @@
 """One patient's scans from one visit."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from .errors import InputError
+from .labels import Region
 from .sequences import ALL_SEQUENCES, REFERENCE_ORDER, MriSequence
 from .volume import Volume
+
+SHOWN_BY = {
+    Region.WHOLE: (MriSequence.FLAIR, MriSequence.T2),
+    Region.CORE: (MriSequence.T1C,),
+    Region.ENHANCING: (MriSequence.T1C,),
+}
+"""The sequences that can tell each region, the best first."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,29 @@ class Identity:
     def moment(self) -> tuple[datetime.date, str]:
         """To sort by."""
         return self.date or datetime.date.min, self.time
+
+
+class ScansOnDemand(Mapping[MriSequence, Volume]):
+    """Scans of these `names`, each of which is read when it is first used."""
+
+    def __init__(self, names: Mapping[MriSequence, str], read: Callable[[MriSequence], Volume]) -> None:
+        self.names, self._read = names, read
+        self._scans: dict[MriSequence, Volume] = {}
+
+    def __getitem__(self, sequence: MriSequence) -> Volume:
+        if sequence not in self._scans:
+            name = self.names[sequence]
+            self._scans[sequence] = replace(self._read(sequence), name=name)
+        return self._scans[sequence]
+
+    def __contains__(self, sequence: object) -> bool:
+        return sequence in self.names
+
+    def __iter__(self) -> Iterator[MriSequence]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +81,13 @@ class Study:
         return tuple(sequence for sequence in ALL_SEQUENCES if sequence in self.scans)
 
     @property
+    def names(self) -> Mapping[MriSequence, str]:
+        """Of the scans, without reading any."""
+        if isinstance(self.scans, ScansOnDemand):
+            return self.scans.names
+        return {sequence: scan.name for sequence, scan in self.scans.items()}
+
+    @property
     def reference_sequence(self) -> MriSequence:
         return next(sequence for sequence in self.preference if sequence in self.scans)
 
@@ -57,6 +95,10 @@ class Study:
     def reference(self) -> Volume:
         """The scan on whose grid results are given."""
         return self.scans[self.reference_sequence]
+
+    def best_for(self, region: Region) -> MriSequence | None:
+        """Which of its sequences tells a region best, if any does."""
+        return next((sequence for sequence in SHOWN_BY[region] if sequence in self.scans), None)
 
     def only(self, sequences: Iterable[MriSequence]) -> "Study":
         return replace(self, scans={sequence: self.scans[sequence] for sequence in sequences})

@@ -1,6 +1,6 @@
 """A 3-D image that knows where it lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class Volume:
     @property
     def voxel_mm3(self) -> float:
         return abs(float(np.linalg.det(self.ijk_to_ras[:3, :3])))
+
+    def without_voxels(self) -> "Volume":
+        """Zeros on the same grid, which take no memory."""
+        return replace(self, array=np.broadcast_to(np.uint8(0), self.array.shape))
 
 
 def refuse_oversize(name: str, shape: tuple[int, ...]) -> None:

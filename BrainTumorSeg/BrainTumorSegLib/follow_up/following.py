@@ -1,4 +1,4 @@
-"""Following a patient: each visit is read, segmented and registered once, and at most two are in memory."""
+"""Following a patient: each visit is read, segmented and registered once, and only one is in memory whole."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ from ..methods.cavity import with_cavity
 from ..methods.model_file import Model
 from ..pipeline import load_model, prepare_for, prepared_study, segment
 from ..report.comparison import Alignment, align, comparable_regions, shared_sequences, to_labels
-from ..report.visit import SHOWN_BY, Visit
+from ..report.visit import Visit
 from .course import FollowedVisit, FollowUp, Origin
 from .inputs import CheckedVisit, VisitInput, find_visits, in_order, visit_called
 from .packing import PackedLabels, PackedVolume
@@ -156,9 +156,15 @@ class _OpenVisit:
             self._prepared = prepared_study(prepare_for(self._settings.model, self.study, trust_sequences=trusted))
         return self._prepared
 
-    @cached_property
     def evidence(self) -> Evidence:
         return Evidence(self.automatic, self.prepared, self.study)
+
+    def release_scans(self, *, is_guide: bool) -> None:
+        """Keep only what later visits need: the reference's voxels, the other grids, and a guide's evidence."""
+        if is_guide and not self.mismatch:
+            self.evidence()
+        grids = {sequence: scan.without_voxels() for sequence, scan in self.study.scans.items()}
+        self.study = replace(self.study, scans=grids | {self.study.reference_sequence: self.study.reference})
 
     def _segmented(self) -> Segmentation:
         return segment(
@@ -250,7 +256,9 @@ class _Follower:
             self._scans_to_show(opened) if self._pictures else {},
         )
         following = next((later for later in range(len(self._visits)) if later not in self._done), None)
-        if not (self._target and following is not None and self._guide_of(following) == self._target[0]):
+        next_guide = None if following is None else self._guide_of(following)
+        if not (self._target and next_guide == self._target[0]):
+            opened.release_scans(is_guide=next_guide == index)
             self._target = index, opened
 
     def _register(self, opened: _OpenVisit) -> tuple[Alignment, np.ndarray]:
@@ -277,7 +285,7 @@ class _Follower:
             if guide is not None and self._target:
                 target, to_present = self._target[1], np.linalg.inv(alignment.transform)
                 outline = moved(self._done[guide].labels.tissues.unpacked(), np.linalg.inv(target.to_labels))
-                result = steadied(opened.evidence, target.evidence, outline, to_present, self._settings.regions)
+                result = steadied(opened.evidence(), target.evidence(), outline, to_present, self._settings.regions)
             if is_post_operative and not result.cavity:
                 earlier = self._place_of_cavity(index)
                 placed = None if earlier is None else moved(earlier, np.linalg.inv(to_root))
@@ -310,9 +318,10 @@ class _Follower:
     def _scans_to_show(self, opened: _OpenVisit) -> dict[MriSequence, PackedVolume]:
         prepared, (low, high) = opened.prepared, _SHOWN
         assert prepared.brain_mask is not None
-        best = (next(filter(prepared.scans.__contains__, SHOWN_BY[each]), None) for each in self._settings.regions)
         shown = {}
-        for sequence in set(filter(None, best)) or {prepared.reference_sequence}:
+        for sequence in set(filter(None, map(prepared.best_for, self._settings.regions))) or {
+            prepared.reference_sequence
+        }:
             scan = prepared.scans[sequence]
             grey = ((scan.array - low) * (255 / (high - low))).clip(0, 255) * prepared.brain_mask.array
             shown[sequence] = PackedVolume.of(moved(replace(scan, array=grey), opened.to_labels))

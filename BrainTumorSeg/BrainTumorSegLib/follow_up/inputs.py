@@ -10,14 +10,13 @@ from ..core.errors import InputError
 from ..core.labels import Convention, Region
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
-from ..core.study import Identity, Study
+from ..core.study import SHOWN_BY, Identity, Study
 from ..io.cases import CaseFiles, find_cases, identity_of, read_study
 from ..io.folders import files_below, is_dicom
 from ..io.label_files import read_labels_of
 from ..io.provenance import Provenance
 from ..measure.measurements import LesionChoice
 from ..report.comparison import check_visits
-from ..report.visit import SHOWN_BY
 from .packing import PackedLabels
 
 

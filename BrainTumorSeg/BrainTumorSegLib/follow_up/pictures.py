@@ -7,12 +7,13 @@ import numpy as np
 from PIL import Image
 
 from ..core.labels import Region
+from ..core.study import SHOWN_BY
 from ..measure.change import PRODUCT_THRESHOLDS, VOLUME_THRESHOLDS, LesionTrack
 from ..measure.grids import moved, points_of
 from ..report.blocks import Figure
 from ..report.panels import Background, View, panel, tiled
 from ..report.pictures import outlines_of, view_side_mm
-from ..report.visit import SHOWN_BY, Visit
+from ..report.visit import Visit
 from .charts import BLUE, GREY, ORANGE, Curve, line_chart
 from .course import MONTH_DAYS, FollowUp
 from .wording import visit_name

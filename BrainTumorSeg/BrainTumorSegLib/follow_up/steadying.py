@@ -28,7 +28,6 @@ from ..methods.protocol import LeftOut
 from ..pipeline import NO_TUMOUR, NOT_OUTLINED, place_on
 from ..preprocess.grid import Grid, anatomical_axes, resample
 from ..preprocess.restore import footprint
-from ..report.visit import SHOWN_BY
 
 STEADIED = "Steadied by the outline of another visit, which stands wherever the registered scans agree."
 
@@ -41,7 +40,7 @@ _STIFFNESS = 1.2  # the Gaussian that smooths the deformation, in a level's voxe
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A visit's automatic result, its scans as the model saw them, and its scans as given."""
+    """A visit's automatic result, its scans as the model saw them, and its scans as given, for their spacing."""
 
     result: Segmentation
     prepared: Study
@@ -93,7 +92,9 @@ def steadied(
     notes = [f"{NOT_OUTLINED} {place.description}." for place in places]
     notes += [] if places or outline.array.any() else [NO_TUMOUR]
     notes += [note for note in result.notes if not note.startswith((NOT_OUTLINED, NO_TUMOUR, PROPOSED, NOT_FOUND))]
-    made = replace(result, tissues=outline, original_digest=digest(outline), user_segments=())
+    made = replace(
+        result, tissues=outline, original_digest=digest(outline), user_segments=(), had_proposed_cavity=False
+    )
     return replace(made, notes=(*notes, STEADIED), doubts=standing_doubts(result.doubts, outline), places=places)
 
 
@@ -183,7 +184,7 @@ def _by_sequence(regions: Sequence[Region], prepared: Study) -> dict[MriSequence
     """The regions, outermost first, under the scan that shows them."""
     shown: dict[MriSequence, list[Region]] = {}
     for region in regions:
-        if sequence := next(filter(prepared.scans.__contains__, SHOWN_BY[region]), None):
+        if sequence := prepared.best_for(region):
             shown.setdefault(sequence, []).append(region)
     return shown
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.sequences import ALL_SEQUENCES, MriSequence
-from ..core.study import Identity, Study
+from ..core.study import Identity, ScansOnDemand, Study
 from ..core.threads import in_threads
 from ..core.volume import Volume
 from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, numbered_channel
@@ -129,11 +129,22 @@ def read_study(case: CaseFiles) -> Study:
     read = chain(in_threads(read_frames, paths[:together]), map(read_frames, paths[together:]))
     files = {path: frames for path, (frames, _) in zip(paths, read, strict=True)}
     scans = {one: _scan(case, one, files[path]) for one, path in case.scans.items() if one not in case.series}
-    if case.series:
-        from .dicom.voxels import read_series
-
-        scans |= {sequence: read_series(series) for sequence, series in case.series.items()}
+    scans |= {sequence: _read_series(series) for sequence, series in case.series.items()}
     return Study(scans, read_volume(case.brain_mask) if case.brain_mask else None, identity=identity_of(case))
+
+
+def open_study(case: CaseFiles) -> Study:
+    """`read_study` for work that may not need every scan: each is read when it is first used."""
+    files = {sequence: path for sequence, path in case.scans.items() if sequence not in case.series}
+    if case.frames or case.brain_mask or not all(map(voxel_bytes, files.values())):
+        return read_study(case)  # which refuses a file that is no image
+    _refuse_one_file_twice(case)
+    names = {one: files[one].name if one in files else str(case.series[one]) for one in case.scans}
+
+    def read(sequence: MriSequence) -> Volume:
+        return read_volume(files[sequence]) if sequence in files else _read_series(case.series[sequence])
+
+    return Study(ScansOnDemand(names, read), identity=identity_of(case))
 
 
 def identity_of(case: CaseFiles) -> Identity | None:
@@ -293,6 +304,12 @@ def _refuse_one_file_twice(case: CaseFiles) -> None:
             raise InputError(
                 f"{case.series.get(first, path)} was given as both {first.display_name} and {second.display_name}."
             )
+
+
+def _read_series(series: Series) -> Volume:
+    from .dicom.voxels import read_series  # pydicom is slow to import
+
+    return read_series(series)
 
 
 def _scan(case: CaseFiles, sequence: MriSequence, frames: Sequence[Volume]) -> Volume:

@@ -9,12 +9,12 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
-from ..core.study import Identity
+from ..core.study import SHOWN_BY, Identity
 from ..core.volume import Volume
 from ..io.provenance import Provenance
 from ..measure.change import Change, compare
 from ..measure.grids import moved
-from .visit import SHOWN_BY, Visit
+from .visit import Visit
 from .wording import NOT_ALIGNED, POOR_AGREEMENT
 
 _OVERRIDE = "If they are one patient's, say so with --same-patient (same_patient=True)."

@@ -219,7 +219,7 @@ def _details(report: Report) -> Iterator[Block]:
 
 
 def _origin(visit: Visit) -> Facts:
-    given = {str(sequence): scan.name for sequence, scan in visit.study.scans.items()} if visit.study else {}
+    given = visit.study.names if visit.study else {}
     facts: dict[str, Sequence[object]] = {
         "Labels": [visit.tissues.name + (f", read as {visit.reading}" if visit.reading else "")],
         "Scans given": _by_sequence(given) or ["none"],

@@ -12,7 +12,7 @@ from ..core.labels import ALL_REGIONS, Region
 from ..core.places import standing_doubts
 from ..core.segmentation import UserSegment
 from ..core.sequences import MriSequence
-from ..core.study import Identity, Study
+from ..core.study import SHOWN_BY, Identity, ScansOnDemand, Study
 from ..core.volume import Volume
 from ..io.provenance import Provenance
 from ..measure.edge_agreement import FOLLOWS_EDGES, edge_agreement
@@ -21,13 +21,6 @@ from ..measure.measurements import NO_SCAN, LesionChoice, Measurements, measure
 from ..preprocess.foreground import are_aligned_brains
 from ..preprocess.registration import register_pair
 from .wording import ANONYMISED, NOT_THESE_SCANS, UNCONFIRMED_SCANS
-
-SHOWN_BY = {
-    Region.WHOLE: (MriSequence.FLAIR, MriSequence.T2),
-    Region.CORE: (MriSequence.T1C,),
-    Region.ENHANCING: (MriSequence.T1C,),
-}
-"""The sequences that can tell each region, the best first."""
 
 _PLAINLY_VISIBLE_ML = 5  # a smaller region may be right and yet follow no edge of a noisy or thick-sliced scan
 
@@ -70,7 +63,7 @@ class Visit:
 
     def __post_init__(self) -> None:
         scan, name = self.scan, self.tissues.name
-        if not scan or on_same_grid(self.tissues, scan) or not (box := boxes.around(self.tissues.array != 0)):
+        if not scan or on_same_grid(self.tissues, scan) or not (box := boxes.around(self.tissues.array)):
             return
         everywhere = Volume(np.broadcast_to(True, scan.array.shape), scan.ijk_to_ras)
         if not nearest_values(everywhere, middle_of(self.tissues, box)):
@@ -164,14 +157,16 @@ class Visit:
 
     def anonymised(self) -> "Visit":
         """Without the patient, the dates, and the names of files and series, which often hold them too."""
-        scans, made = self.study.scans if self.study else {}, self.provenance
-        names = [self.tissues.name, *(scan.name for scan in scans.values()), *(made.inputs.values() if made else ())]
+        study, made = self.study, self.provenance
+        names = [self.tissues.name, *(study.names.values() if study else ()), *(made.inputs.values() if made else ())]
         pattern = "|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names, key=len, reverse=True) if name)
 
         def scrubbed(text: str) -> str:
             return re.sub(pattern, ANONYMISED, text) if pattern else text
 
-        nameless = {sequence: replace(scan, name=ANONYMISED) for sequence, scan in scans.items()}
+        if study:
+            nameless = ScansOnDemand(dict.fromkeys(study.scans, ANONYMISED), study.scans.__getitem__)
+            study = replace(study, scans=nameless, identity=None)
         if made:
             notes, doubts = ([scrubbed(text) for text in texts] for texts in (made.notes, made.doubts))
             inputs = dict.fromkeys(made.inputs, ANONYMISED)
@@ -179,7 +174,7 @@ class Visit:
         return replace(
             self,
             tissues=replace(self.tissues, name=ANONYMISED),
-            study=replace(self.study, scans=nameless, identity=None) if self.study else None,
+            study=study,
             provenance=made,
             labels_identity=None,
             reading=scrubbed(self.reading) if self.reading else None,

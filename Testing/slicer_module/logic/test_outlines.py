@@ -9,6 +9,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.label_files import read_label_file
+from BrainTumorSegLib.processes.worker import Worker
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
 from support.mrml import (
     OBLIQUE,
@@ -59,6 +60,15 @@ def test_diameters_are_drawn_on_the_lesion_as_it_is_shown(segment, transform):
     assert (np.linalg.norm(ends[:, None] - tips, axis=2).min(axis=0) < 2).all()
     table = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLTableNode")
     assert [table.GetCellText(0, column) for column in (0, 2, 5)] == ["Enhancing 1", "0.09", "no"]
+
+
+def test_measuring_sends_only_the_scans_that_show_the_tumour(segment, monkeypatch):
+    node, sent, submit = segment(**add_scans()), [], Worker.submit
+    monkeypatch.setattr(
+        Worker, "submit", lambda worker, task, visit: sent.extend(visit.study.scans) or submit(worker, task, visit)
+    )
+    assert logic.measure(node).volumes_ml["whole"] > 0
+    assert sorted(sent) == ["flair", "t1c"]
 
 
 def test_measuring_again_renews_the_table_and_the_lines(scene, segment):

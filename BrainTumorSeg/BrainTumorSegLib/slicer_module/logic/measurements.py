@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +36,10 @@ def start_measuring(outline: Outline) -> Job:
         draw_lines(outline.node, outline.reference, {name_of(lesion): lesion for lesion in drawn})
         return found
 
-    return Job(outline.nodes, Purpose.MEASURING).start(tasks.measure, outline.visit(), then=finish)
+    visit = outline.visit()
+    shown = filter(None, (visit.study.reference_sequence, *map(visit.study.best_for, visit.labels.regions)))
+    visit = replace(visit, study=visit.study.only(shown))  # the worker gets a copy of each scan
+    return Job(outline.nodes, Purpose.MEASURING).start(tasks.measure, visit, then=finish)
 
 
 def clear_measurements() -> None:
