@@ -51,7 +51,7 @@ class Corrector:
             mistakes = [self.mistake(memory, tissues, edit) for edit in edits]
             for edit, mistake in zip(edits, mistakes, strict=True):
                 if mistake:
-                    _move(tissues, mistake, edit, memory, regions, spared)
+                    _move(tissues, mistake, edit, memory, regions, keeps_core=Region.CORE in spared)
             tissues[*strokes.places[stroke].T] = strokes.wanted[stroke]
         tissues[*strokes.places.T] = strokes.wanted
         return tissues
@@ -60,7 +60,7 @@ class Corrector:
         """
         The inner regions that a stroke with these edits misses or only grazes, outermost first.
 
-        They lose the painted voxels alone: a few voxels at their edge would pass for a sample of all their tissue.
+        It is not carried into them: a few voxels at their edge would pass for a sample of all their tissue.
         """
         least = _LEAST_SHARE * max((edit.share for edit in edits), default=0)
         deepest = max((edit.depth for edit in edits if not edit.adds and edit.share >= least), default=-1)
@@ -140,14 +140,15 @@ def _move(
     edit: RegionEdit,
     memory: CaseMemory,
     regions: tuple[Region, ...],
-    spared: tuple[Region, ...],
+    *,
+    keeps_core: bool,
 ) -> None:
     """Put voxels into the edit's region or take them out, unless the same stroke has done so already."""
     at = mistake.coordinates()
     found, probabilities = tissues[at], memory.probabilities_at(at)
     moving = edit.region.mask(found) != edit.adds
-    if spared and not edit.adds:
-        moving &= ~spared[0].mask(found)
+    if keeps_core and not edit.adds:
+        moving &= ~Region.CORE.mask(found)
     found[moving] = edit.outcome
     for depth in range(edit.depth + 1, len(regions)) if edit.adds else ():
         # The stroke has settled the outer region, so what counts is the inner one's probability given that.
