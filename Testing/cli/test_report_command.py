@@ -123,6 +123,21 @@ def test_the_side_comes_from_the_chosen_scan_on_whose_grid_the_labels_lie(capsys
     assert reported(capsys, "a.nrrd", "--images", "case", "--flair", "scan.nii")["side"] == side
 
 
+def test_labels_that_lost_their_scans_two_forms_get_them_back(tmp_path):
+    ball = balls((20, (0, 0, 0)))
+    scan, aside = nibabel.Nifti1Image(ball.array.T.astype(np.int16), None), rigid((0, 0, 0), (15, 0, 0))
+    scan.set_qform(ball.ijk_to_ras, 1)
+    scan.set_sform(aside @ ball.ijk_to_ras, 2)
+    nibabel.save(scan, "flair.nii")
+    write_volume(replace(ball, ijk_to_ras=aside @ aside @ ball.ijk_to_ras), tmp_path / "t1c.nii")
+    scans = ["--t1c", "t1c.nii", "--flair", "flair.nii"]
+    assert main(["convert", "before.nrrd", *scans, "-o", "labels.nii"]) == 0
+    assert main(["report", "before.nrrd", *scans, "--previous", "before.nrrd", "--growth-map", "map.nii"]) == 0
+    for written in map(nibabel.load, ("labels.nii", "map.nii")):
+        np.testing.assert_allclose(written.get_sform(), scan.get_sform(), atol=1e-4)
+        np.testing.assert_allclose(written.get_qform(), scan.get_qform(), atol=1e-4)
+
+
 def test_a_mask_is_measured_as_the_region_that_it_is_said_to_be(capsys, tmp_path):
     ball = balls((20, (0, 0, 0)))
     write_volume(replace(ball, array=np.uint8(ball.array > 0)), tmp_path / "mask.nii")

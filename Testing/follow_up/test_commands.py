@@ -83,7 +83,7 @@ def test_an_automatic_outline_goes_once_a_reviewed_one_replaces_it(tmp_path, cap
     made, checked = out / "march.nii.gz", tmp_path / "checked.nii.gz"
     follow_up(capsys, visit, "-o", out)
     labels = read_labels(made).tissues
-    follow_up(capsys, visit, "-o", out, "--outlines", made)
+    follow_up(capsys, visit, "-o", out, "--outlines", made, "--labels", "decathlon")
     assert made.exists()
 
     labels.array[np.nonzero(labels.array)[0].min()] = 0

@@ -30,7 +30,6 @@ from ..follow_up.course import Origin
 from ..follow_up.inputs import named_apart, visit_called
 from ..follow_up.outputs import PAGE, check_folder, follow_up_data, labels_path, save_follow_up, write_follow_up_page
 from ..io.cases import LEFT_OUT, CaseFiles
-from ..io.label_output import holds
 from ..io.outputs import check_output, is_recorded, why_kept, written_whole
 from ..io.provenance import provenance_path
 from .options import (
@@ -95,7 +94,7 @@ def run(arguments: argparse.Namespace) -> None:
     record |= {path.name: digests[path.name] for path in written.values()}
     for visit in followed.visits:
         path = labels_path(folder, visit.name)
-        if record.get(path.name) == digests[path.name] and _is_superseded(path, visit):
+        if record.get(path.name) == digests[path.name] and _is_superseded(path, visit, inputs):
             path.unlink()
             provenance_path(path).unlink(missing_ok=True)
             del record[path.name]
@@ -168,9 +167,10 @@ def _with_edit(visit: VisitInput, folder: Path, record: dict[str, str], digests:
     return replace(visit, outline=path, reviewed=True, convention=None, region=None)
 
 
-def _is_superseded(path: Path, visit: FollowedVisit) -> bool:
+def _is_superseded(path: Path, visit: FollowedVisit, inputs: Sequence[Path]) -> bool:
     """Whether an earlier run's labels are still as it wrote them, and the visit now has another, reviewed outline."""
-    return visit.origin is Origin.REVIEWED and path.is_file() and not why_kept(path) and not holds(path, visit.result)
+    is_unused = visit.origin is Origin.REVIEWED and path.is_file() and not any(map(path.samefile, inputs))
+    return is_unused and not why_kept(path)
 
 
 def _scans_digest(visit: VisitInput) -> str:

@@ -55,6 +55,11 @@ class Volume:
     def voxel_mm3(self) -> float:
         return abs(float(np.linalg.det(self.ijk_to_ras[:3, :3])))
 
+    @property
+    def has_own_forms(self) -> bool:
+        """Whether it has `forms`, and lies on the grid that they were taken for."""
+        return self.forms is not None and np.allclose(self.forms.ijk_to_ras, self.ijk_to_ras, atol=1e-4)
+
     def without_voxels(self) -> "Volume":
         """Zeros on the same grid, which take no memory."""
         return replace(self, array=np.broadcast_to(np.uint8(0), self.array.shape))

@@ -15,7 +15,7 @@ from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
 from .cases import CaseFiles, read_study
 from .folders import is_dicom
-from .images import only_frame, read_frames
+from .images import only_frame, read_frames, with_forms_of
 from .label_conventions import (
     BY_SHAPE,
     NOTES_FIELD,
@@ -96,9 +96,18 @@ def read_labels(path: str | Path, case: CaseFiles | None = None) -> Segmentation
 def read_labels_of(
     path: Path, case: CaseFiles | None, convention: Convention | str | None = None, region: Region | None = None
 ) -> LabelFile:
-    """`read_label_file` for labels that were drawn on a case's scans. Refuses DICOM labels of another study."""
-    if case is None or not is_dicom(path):
+    """
+    `read_label_file` for labels that were drawn on a case's scans. Refuses DICOM labels of another study.
+
+    Labels on the grid of a NIfTI scan get its qform and sform, which other formats and most editors drop.
+    """
+    if case is None:
         return read_label_file(path, convention, region)
+    if not is_dicom(path):
+        file = read_label_file(path, convention, region)
+        placed = (with_forms_of(file.tissues, case.scans.get(sequence)) for sequence in REFERENCE_ORDER)
+        fitting = (each for each in placed if each is not file.tissues and each.has_own_forms)
+        return replace(file, tissues=next(fitting, file.tissues))
     scans = {} if case.series.keys() == case.scans.keys() else dict(read_study(case).scans)
     scans |= {sequence: series.grid() for sequence, series in case.series.items()}
     file = read_label_file(path, convention, region, scans=[scans[each] for each in REFERENCE_ORDER if each in scans])

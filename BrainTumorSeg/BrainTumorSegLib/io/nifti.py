@@ -104,7 +104,7 @@ def restore_forms(path: Path, volume: Volume) -> None:
     It gets the forms of the file that the volume's grid came from, or else the exact sform.
     """
     written = read_geometry(path)
-    if volume.forms and np.allclose(volume.forms.ijk_to_ras, volume.ijk_to_ras, atol=1e-4):
+    if volume.forms and volume.has_own_forms:
         wanted = volume.forms.fields
     else:
         wanted = written.copy()
