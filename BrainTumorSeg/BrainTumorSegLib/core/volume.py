@@ -1,6 +1,6 @@
 """A 3-D image that knows where it lies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Volume:
         if self.ijk_to_ras.shape != (4, 4) or not np.isfinite(self.ijk_to_ras).all() or self.voxel_mm3 == 0:
             raise InputError(f"{self.name} has no valid voxel spacing and orientation.")
 
+    @classmethod
+    def zeros(cls, shape: tuple[int, ...], ijk_to_ras: np.ndarray, name: str) -> "Volume":
+        """A grid alone: its voxels take no memory."""
+        return cls(np.broadcast_to(np.uint8(0), shape), ijk_to_ras, name)
+
     @property
     def spacing(self) -> np.ndarray:
         """Millimetres between voxels along the array's axes, that is k, j, i."""
@@ -59,10 +64,6 @@ class Volume:
     def has_own_forms(self) -> bool:
         """Whether it has `forms`, and lies on the grid that they were taken for."""
         return self.forms is not None and np.allclose(self.forms.ijk_to_ras, self.ijk_to_ras, atol=1e-4)
-
-    def without_voxels(self) -> "Volume":
-        """Zeros on the same grid, which take no memory."""
-        return replace(self, array=np.broadcast_to(np.uint8(0), self.array.shape))
 
 
 def refuse_oversize(name: str, shape: tuple[int, ...]) -> None:

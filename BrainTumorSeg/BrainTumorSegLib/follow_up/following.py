@@ -163,7 +163,8 @@ class _OpenVisit:
         """Keep only what later visits need: the reference's voxels, the other grids, and a guide's evidence."""
         if is_guide and not self.mismatch:
             self.evidence()
-        grids = {sequence: scan.without_voxels() for sequence, scan in self.study.scans.items()}
+        scans = self.study.scans.items()
+        grids = {sequence: Volume.zeros(scan.array.shape, scan.ijk_to_ras, scan.name) for sequence, scan in scans}
         self.study = replace(self.study, scans=grids | {self.study.reference_sequence: self.study.reference})
 
     def _segmented(self) -> Segmentation:

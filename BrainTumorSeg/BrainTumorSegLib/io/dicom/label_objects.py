@@ -102,8 +102,8 @@ def reviewed_by_study(files: Iterable[Path]) -> dict[str, Path]:
 def _read(file: Dataset, path: Path, scans: Sequence[Volume]) -> LabelObject:
     is_noted = PRODUCT in file.private_creators(_PRIVATE_GROUP)
     note = json.loads(file.private_block(_PRIVATE_GROUP, PRODUCT)[1].value) if is_noted else {}
-    grids = [_Candidate(_grid(path, note["shape"], np.array(note["ijk_to_ras"])), True)] if note else []
-    grids += [_Candidate(_grid(path, scan.array.shape, scan.ijk_to_ras), False) for scan in scans]
+    grids = [_Candidate(Volume.zeros(note["shape"], np.array(note["ijk_to_ras"]), path.name), True)] if note else []
+    grids += [_Candidate(Volume.zeros(scan.array.shape, scan.ijk_to_ras, path.name), False) for scan in scans]
     names = _names(file)
     if file.Modality == "SEG":
         grid, segments = _from_frames(file, path, grids)
@@ -186,7 +186,7 @@ def _own_grid(file: Dataset, path: Path, origins: np.ndarray, steps: np.ndarray)
     matrix[:3] = np.transpose(
         [steps[1], steps[0], (last - first) / intervals if intervals else normal * spacing, first]
     )
-    grid = _grid(path, (intervals + 1, file.Rows, file.Columns), matrix)
+    grid = Volume.zeros((intervals + 1, file.Rows, file.Columns), matrix, path.name)
     if np.abs((kji := _indices(grid, origins)) - np.rint(kji) * (1, 0, 0)).max() > 2 * _OFF_GRID:
         raise InputError(f"The frames of {path} are not evenly spaced. Give the scans that it was drawn on.")
     return grid
@@ -244,10 +244,6 @@ def _flip_inside(mask: np.ndarray, polygon: np.ndarray) -> None:
     crossings = np.zeros(np.add(boxes.shape_of(box), (0, 1)), int)
     np.add.at(crossings, (rows - rows.min(), columns - columns.min()), 1)
     mask[box] ^= crossings.cumsum(axis=1)[:, :-1] % 2 == 1
-
-
-def _grid(path: Path, shape: Sequence[int], ijk_to_ras: np.ndarray) -> Volume:
-    return Volume(np.broadcast_to(np.uint8(0), tuple(shape)), ijk_to_ras, path.name)
 
 
 def _indices(grid: Volume, points: np.ndarray) -> np.ndarray:

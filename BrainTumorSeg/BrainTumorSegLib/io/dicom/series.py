@@ -136,7 +136,7 @@ class Series:
     def grid(self) -> Volume:
         """A volume of zeros on its voxels, without reading them."""
         ijk_to_ras = self.ijk_to_ras()
-        return Volume(np.broadcast_to(np.uint8(0), (len(self.frames), *self.frames[0].shape)), ijk_to_ras, str(self))
+        return Volume.zeros((len(self.frames), *self.frames[0].shape), ijk_to_ras, str(self))
 
     def refusal_of(self, file: Path) -> InputError:
         return InputError(f"{file} cannot be read, and the {self} may need it: it is truncated or corrupt.")
