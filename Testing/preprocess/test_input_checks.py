@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib import InputError, MriSequence, Volume
+from BrainTumorSegLib import InputError, MriSequence, Volume, load_study
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.preprocess.foreground import find_foreground
 from BrainTumorSegLib.preprocess.input_checks import check_scan
+from BrainTumorSegLib.preprocess.preparation import prepare
 from support.patients import patient
 from support.perturbations import cropped
 
@@ -40,6 +41,11 @@ def test_a_resampled_copy_is_refused_as_the_same_image(tmp_path, capsys, sides_m
 def test_a_functional_or_diffusion_volume_is_refused(tmp_path, capsys, name, sides_mm):
     volume = with_voxels(cropped(patient().study).scans["t2"], sides_mm)
     assert "functional or diffusion" in refusal(tmp_path, capsys, **{name: volume})
+
+
+def test_a_sharp_flair_with_thick_slices_is_a_head(real_case):
+    flair = load_study(real_case("MS_Bashiri_104252")).only([MriSequence.FLAIR])
+    assert 1.0e6 < prepare(flair).brain.mask.sum() < 1.8e6
 
 
 @pytest.mark.parametrize("voxel_mm", [3, 4])

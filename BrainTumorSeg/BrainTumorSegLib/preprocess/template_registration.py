@@ -171,7 +171,7 @@ class _TemplateSearch:
         variance, *covariances = np.cov(values)[0]
         return bool(
             np.median(np.abs(values - np.median(values))) > _LEAST_DETAIL
-            and min(covariances) > _LEAST_PERSISTENCE * variance
+            and min(covariances[1:]) > _LEAST_PERSISTENCE * variance  # not sideways: a sharp FLAIR has little
             and not (is_poor and np.mean(covariances) < _PERSISTENCE_IF_POOR * variance)
         )
 
