@@ -271,10 +271,13 @@ set(MODULE_PYTHON_RESOURCES
   BrainTumorSegLib/models/cascade.npz
   BrainTumorSegLib/models/corrections.npz
   BrainTumorSegLib/models/sequence-check.npz
+  BrainTumorSegLib/models/superpixel-svm-published.npz
   BrainTumorSegLib/models/superpixel-svm.npz
   BrainTumorSegLib/models/template.npz
   BrainTumorSegLib/models/unet.npz
+  BrainTumorSegLib/models/voxel-forest-published.npz
   BrainTumorSegLib/models/voxel-forest.npz
+  BrainTumorSegLib/models/wavelet-forest-published.npz
   BrainTumorSegLib/models/wavelet-forest.npz
   BrainTumorSegLib/report/layout.typ
   Resources/Icons/BrainTumorSeg.png

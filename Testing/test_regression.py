@@ -18,6 +18,7 @@ import pytest
 from scipy import ndimage
 
 from BrainTumorSegLib import CaseMemory, Study, load_study, refine, segment
+from BrainTumorSegLib.core.papers import PAPERS
 from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.methods.registry import METHODS
 from BrainTumorSegLib.phantom import make_phantom
@@ -40,6 +41,8 @@ RUNS = [
     for method in (*METHODS, "corrections")
     if (METHODS[method].can_use(tuple(sequences.split())) if method in METHODS else sequences == ALL_FOUR)
 ]
+PUBLISHED = "-published"
+RUNS += [(*study, method + PUBLISHED) for study in STUDIES[:2] for method in PAPERS]
 
 
 @lru_cache(1)
@@ -65,7 +68,10 @@ def corrected(study, truth):
 def figures(case, sequences, method, folder_of):
     study, truth = study_and_truth(case, case != "phantom" and folder_of(case))
     study = Study({sequence: study.scans[sequence] for sequence in sequences.split()})
-    result = corrected(study, truth) if method == "corrections" else segment(study, method)
+    if method == "corrections":
+        result = corrected(study, truth)
+    else:
+        result = segment(study, method.removesuffix(PUBLISHED), as_published=method.endswith(PUBLISHED))
     found = result.labels().array > 0
     volumes = {f"{region}_ml": round(float(ml), 3) for region, ml in result.volumes_ml.items()}
     return volumes | {"whole_dice": round(float(2 * (found & truth).sum() / (found.sum() + truth.sum())), 4)}
@@ -75,7 +81,7 @@ def figures(case, sequences, method, folder_of):
 def test_the_result_is_as_pinned(run, request):
     found = figures(*run, None if run[0] == "phantom" else request.getfixturevalue("real_case"))
     # Room for the rounding of another processor or numpy, which registration and the choice of superpixels magnify.
-    tolerance = 0.08 if run[0] == RAW_HEAD else 0.005 if run[2] == "superpixel-svm" else 0.001
+    tolerance = 0.08 if run[0] == RAW_HEAD else 0.005 if "superpixel-svm" in run[2] else 0.001
     assert found == pytest.approx(json.loads(PINS.read_text())[", ".join(run)], rel=tolerance, abs=0.002)
 
 
