@@ -35,6 +35,7 @@ VARIANTS = {
     "bias field": made.biased,
     "skull": made.with_skull,
 }
+LIKE_A_NEW_VISIT = ("5 mm slices, moved", "skull")
 REGIONS = (Region.WHOLE, Region.ENHANCING)
 SMALLEST_ML = 1  # the change of a smaller region is taken as a share of this
 
@@ -52,7 +53,7 @@ def changes_of(folder: Path, model, variants: list[str]) -> np.ndarray:
     varied = [volumes(VARIANTS[name](study, np.random.default_rng(next(seeds)))) for name in variants]
     changes = 100 * (varied - clean) / np.maximum(clean, SMALLEST_ML)
     pairs = (f"{whole:+.1f}/{enhancing:+.1f}" for whole, enhancing in changes)
-    print(folder.name, f"{clean[0]:.1f}/{clean[1]:.1f} ml:", *pairs, file=sys.stderr, flush=True)
+    print(folder.name, f"{clean[0]:.1f}/{clean[1]:.1f} mL:", *pairs, file=sys.stderr, flush=True)
     return changes
 
 
@@ -71,8 +72,9 @@ def main() -> None:
     print(f"| change in %, {len(names)} cases | whole: median | worst | enhancing: median | worst |\n{'|---' * 5}|")
     for name, each in zip(arguments.variants, changes.transpose(1, 2, 0), strict=True):
         print(f"| {name} |", *(f"{np.median(region):.1f} | {region.max():.1f} |" for region in each))
-    whole, enhancing = np.quantile(changes, 0.95, axis=(0, 1))
-    print(f"95% of all changes are under {whole:.1f}% (whole) and {enhancing:.1f}% (enhancing).")
+    if rescans := [number for number, name in enumerate(arguments.variants) if name in LIKE_A_NEW_VISIT]:
+        whole, enhancing = np.quantile(changes[:, rescans], 0.95, axis=(0, 1))
+        print(f"Like a new visit: 95% of changes are under {whole:.1f}% (whole) and {enhancing:.1f}% (enhancing).")
 
 
 if __name__ == "__main__":
