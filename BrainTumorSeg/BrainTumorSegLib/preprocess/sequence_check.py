@@ -18,8 +18,8 @@ SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "sequence-check.npz"
 KINDS = (MriSequence.T1, MriSequence.T2, MriSequence.FLAIR)
 """What one scan can show by itself. A contrast T1 is of the kind T1."""
 
-# Far beyond any correct case: benchmarks/sequence_check.py measures by how much.
-LIMITS = {"kind": 5.5, "exchange": 5.0, "enhancement": 0.7}
+# Beyond any correct case: benchmarks/sequence_check.py measures by how much.
+LIMITS = {"kind": 5.0, "exchange": 5.0, "enhancement": 0.7}
 
 _STEP = 4  # of the lattice of `interior_points`
 _REACH_MM = 3
