@@ -222,6 +222,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/measurements.py
   BrainTumorSegLib/slicer_module/logic/nodes.py
   BrainTumorSegLib/slicer_module/logic/outline.py
+  BrainTumorSegLib/slicer_module/logic/packages.py
   BrainTumorSegLib/slicer_module/logic/recognition.py
   BrainTumorSegLib/slicer_module/logic/record.py
   BrainTumorSegLib/slicer_module/logic/sample.py

@@ -321,3 +321,40 @@ def test_what_cannot_be_written_is_refused_beforehand(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"braintumorseg\[dicom-seg\]"):
         save_dicom(result, case, output)
     assert not output.exists()
+
+
+@pytest.mark.parametrize("format", ["seg", "rtstruct", "sr"])
+@pytest.mark.parametrize(
+    ("character_set", "name"), [("ISO_IR 100", "Müller^Jörg"), ("ISO_IR 192", "Yamada^Tarou=山田^太郎")]
+)
+def test_names_in_any_script_are_written_as_utf_8(tmp_path, format, character_set, name):
+    write_series(VOLUME, tmp_path / "scans", SpecificCharacterSet=character_set, PatientName=name)
+    case = find_case(tmp_path / "scans")
+    save_dicom(edited(result_on(case)), case, tmp_path / "out.dcm", format)
+    assert pydicom.dcmread(tmp_path / "out.dcm").SpecificCharacterSet == "ISO_IR 192"
+    for text in (name, "Resektionshöhle"):
+        assert text.encode() in (tmp_path / "out.dcm").read_bytes()
+
+
+def test_only_a_structure_set_needs_contourpy(tmp_path, monkeypatch):
+    case = case_of(tmp_path)
+    monkeypatch.setitem(sys.modules, "contourpy", None)
+    monkeypatch.delitem(sys.modules, "BrainTumorSegLib.dicom_export.rtstruct", raising=False)
+    for format in ("seg", "sr"):
+        save_dicom(result_on(case), case, tmp_path / f"{format}.dcm", format)
+    with pytest.raises(InputError, match="takes contourpy"):
+        save_dicom(result_on(case), case, tmp_path / "rtstruct.dcm", "rtstruct")
+
+
+def test_a_folder_of_exports_holds_only_dicom_and_a_changed_or_renamed_report_is_kept(tmp_path):
+    case, folder = case_of(tmp_path), tmp_path / "out"
+    for format in ("seg", "rtstruct", "sr", "sr"):
+        save_dicom(result_on(case), case, folder / f"{format}.dcm", format)
+    assert {pydicom.dcmread(path).Modality for path in folder.iterdir()} == {"SEG", "RTSTRUCT", "SR"}
+    shutil.copy(folder / "sr.dcm", folder / "copy.dcm")
+    verified = pydicom.dcmread(folder / "sr.dcm")
+    verified.VerificationFlag = "VERIFIED"
+    verified.save_as(folder / "sr.dcm")
+    for name in ("sr.dcm", "copy.dcm"):
+        with pytest.raises(InputError, match="not as this program wrote it"):
+            save_dicom(result_on(case), case, folder / name, "sr")

@@ -141,8 +141,8 @@ class CaseWork:
     def _exports(self, case: CaseFiles, labels: Path) -> dict[str, Path]:
         paths = {format: dicom_path(labels, format) for format in FORMATS}
         exports = {name: path for name, path in paths.items() if name in self.formats or is_recorded(path)}
-        for path in exports.values():
-            check_dicom_output(path, series_of(case, only_reference=True), overwrite=self.output.overwrite)
+        for format, path in exports.items():
+            check_dicom_output(path, format, series_of(case, only_reference=True), overwrite=self.output.overwrite)
         return exports
 
     def _segment(

@@ -37,7 +37,7 @@ class LabelOutput:
         """Refuses, before any work, an output that cannot be written or whose writing would lose something."""
         path, given = arguments.output, filter(None, inputs)
         if format := dicom_format(path, arguments.format):
-            check_dicom_output(path, series, given, overwrite=overwrite)
+            check_dicom_output(path, format, series, given, overwrite=overwrite)
         else:
             check_image_output(path, given, overwrite=overwrite)
         return cls(path, format, series, overwrite)

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from ..measure.measurements import Measurements
 
 FORMATS = ("seg", "rtstruct", "sr")
-DICOM_PACKAGES = {"highdicom": "highdicom", "contourpy": "contourpy"}
-"""What writing needs, as {import name: name for pip}."""
+_HIGHDICOM = {"pydicom": "pydicom>=3.0.1", "highdicom": "highdicom>=0.27"}
+DICOM_PACKAGES = {"seg": _HIGHDICOM, "sr": _HIGHDICOM, "rtstruct": _HIGHDICOM | {"contourpy": "contourpy>=1.2"}}
+"""What writing each format needs, as {import name: requirement}."""
 
 
 def dicom_format(path: Path, format: str | None = None) -> str | None:
@@ -44,7 +45,7 @@ def series_of(case: CaseFiles, *, only_reference: bool = False) -> list[Series]:
 
 
 def check_dicom_output(
-    path: Path, series: Iterable[Series], inputs: Iterable[Path] = (), *, overwrite: bool = False
+    path: Path, format: str, series: Iterable[Series], inputs: Iterable[Path] = (), *, overwrite: bool = False
 ) -> None:
     """Refuse, before any work, a DICOM output that could not be written, or whose writing would lose something."""
     if not (files := [file for each in series for file in each.files]):
@@ -52,8 +53,9 @@ def check_dicom_output(
             f"{path} must refer to the DICOM series that the labels lie on, but that scan is not DICOM or was not "
             "given. Without it, write .nii.gz or .seg.nrrd."
         )
-    if not all(map(find_spec, DICOM_PACKAGES)):
-        raise InputError(f'Writing {path} takes highdicom: pip install "braintumorseg[dicom-seg]".')
+    for module in DICOM_PACKAGES[format]:
+        if find_spec(module) is None:
+            raise InputError(f'Writing {path} takes {module}: pip install "braintumorseg[dicom-seg]".')
     check_output(path, [*files, *inputs], overwrite=overwrite)
 
 
@@ -88,10 +90,9 @@ def save_dicom(
     if format not in FORMATS:
         raise InputError(f"There is no DICOM format {format!r}; the formats are {', '.join(FORMATS)}.")
     path, candidates = Path(path), series_of(scans) if isinstance(scans, CaseFiles) else list(scans)
-    check_dicom_output(path, candidates, overwrite=overwrite)
+    check_dicom_output(path, format, candidates, overwrite=overwrite)
     from ..io.dicom.headers import quietly
     from ..io.dicom.label_objects import add_private_note
-    from . import rtstruct, seg
     from .content import ExportContent
     from .source import Source
 
@@ -108,7 +109,14 @@ def save_dicom(
             with output_file(path, overwrite=overwrite) as partial:
                 structured_report(content, source, measurements).save_as(partial)
             return
-        file = (seg.segmentation_object if format == "seg" else rtstruct.structure_set)(content, source)
+        if format == "seg":
+            from .seg import segmentation_object
+
+            file = segmentation_object(content, source)
+        else:
+            from .rtstruct import structure_set
+
+            file = structure_set(content, source)
         add_private_note(file, placed.tissues, [segment.meaning for segment in content.segments], content.provenance)
         with written_whole(path) as partial:  # like any label file, it is known as ours by its provenance
             file.save_as(partial)

@@ -8,7 +8,7 @@ from pydicom.sr.codedict import codes
 from ..core.segment_kinds import BRAIN
 from ..core.version import VERSION
 from .content import ExportContent, ExportedSegment, concept
-from .source import Source, dataset
+from .source import UTF_8, Source, dataset
 
 
 def segmentation_object(content: ExportContent, source: Source) -> Dataset:
@@ -29,6 +29,7 @@ def segmentation_object(content: ExportContent, source: Source) -> Dataset:
         content_description=content.description,
         **source.new_series(0, content.description),
     )
+    file.SpecificCharacterSet = UTF_8
     for frame in file.PerFrameFunctionalGroupsSequence:
         (image,) = frame.DerivationImageSequence[0].SourceImageSequence
         if real := stand_ins.get(image.ReferencedSOPInstanceUID):  # the frames of one slice share this item

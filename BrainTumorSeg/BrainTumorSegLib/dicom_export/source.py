@@ -22,6 +22,9 @@ from ..io.dicom.headers import read_header
 from ..io.dicom.label_objects import PRODUCT
 from ..io.dicom.series import Series
 
+UTF_8 = "ISO_IR 192"
+"""The character set of all that we write. highdicom 0.27 takes it only as a field of the finished data set."""
+
 _COPIED = ("PatientID", "PatientName", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 _COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 _SERIES_NUMBERS_FROM = 9000  # after the scanner's own
@@ -88,7 +91,6 @@ class Source:
             "manufacturer_model_name": PRODUCT,
             "software_versions": VERSION,
             "device_serial_number": "none",
-            "specific_character_set": "ISO_IR 192",
         }
 
     def files_by_series(self) -> dict[str, list[SourceSlice]]:
@@ -142,7 +144,7 @@ def _study_fields(header: Dataset, series_uid: str) -> Dataset:
     present = (keyword for keyword in _COPIED_IF_PRESENT if header.get(keyword))
     return dataset(
         **{keyword: str(header.get(keyword) or "") for keyword in (*_COPIED, *present)},
-        SpecificCharacterSet="ISO_IR 192",
+        SpecificCharacterSet=UTF_8,
         PatientSex=header.PatientSex if header.get("PatientSex") in ("M", "F", "O") else "",
         PatientBirthDate=_valid(DA, header.get("PatientBirthDate"), "[-./]"),
         StudyDate=_valid(DA, header.get("StudyDate"), "[-./]"),

@@ -13,7 +13,7 @@ from ..io.dicom.label_objects import PRODUCT
 from ..measure.diameters import Line
 from ..measure.measurements import Lesion, Measurements
 from .content import ExportContent, concept, region_code
-from .source import Source
+from .source import UTF_8, Source
 
 _Group = sr.MeasurementsAndQualitativeEvaluations
 
@@ -31,7 +31,9 @@ def structured_report(content: ExportContent, source: Source, measurements: Meas
         imaging_measurements=list(_groups(content, source, measurements)),
         title=codes.DCM.ImagingMeasurementReport,
     )
-    return sr.Comprehensive3DSR(evidence, report, is_complete=True, **source.new_series(2000, content.description))
+    file = sr.Comprehensive3DSR(evidence, report, is_complete=True, **source.new_series(2000, content.description))
+    file.SpecificCharacterSet = UTF_8
+    return file
 
 
 def _groups(content: ExportContent, source: Source, measured: Measurements) -> Iterator[_Group]:

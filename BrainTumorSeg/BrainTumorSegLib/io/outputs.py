@@ -2,7 +2,7 @@
 Output files, which appear whole or not at all, and never replace a file that is not ours.
 
 A label file is known as ours by its provenance. Most other formats have no room for a mark, so each folder that gets
-one also gets a hidden list of checksums.
+one also gets a hidden list of checksums. A DICOM file holds its own, since viewers import every file of a folder.
 """
 
 import hashlib
@@ -15,6 +15,8 @@ from pathlib import Path
 from ..core.errors import InputError
 
 CHECKSUMS = ".braintumorseg-outputs"
+
+_PREAMBLE_BYTES = 128  # a DICOM file starts with these, which the standard leaves to its writer (PS3.10, 7.1)
 
 
 class WouldReplaceError(InputError):
@@ -58,8 +60,14 @@ def why_kept(path: Path) -> str | None:
 
 
 def is_recorded(path: Path) -> bool:
-    """Whether a file is still as `record_output` noted it."""
-    return path.is_file() and _is_listed(_checksum(path, path.name), path.parent)
+    """Tell whether a file is still as `output_file` wrote it, or as `record_output` noted it."""
+    if not path.is_file():
+        return False
+    if _is_dicom_name(path):
+        with path.open("rb") as file:
+            if file.read(_PREAMBLE_BYTES) == _preamble(path, path.name):
+                return True
+    return _is_listed(_checksum(path, path.name), path.parent)
 
 
 @contextmanager
@@ -68,7 +76,11 @@ def output_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     check_output(path, overwrite=overwrite)
     with written_whole(path) as partial:
         yield partial
-        record_output(path, partial)
+        if _is_dicom_name(path):
+            with partial.open("r+b") as file:
+                file.write(_preamble(partial, path.name))
+        else:
+            record_output(path, partial)
 
 
 def record_output(path: Path, contents: Path | None = None) -> None:
@@ -92,9 +104,18 @@ def written_whole(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _checksum(contents: Path, name: str) -> bytes:
+def _is_dicom_name(path: Path) -> bool:
+    return path.suffix.lower() == ".dcm"
+
+
+def _preamble(contents: Path, name: str) -> bytes:
+    return _checksum(contents, name, start=_PREAMBLE_BYTES).ljust(_PREAMBLE_BYTES, b"\0")
+
+
+def _checksum(contents: Path, name: str, start: int = 0) -> bytes:
     """With the name, so that a copy which the user keeps is the user's. The list shows no name."""
     with contents.open("rb") as file:
+        file.seek(start)
         return hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(name))).hexdigest().encode()
 
 

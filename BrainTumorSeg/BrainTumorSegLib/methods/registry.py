@@ -23,7 +23,7 @@ class MethodInfo:
     needs
         The sets of sequences that the method can work from, best first.
     packages, training_packages
-        What it needs to segment, and further to train, that Slicer does not bundle, as {import name: name for pip}.
+        What it needs to segment, and further to train, that Slicer does not bundle, as {import name: requirement}.
     whole_only
         Whether it outlines only the whole tumour, and not its parts.
     uses_locator, any_labels
@@ -69,8 +69,8 @@ class MethodInfo:
         )
 
 
-_SKLEARN = {"sklearn": "scikit-learn"}
-_TORCH = {"torch": "torch"}
+_SKLEARN = {"sklearn": "scikit-learn>=1.6"}
+_TORCH = {"torch": "torch>=2.4"}
 
 METHODS = {
     method.name: method
@@ -100,7 +100,7 @@ METHODS = {
             "wavelet-forest",
             "All four scans. A random forest; as published, on wavelet texture.",
             (ALL_SEQUENCES,),
-            packages={"pywt": "PyWavelets"},
+            packages={"pywt": "PyWavelets>=1.8"},
             training_packages=_SKLEARN,
         ),
         MethodInfo(
@@ -113,8 +113,8 @@ METHODS = {
             "superpixel-svm",
             "FLAIR or T2; whole tumour only. An SVM on superpixels.",
             ((MriSequence.FLAIR,), (MriSequence.T2,)),
-            packages={"skimage": "scikit-image"},
-            training_packages=_SKLEARN | {"optuna": "optuna"},
+            packages={"skimage": "scikit-image>=0.25"},
+            training_packages=_SKLEARN | {"optuna": "optuna>=4.0"},
             whole_only=True,
         ),
     )

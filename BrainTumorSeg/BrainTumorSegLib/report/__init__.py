@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ..core.errors import InputError
 
-PDF_PACKAGES = {"typst": "typst", "noto_cjk_sans_jp_regular": "noto-cjk-sans-jp-regular"}
-"""What a PDF needs beyond Slicer's own packages: the name to import, and the name to install."""
+PDF_PACKAGES = {"typst": "typst>=0.15", "noto_cjk_sans_jp_regular": "noto-cjk-sans-jp-regular"}
+"""What a PDF needs beyond Slicer's own packages, as {import name: requirement}."""
 
 
 def is_pdf(path: Path) -> bool:

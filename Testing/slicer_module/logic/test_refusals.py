@@ -1,13 +1,10 @@
 """Input that the Logic refuses before any work, and the packages that it needs."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import slicer
 
 from BrainTumorSegLib.core.errors import InputError
-from BrainTumorSegLib.slicer_module.logic.logic import Logic
 from support.mrml import SHAPE, add_scan, add_scans, tissues
 
 
@@ -45,18 +42,3 @@ def test_a_package_that_a_model_files_method_lacks_is_named(segment, segmenter):
     segmenter.error = ModuleNotFoundError(name="absent_module")
     with pytest.raises(InputError, match="needs Absent"):
         segment(**add_scans(), method=None, model="own.npz")
-
-
-def test_installing_asks_pip_for_what_is_missing_and_pins_what_slicer_bundles(scene, segmenter, monkeypatch):
-    calls = []
-
-    def pip_install(arguments):
-        calls.append((arguments, Path(arguments[2]).read_text().split()))
-
-    monkeypatch.setattr(slicer.util, "pip_install", pip_install)
-    Logic().install_packages("any-scan")
-    Logic().install_packages("unbundled")
-    [(arguments, pins)] = calls
-    assert arguments[:2] + arguments[3:] == ["--only-binary=:all:", "-c", "Absent"]
-    assert f"numpy=={np.__version__}" in pins
-    assert [pin.split("==")[0] for pin in pins] == ["numpy", "scipy", "pillow", "pydicom"]

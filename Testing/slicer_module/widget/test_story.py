@@ -191,7 +191,10 @@ def test_checked_cases_become_a_model_that_can_be_chosen(bundled_only, open_pane
     panel.settings.method.currentText, desktop.answer = "ensemble", False
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(METHODS, "ensemble", replace(METHODS["ensemble"], training_packages={"no_torch": "torch"}))
-    monkeypatch.setattr(slicer.util, "pip_install", lambda arguments: (tmp_path / "no_torch.py").touch())
+    (tmp_path / "PyTorchUtils.py").write_text(
+        "import pathlib\nclass PyTorchUtilsLogic:\n"
+        "    def installTorch(self, **versions): pathlib.Path(__file__).with_name('no_torch.py').touch()"
+    )
     run(section.fine_tune)
     assert "This needs torch" in desktop.questions[0]
     assert "Nothing was installed" in section.fine_tune.status.text

@@ -11,9 +11,10 @@ from ...report import check_page_name, is_pdf
 from ..worker import site_training, tasks
 from .dicom import dicom_files
 from .inputs import read_study
-from .job import Job, require_packages
+from .job import Job
 from .nodes import file_of
 from .outline import Outline
+from .packages import require_packages
 
 
 def series_files(outline: Outline, most: int | None = None) -> list[Path]:
@@ -39,7 +40,7 @@ def start_export(
         visit = outline.visit(as_loaded=True)
         return Job().start(tasks.export_labels, visit, outline.scan_file, path, convention, overwrite)
     files = series_files(outline)
-    require_packages("dicom")
+    require_packages(format)
     check_output(path, _scan_files(outline), overwrite=overwrite)
     return Job().start(tasks.export_dicom, outline.visit(as_loaded=True), files, path, format, overwrite)
 

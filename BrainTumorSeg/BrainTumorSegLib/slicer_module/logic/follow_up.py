@@ -16,9 +16,10 @@ from .dicom import header_files
 from .export import check_page
 from .geometry import ijk_to_frame
 from .inputs import Inputs, given_scans, read_study, reference_of
-from .job import Job, require_packages
+from .job import Job
 from .nodes import Node, Table, keep_table, remove_table, removed_on_failure
 from .outline import Outline
+from .packages import require_packages
 from .segmenting import write_result
 from .visits import REVIEWED, SceneVisit, is_from_follow_up, scene_visits, supersede
 

@@ -1,27 +1,17 @@
-"""Work that a worker does on copies of nodes, and the packages that it may need beyond Slicer's own."""
+"""Work that a worker does on copies of nodes."""
 
-import importlib
-import importlib.metadata
-import importlib.util
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, Self
-
-import slicer
 
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
-from ...methods.registry import METHODS, method_named
-from ...report import PDF_PACKAGES
 from ..worker import pool
 from ..worker.pool import Purpose
 from .nodes import Node
+from .packages import explain_missing
 
 _WAIT_S = 0.01
-_KEPT_AS_BUNDLED = ("numpy", "scipy", "pillow", "pydicom")
 
 
 class Cancelled(Exception):
@@ -107,56 +97,3 @@ class Job:
             self._error = error
         pool.give_back(self._purpose, self.worker)
         self._tidy()
-
-
-def missing_packages(use: str, training: bool = False) -> list[str]:
-    """What Slicer lacks for a method, for "pdf" or for "dicom", as pip names it."""
-    if use == "pdf":
-        needed = PDF_PACKAGES
-    elif use == "dicom":
-        if int(importlib.metadata.version("pydicom").partition(".")[0]) < 3:  # and Slicer's own must stay
-            raise InputError("Writing DICOM takes Slicer 5.12. Here, export labels and use braintumorseg convert.")
-        from ...dicom_export import DICOM_PACKAGES
-
-        needed = DICOM_PACKAGES
-    else:
-        needed = method_named(use).packages | (method_named(use).training_packages if training else {})
-    return [package for module, package in needed.items() if importlib.util.find_spec(module) is None]
-
-
-def require_packages(use: str, training: bool = False) -> None:
-    if missing := missing_packages(use, training):
-        raise _refusal(use, missing, training)
-
-
-def explain_missing(error: ModuleNotFoundError) -> Exception:
-    """Which method a model file is of, and so what it needs, is found out only in the worker."""
-    for method in METHODS.values():
-        if error.name in method.packages:
-            return _refusal(method.name, [method.packages[error.name]], training=False)
-    return error
-
-
-def install_packages(use: str, training: bool = False) -> None:
-    if not (missing := missing_packages(use, training)):
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        # Left to itself, pip would replace the numpy that Slicer was built with.
-        constraints = Path(folder, "constraints.txt")
-        pins = (f"{name}=={importlib.metadata.version(name)}\n" for name in _KEPT_AS_BUNDLED)
-        constraints.write_text("".join(pins), encoding="utf-8")
-        try:
-            slicer.util.pip_install(["--only-binary=:all:", "-c", str(constraints), *missing])
-        except subprocess.CalledProcessError as error:
-            raise InputError(
-                f"{' and '.join(missing)} could not be installed. Check that this computer can reach the internet."
-            ) from error
-    importlib.invalidate_caches()
-    pool.dismiss_idle()  # they remember what could not be imported
-
-
-def _refusal(use: str, missing: list[str], training: bool) -> InputError:
-    return InputError(
-        f"{use} needs {' and '.join(missing)}, which Slicer does not include. The panel offers the download; "
-        f"or call BrainTumorSegLogic().install_packages({use!r}{', training=True' if training else ''})."
-    )

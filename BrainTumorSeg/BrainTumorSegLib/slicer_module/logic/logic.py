@@ -11,7 +11,19 @@ from ...core.places import Place
 from ...core.progress import Progress, silent
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...methods.registry import DEFAULT_METHOD, DEFAULT_TRAINING_METHOD
-from . import choices, comparison, corrections, export, job, measurements, recognition, scene, segments, updates, views
+from . import (
+    choices,
+    comparison,
+    corrections,
+    export,
+    measurements,
+    packages,
+    recognition,
+    scene,
+    segments,
+    updates,
+    views,
+)
 from . import follow_up as following
 from . import visits as visit_list
 from .follow_up import SceneFollowUp
@@ -299,12 +311,12 @@ class Logic:
         return add_sample()
 
     def missing_packages(self, method: str, training: bool = False) -> list[str]:
-        """What Slicer lacks for a method, for "pdf" or for "dicom", as pip names it."""
-        return job.missing_packages(method, training)
+        """Give pip's names of what Slicer lacks for a method, "pdf", "seg", "rtstruct", "sr", or all "dicom"."""
+        return packages.missing_packages(method, training)
 
     def install_packages(self, method: str, training: bool = False) -> None:
-        """Download the `missing_packages`, leaving Slicer's own packages as they are."""
-        job.install_packages(method, training)
+        """Download the `missing_packages`, and replace none that is installed. torch needs the PyTorch extension."""
+        packages.install_packages(method, training)
 
     segment, refine, measure = _waiting(start_segment), _waiting(start_refine), _waiting(start_measure)
     compare, follow_up = _waiting(start_compare), _waiting(start_follow_up)

@@ -15,7 +15,7 @@ from ..worker import tasks
 from .choices import has_choices
 from .corrections import start_afresh
 from .inputs import Inputs, given_scans
-from .job import Job, require_packages
+from .job import Job
 from .nodes import (
     LABELMAP_CLASS,
     OUTPUT_CLASSES,
@@ -27,6 +27,7 @@ from .nodes import (
     removed_on_failure,
 )
 from .outline import Outline
+from .packages import require_packages
 from .record import has_record, read_record, write_record
 from .segments import add_segmentation, check_segmentation, fill_segmentation, has_edits, mark_unedited
 from .visits import REVIEWED

@@ -68,7 +68,7 @@ class ExportSection:
         labels = None if convention is Convention.BRATS_2023 else convention  # with a cavity, that is brats2024
         ending, dicom = _FORMATS[self.format.currentText]
         if dicom:
-            offer_packages("dicom")
+            offer_packages(dicom)
         name = " ".join(filter(None, (logic.scene.name_of(outline.node), dicom)))
         return self._save(
             name, ending, lambda path, overwrite: logic.start_export(outline, path, labels, dicom, overwrite)
