@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import slicer
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
@@ -61,25 +60,22 @@ class BrainTumorSegWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = BrainTumorSegLogic()
         self.panel = Panel()
-        self.layout.addWidget(self.panel.widget)
+        self.layout.addWidget(self.panel.widget, 1)
+
+    def enter(self) -> None:
+        self.panel.pages.enter()
 
     def exit(self) -> None:
-        self.panel.corrections.put_brush_down()
+        self.panel.pages.leave()
 
     def cleanup(self) -> None:
         self.panel.cleanup()
 
 
 class BrainTumorSegTest(ScriptedLoadableModuleTest):
-    def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-
     def runTest(self) -> None:
-        self.setUp()
-        self.test_the_sample_tumour_is_found()
+        from BrainTumorSegTests import run_all
 
-    def test_the_sample_tumour_is_found(self) -> None:
-        from BrainTumorSegLib.slicer_module.logic.sample import dice_on_sample
-
-        dice = dice_on_sample(BrainTumorSegLogic().segment)
-        assert dice > 0.7, f"The result overlaps the sample's tumour with a Dice of only {dice:.2f}."
+        outcome = run_all()
+        failed = [test.id() for test, _ in (*outcome.failures, *outcome.errors)]
+        assert not failed, f"These tests failed, and the Python console says why: {', '.join(failed)}"

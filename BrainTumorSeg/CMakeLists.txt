@@ -219,6 +219,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/inputs.py
   BrainTumorSegLib/slicer_module/logic/job.py
   BrainTumorSegLib/slicer_module/logic/logic.py
+  BrainTumorSegLib/slicer_module/logic/marker.py
   BrainTumorSegLib/slicer_module/logic/measurements.py
   BrainTumorSegLib/slicer_module/logic/nodes.py
   BrainTumorSegLib/slicer_module/logic/outline.py
@@ -229,22 +230,31 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/scene.py
   BrainTumorSegLib/slicer_module/logic/segmenting.py
   BrainTumorSegLib/slicer_module/logic/segments.py
+  BrainTumorSegLib/slicer_module/logic/side_by_side.py
   BrainTumorSegLib/slicer_module/logic/updates.py
   BrainTumorSegLib/slicer_module/logic/views.py
   BrainTumorSegLib/slicer_module/logic/visits.py
   BrainTumorSegLib/slicer_module/logic/volumes.py
   BrainTumorSegLib/slicer_module/widget/__init__.py
   BrainTumorSegLib/slicer_module/widget/action.py
+  BrainTumorSegLib/slicer_module/widget/brush.py
   BrainTumorSegLib/slicer_module/widget/comparison.py
   BrainTumorSegLib/slicer_module/widget/corrections.py
   BrainTumorSegLib/slicer_module/widget/export.py
   BrainTumorSegLib/slicer_module/widget/follow_up.py
   BrainTumorSegLib/slicer_module/widget/inputs.py
   BrainTumorSegLib/slicer_module/widget/measurements.py
+  BrainTumorSegLib/slicer_module/widget/pages.py
   BrainTumorSegLib/slicer_module/widget/panel.py
   BrainTumorSegLib/slicer_module/widget/places.py
+  BrainTumorSegLib/slicer_module/widget/provenance.py
+  BrainTumorSegLib/slicer_module/widget/quitting.py
   BrainTumorSegLib/slicer_module/widget/review.py
+  BrainTumorSegLib/slicer_module/widget/summary.py
+  BrainTumorSegLib/slicer_module/widget/tables.py
   BrainTumorSegLib/slicer_module/widget/training.py
+  BrainTumorSegLib/slicer_module/widget/visit_list.py
+  BrainTumorSegLib/slicer_module/widget/visit_views.py
   BrainTumorSegLib/slicer_module/widget/widgets.py
   BrainTumorSegLib/slicer_module/worker/__init__.py
   BrainTumorSegLib/slicer_module/worker/pool.py
@@ -264,6 +274,14 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py
   BrainTumorSegLib/training/voxel_table.py
+  BrainTumorSegTests/__init__.py
+  BrainTumorSegTests/case.py
+  BrainTumorSegTests/clinical_path.py
+  BrainTumorSegTests/layout.py
+  BrainTumorSegTests/scenes.py
+  BrainTumorSegTests/studies.py
+  BrainTumorSegTests/tools.py
+  BrainTumorSegTests/window.py
   )
 
 set(MODULE_PYTHON_RESOURCES
@@ -275,6 +293,7 @@ set(MODULE_PYTHON_RESOURCES
   BrainTumorSegLib/models/superpixel-svm-published.npz
   BrainTumorSegLib/models/superpixel-svm.npz
   BrainTumorSegLib/models/template.npz
+  BrainTumorSegLib/models/terms.txt
   BrainTumorSegLib/models/unet.npz
   BrainTumorSegLib/models/voxel-forest-published.npz
   BrainTumorSegLib/models/voxel-forest.npz

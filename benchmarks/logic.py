@@ -105,8 +105,8 @@ def _paint_stroke(widget) -> None:
     stroke = np.zeros(tissues.array.shape, bool)
     stroke[k] = np.hypot((rows - j) * tissues.spacing[1], (columns - i) * tissues.spacing[2]) <= 4
     desktop.click(corrections.paint)
-    corrections.editor.setCurrentSegmentID("not_tumour" if tissues.array[k, j, i] else "edema")
-    mrml.brush(corrections.editor.mrmlSegmentEditorNode(), stroke)
+    corrections.brush.editor.setCurrentSegmentID("not_tumour" if tissues.array[k, j, i] else "edema")
+    mrml.brush(corrections.brush.editor.mrmlSegmentEditorNode(), stroke)
     desktop.settle()
 
 

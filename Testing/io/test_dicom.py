@@ -19,7 +19,7 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, load_study, read_study
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.dicom.choice import series_at
-from BrainTumorSegLib.io.dicom.headers import fields_of
+from BrainTumorSegLib.io.dicom.headers import series_in
 from BrainTumorSegLib.io.dicom.parser import HeaderParser
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.recognition import recognise
@@ -341,8 +341,8 @@ def test_an_enhanced_file_is_recognised_by_its_nested_fields_and_a_field_map_is_
     (contrast,) = write_series(flat(1), tmp_path, "t1c", **unnamed)
     field_map = {"RepetitionTime": 3.8, "InversionTime": None, "AcquisitionContrast": "T1"}
     write_series(flat(2), tmp_path, "t1", **unnamed, **field_map)
-    assert recognise([("", fields_of(contrast))])[0].sequence == "t1c"
-    assert fields_of(tmp_path / "gone") == {}
+    assert recognise([("", series_in(contrast).fields)])[0].sequence == "t1c"
+    assert series_in(tmp_path / "gone") is None
     assert values_of(load_study(tmp_path)) == {"t1c": 1}
 
 

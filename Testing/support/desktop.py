@@ -61,6 +61,7 @@ def start_desktop(patch):
         restoreOverrideCursor=application.restoreOverrideCursor,
         testingEnabled=lambda: False,
         layoutManager=lambda: None,
+        topLevelWidgets=list,
     )
     patch.setattr(slicer, "app", app, raising=False)
     for widget in (slicer_widgets.qMRMLNodeComboBox, slicer_widgets.qMRMLSegmentEditorWidget):
@@ -76,7 +77,7 @@ def module_widget():
     """Built and shown as Slicer does."""
     window = QtWidgets.QWidget()
     QtWidgets.QVBoxLayout(window).setSizeConstraint(QtWidgets.QLayout.SetNoConstraint)
-    window.resize(500, 3000)  # Slicer's scrolls
+    window.resize(420, 480)
     widget = importlib.import_module("BrainTumorSeg").BrainTumorSegWidget(pythonqt.Wrapped(window))
     widget.setup()
     window.show()
@@ -109,13 +110,22 @@ def open_panel(desktop, monkeypatch):
         sip.delete(pythonqt.real(widget.parent))
 
 
-def click(button):
-    """With the mouse, so that a disabled button does nothing, and after unfolding the sections around it."""
-    parent = button = pythonqt.real(button)
-    assert button.isVisible()
-    while parent := parent.parentWidget():
+def is_shown(widget):
+    """Whether it can be seen, after going to its page and unfolding the sections around it."""
+    child = widget = pythonqt.real(widget)
+    while parent := child.parentWidget():
         if isinstance(parent, slicer_widgets.ctkCollapsibleButton) and parent.collapsed:
             parent.collapsed = False
+        if isinstance(parent, QtWidgets.QStackedWidget):
+            parent.parentWidget().setCurrentWidget(child)
+        child = parent
+    return widget.isVisible()
+
+
+def click(button):
+    """With the mouse, so that a disabled button does nothing."""
+    assert is_shown(button)
+    button = pythonqt.real(button)
     while button.rect().isEmpty():  # the layouts make room for it one after the other
         _qt_application().sendPostedEvents(None, QtCore.QEvent.LayoutRequest)
     QtTest.QTest.mouseClick(button, QtCore.Qt.LeftButton)
@@ -145,4 +155,12 @@ def run(action):
 
 def rows_of(table):
     table = pythonqt.real(table)
-    return [[table.item(row, n).text() for n in range(table.columnCount())] for row in range(table.rowCount())]
+    columns = range(table.columnCount())
+    return [[table.item(row, n).text().replace("\u200b", "") for n in columns] for row in range(table.rowCount())]
+
+
+def lines_of(label):
+    """Rich text as it is read."""
+    document = QtGui.QTextDocument()
+    document.setHtml(label.text)
+    return [line.strip() for line in document.toPlainText().splitlines()]

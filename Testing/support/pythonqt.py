@@ -10,14 +10,14 @@ import types
 import weakref
 from functools import cache
 
-from PyQt5 import QtCore, QtWidgets
+from PyQt5 import QtCore, QtGui, QtWidgets
 
 problems = []
 _timers = weakref.WeakSet()
 
 _CLASSES = (
     "QCheckBox QComboBox QFormLayout QHBoxLayout QLabel QLineEdit QProgressBar QPushButton QTableWidget "
-    "QTableWidgetItem QVBoxLayout QWidget"
+    "QScrollArea QSpinBox QTabWidget QTableWidgetItem QVBoxLayout QWidget"
 )
 _PYQT_ONLY = {"pyqtConfigure", "findChild", "findChildren", "exec"}
 _SIGNAL_TYPES = {"bool": bool, "int": int, "QString": str}
@@ -86,9 +86,15 @@ def make_qt_module():
     """Slicer's flat `qt`, with the classes that the panel has a use for."""
     qt = types.ModuleType("qt")
     for name in _CLASSES.split():
-        setattr(qt, name, wrap_class(getattr(QtWidgets, name)))
+        qt_class = getattr(QtWidgets, name)
+        setattr(qt, name, wrap_class(qt_class, **vars(_enums(qt_class))))
+    for name in ("QColor", "QIcon", "QPixmap"):
+        setattr(qt, name, wrap_class(getattr(QtGui, name)))
+    for name in ("QAbstractItemView", "QFrame", "QHeaderView", "QSizePolicy"):
+        setattr(qt, name, _enums(getattr(QtWidgets, name)))
+    qt.QObject = object  # only the main window's event filter needs it, and there is no main window
     qt.QTimer = wrap_class(_Timer)
-    qt.Qt, qt.QAbstractItemView = _enums(QtCore.Qt), _enums(QtWidgets.QAbstractItemView)
+    qt.Qt = _enums(QtCore.Qt)
     qt.QUrl = types.SimpleNamespace(fromLocalFile=lambda path, /: Wrapped(QtCore.QUrl.fromLocalFile(_to_qt(path))))
     return qt
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import slicer
 import vtk
-from PyQt5 import QtCore, QtGui, QtWidgets
+from PyQt5 import QtCore, QtWidgets
 
 
 def _stored(kind, name, default):
@@ -78,27 +78,17 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
 
 class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
-    """
-    It keeps its choices in its node, as Slicer's does, where `mrml.brush` finds them.
-
-    It lacks the properties that only newer versions have.
-    """
+    """It keeps its choices in its node, as Slicer's does, where `mrml.brush` finds them."""
 
     unorderedEffectsVisible = _stored(bool, "unorderedEffectsVisible", True)
-    segmentationNodeSelectorVisible = _stored(bool, "segmentationNodeSelectorVisible", True)
-    sourceVolumeNodeSelectorVisible = _stored(bool, "sourceVolumeNodeSelectorVisible", True)
     autoShowSourceVolumeNode = _stored(bool, "autoShowSourceVolumeNode", True)
-    switchToSegmentationsButtonVisible = _stored(bool, "switchToSegmentationsButtonVisible", True)
 
     def __init__(self):
         super().__init__()
-        self._node, self._effects, self._segments = None, QtWidgets.QLabel(), QtWidgets.QListWidget()
-        self._segments.setFixedHeight(104)
-        self._segments.currentRowChanged.connect(self._select)
-        _side_by_side(self, self._effects, self._segments)
+        self._node, self._has_shortcuts = None, False
 
     def setEffectNameOrder(self, names):
-        self._effects.setText("\n".join(names))
+        pass
 
     def setMRMLSegmentEditorNode(self, node):
         assert node.GetScene() is slicer.mrmlScene
@@ -113,18 +103,14 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     def setSegmentationNode(self, node):
         self.setActiveEffect(None)
         self._node.SetAndObserveSegmentationNode(node)
-        self._segments.clear()
-        for segment in map(node.GetSegmentation().GetSegment, node.GetSegmentation().GetSegmentIDs()) if node else ():
-            swatch = QtGui.QPixmap(12, 12)
-            swatch.fill(QtGui.QColor.fromRgbF(*segment.GetColor()))
-            QtWidgets.QListWidgetItem(QtGui.QIcon(swatch), segment.GetName(), self._segments)
 
     def setSourceVolumeNode(self, node):
         assert self._node.GetSegmentationNode() is not None
         self._node.SetAndObserveSourceVolumeNode(node)
 
     def setCurrentSegmentID(self, segment_id):
-        self._segments.setCurrentRow(self._node.GetSegmentationNode().GetSegmentation().GetSegmentIndex(segment_id))
+        assert self._node.GetSegmentationNode().GetSegmentation().GetSegment(segment_id)
+        self._node.SetSelectedSegmentID(segment_id)
 
     def setActiveEffectByName(self, name):
         self._node.SetActiveEffectName(name)
@@ -133,12 +119,14 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         assert effect is None
         self._node.SetActiveEffectName("")
 
+    def installKeyboardShortcuts(self):
+        self._has_shortcuts = True
+
+    def uninstallKeyboardShortcuts(self):
+        self._has_shortcuts = False
+
     def removeViewObservations(self):
         pass
-
-    def _select(self, row):
-        if row >= 0:
-            self._node.SetSelectedSegmentID(self._node.GetSegmentationNode().GetSegmentation().GetNthSegmentID(row))
 
 
 class ctkCollapsibleButton(QtWidgets.QWidget):
@@ -146,6 +134,7 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
     contentsCollapsed = QtCore.pyqtSignal(bool)
     text = _stored(str, "text", "")
+    collapsedHeight = _stored(int, "collapsedHeight", 10)
     collapsed = QtCore.pyqtProperty(bool, lambda self: self._collapsed, lambda self, value: self._fold(value))
 
     def __init__(self):

@@ -12,23 +12,11 @@ import slicer
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.io.cases import find_case, load_study
 from BrainTumorSegLib.methods.registry import METHODS
-from BrainTumorSegLib.slicer_module.logic import sample
 from BrainTumorSegLib.slicer_module.logic.inputs import read_study
 from support.desktop import settle
 from support.mrml import add_scan, labels_in, load_volume
 
 CASE = "BraTS-GLI-00000-000"
-
-
-def test_the_self_test_passes(entry, scene):
-    entry.BrainTumorSegTest().runTest()
-    assert scene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode") == 1
-
-
-def test_the_self_test_fails_when_the_tumour_is_missed(entry, monkeypatch):
-    monkeypatch.setattr(sample, "dice_on_sample", lambda segment: 0.0)
-    with pytest.raises(AssertionError, match=r"Dice of only 0\.00"):
-        entry.BrainTumorSegTest().runTest()
 
 
 def test_the_guides_example_runs(entry, tmp_path, monkeypatch, capsys):

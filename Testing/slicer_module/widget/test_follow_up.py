@@ -11,7 +11,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.slicer_module.logic import Logic, SceneVisit
 from support import pythonqt
-from support.desktop import click, rows_of, run, settle
+from support.desktop import click, is_shown, rows_of, run, settle
 from support.mrml import add_dicom_scan, add_scan, affine, labels_in, paint, save_and_reopen, segmentations
 
 logic = Logic()
@@ -52,7 +52,7 @@ def volumes(section):
 
 @pytest.fixture
 def section(panel):
-    panel.follow_up.section.collapsed = False
+    panel.pages.follow_up.open()
     return panel.follow_up
 
 
@@ -80,7 +80,7 @@ def test_each_visit_is_segmented_and_the_last_is_judged_against_its_nadir(panel,
     assert [node.GetDisplayVisibility() for node in segmentations()] == [0, 0, 1]
     run(section.follow)
     assert (len(segmentations()), volumes(section)) == (3, [4, 1.44, 3.61])
-    click(section.map)
+    click(section.views.map)
     changed = slicer.util.arrayFromVolume(slicer.util.getNode("*change map"))
     assert sorted(np.unique(changed[changed != 0], return_counts=True)[1]) == [5 * (400 - 361), 5 * 361]
     settle()
@@ -91,12 +91,12 @@ def test_the_baseline_is_changed_at_once_and_an_edit_ends_the_answer(panel, sect
     calls = len(segmenter.calls)
     choose(section, 1)
     tick(section.list.baseline)
-    assert [row[2] for row in rows_of(section.sizes)][:2] == ["before the baseline", "baseline"]
+    assert [row[1] for row in rows_of(section.sizes)][:2] == ["before the baseline", "baseline"]
     assert len(segmenter.calls) == calls
     edited = panel.review.node
     paint(edited, "BrainTumorSeg_enhancing", three[1]["t1c"], np.s_[2:7, 5:25, 5:25])
     settle()
-    assert (section.followed, section.headline.text, panel.export.page.row.visible) == (None, "", False)
+    assert (section.followed, section.headline.text, is_shown(panel.export.page.row)) == (None, "", False)
     assert not slicer.util.getNodes("Follow-up *")
     assert [row[2] for row in rows_of(section.list.table)] == ["automatic", "checked", "automatic"]
     run(section.follow)

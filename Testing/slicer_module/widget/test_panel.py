@@ -17,7 +17,7 @@ from BrainTumorSegLib.preprocess import sequence_check
 from BrainTumorSegLib.processes.worker import WorkerError
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support import pythonqt
-from support.desktop import click, run, settle, wait_until
+from support.desktop import click, is_shown, lines_of, run, settle, wait_until
 from support.mrml import add_scan, labels_in, masks, node_ids, paint, save_and_reopen, segmentations, tissues
 from support.segmenter import STAGE
 
@@ -36,13 +36,13 @@ def test_the_methods_are_the_registrys_and_are_described(panel):
     assert panel.settings.description.text == "Needs more. Its first use downloads Absent."
     assert panel.settings.summary.text == "With the method unbundled."
     assert panel.settings.advanced.collapsed
-    assert not panel.review.section.visible
+    assert not is_shown(panel.footer)
 
 
 def test_only_a_papers_method_can_be_run_as_published_and_its_result_says_so(panel, scans):
     settings = panel.settings
     settings.advanced.collapsed = False
-    assert not settings.published.visible
+    assert not is_shown(settings.published)
     settings.method.currentText = "voxel-forest"
     assert settings.summary.text == "With the method voxel-forest hybrid."
     assert "helped by BrainTumorSeg's locator" in settings.description.text
@@ -52,7 +52,7 @@ def test_only_a_papers_method_can_be_run_as_published_and_its_result_says_so(pan
     assert "voxel-forest as published" in segmentations()[0].GetName()
     assert "Zhao et al. (2019), as published" in panel.provenance.steps.text
     settings.method.currentText = "any-scan"
-    assert (settings.published.visible, settings.published.checked) == (False, True)
+    assert (is_shown(settings.published), settings.published.checked) == (False, True)
     run(panel.segment)
     assert [Logic().record(node).provenance.as_published for node in segmentations()] == [True, False]
 
@@ -88,7 +88,7 @@ def test_a_model_file_names_its_method_unless_one_is_chosen(panel, scans, segmen
 
 def test_a_disabled_button_says_why(scene, panel):
     def reason():
-        assert panel.segment.button.enabled != panel.segment.obstacle.visible
+        assert panel.segment.button.enabled != is_shown(panel.segment.obstacle)
         return panel.segment.obstacle.text
 
     selectors = panel.scans.selectors
@@ -117,10 +117,16 @@ def test_segment_gives_each_scan_its_role_and_shows_the_result(scene, panel, sca
     assert np.array_equal(labels_in(result, scans["t1c"]), tissues())
     assert view.GetBackgroundVolumeID() == scans["t1c"].GetID()
     # 351, 60 and 56 voxels of 2.925 cubic millimetres
-    volumes = ["Whole tumour: 1.0 mL", "Tumour core: 0.2 mL", "Enhancing tumour: 0.2 mL"]
-    assert panel.result.volumes.text.splitlines() == volumes
+    assert lines_of(panel.result.volumes) == [
+        "Whole tumour: 1.0 mL",
+        "Edema: 0.9 mL",
+        "Tumour core: 0.2 mL",
+        "Necrotic or non-enhancing core: 0.0 mL",
+        "Enhancing tumour: 0.2 mL",
+    ]
+    assert panel.pages.review.is_open
     assert re.fullmatch(r".*edema, which includes infiltrat.*\nA note\.", panel.result.notes.text)
-    assert panel.result.warnings.visible
+    assert is_shown(panel.result.warnings)
     assert "A warning." in panel.result.warnings.text
     assert "A step." in panel.provenance.steps.text
 
@@ -128,11 +134,11 @@ def test_segment_gives_each_scan_its_role_and_shows_the_result(scene, panel, sca
 def test_while_it_works_it_shows_progress_and_can_be_cancelled(panel, scans, segmenter, desktop):
     before, action = node_ids(), panel.segment
     start_and_hold(panel, segmenter)
-    assert (action.progress.value, action.progress.visible, action.button.enabled) == (50, True, False)
+    assert (action.progress.value, is_shown(action.progress), action.button.enabled) == (50, True, False)
     click(action.cancel)
     assert not psutil.pid_exists(segmenter.calls[0].pid)
     settle()
-    assert (action.status.text, action.progress.visible, action.button.enabled) == ("Cancelled.", False, True)
+    assert (action.status.text, is_shown(action.progress), action.button.enabled) == ("Cancelled.", False, True)
     assert (node_ids(), desktop.errors) == (before, [])
 
 
@@ -222,7 +228,7 @@ def test_removing_a_chosen_node_does_not_choose_its_neighbour(scene, panel, scan
 def test_closing_the_scene_empties_the_panel_and_ends_the_workers(scene, panel, result, segmenter):
     scene.Clear(0)
     settle()
-    assert (panel.review.section.visible, panel.segment.button.enabled, panel.scans.sample.visible) == (
+    assert (is_shown(panel.footer), panel.segment.button.enabled, is_shown(panel.scans.sample)) == (
         False,
         False,
         True,

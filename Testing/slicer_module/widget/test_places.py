@@ -10,7 +10,7 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.pipeline import NO_TUMOUR, NOT_OUTLINED
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support import pythonqt
-from support.desktop import click, rows_of, run, settle
+from support.desktop import click, is_shown, rows_of, run, settle
 from support.mrml import add_linear, add_scan, affine, labels_in, paint, save_and_reopen, segmentations
 
 SHAPE, GRID = (20, 30, 60), affine(scale=(-1, 1, 1), shift=(30, 0, 0))
@@ -45,7 +45,7 @@ def centre():
 
 def test_places_are_listed_and_the_views_go_to_them(panel, scan):
     assert rows_of(panel.places.table) == [["left", "0.7", "yes", "-15, 8, 8"], ["right", "0.3", "", "22, 23, 11"]]
-    assert panel.places.heading.visible
+    assert is_shown(panel.places.heading)
     assert NO_TUMOUR not in panel.result.notes.text
     assert centre() == pytest.approx((-15, 8, 8))
     pythonqt.real(panel.places.table).cellClicked.emit(1, 0)
@@ -63,11 +63,11 @@ def test_one_click_accepts_a_place_and_another_takes_it_out_after_reopening(pane
     node, original = segmentations()[0], add_scan("original", labels(), GRID)
     run(panel.places.accept)
     assert np.array_equal(labels_in(node, original), labels(nodule=True, patch=True))
-    assert (panel.places.heading.visible, panel.places.accept.button.visible) == (False, False)
+    assert (is_shown(panel.places.heading), is_shown(panel.places.accept.button)) == (False, False)
     for _ in range(2):
         click(panel.places.undo)
     assert not labels_in(node, slicer.util.getNode("t1c")).any()
-    assert (len(rows_of(panel.places.table)), panel.places.undo.visible) == (2, False)
+    assert (len(rows_of(panel.places.table)), is_shown(panel.places.undo)) == (2, False)
     settle()
 
 
@@ -88,3 +88,12 @@ def test_places_move_with_their_scan(panel, scan):
     assert rows_of(panel.places.table)[0][3] == "-8, -15, 48"
     run(panel.places.accept)
     assert np.array_equal(labels_in(node, scan), labels(nodule=True))
+
+
+def test_a_ring_marks_the_place_that_one_goes_to_until_the_page_is_left(panel, scan):
+    pythonqt.real(panel.places.table).cellClicked.emit(1, 0)
+    [ring] = slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
+    assert slicer.util.arrayFromMarkupsControlPoints(ring)[0] == pytest.approx((22, 23, 11))
+    assert ring.GetDisplayNode().GetGlyphSize() > 7 * 2**0.5  # it clears the corners of the patch
+    panel.pages.measure.open()
+    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")

@@ -8,7 +8,7 @@ from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.pipeline import NO_TUMOUR
 from support import pythonqt
-from support.desktop import click, rows_of, run, settle, wait_until
+from support.desktop import click, is_shown, rows_of, run, settle, wait_until
 from support.mrml import OBLIQUE, add_scan, brush, labels_in, mask_of, paint, segmentations, tissues, world_positions
 from support.segmenter import STAGE
 
@@ -76,12 +76,14 @@ def test_edits_in_segment_editor_reach_the_volumes_the_table_and_the_lines(panel
     brush(editor, mask_of(np.s_[1:6]))
     settle()
     assert "Enhancing tumour: 2.6 mL" in panel.result.volumes.text  # 900 voxels of 2.925 cubic millimetres
-    assert (before[0][2], rows_of(panel.measurements.table)[0][2]) == ("0.16", "2.63")
+    assert (before[0][1], rows_of(panel.measurements.table)[0][1]) == ("0.16", "2.63")
     assert line.GetLineLengthWorld() > 2 * length
     assert "has been edited" in panel.result.notes.text
     assert not line.GetDisplayVisibility()
-    panel.measurements.section.collapsed = False
+    panel.pages.measure.open()
     assert line.GetDisplayVisibility()
+    panel.pages.review.open()
+    assert not line.GetDisplayVisibility()
 
 
 def test_no_tumour_is_said_only_until_one_is_painted(panel, segmenter):
@@ -126,7 +128,7 @@ def test_paint_update_and_undo(panel, scans, result, segmenter):
     assert (section.update.obstacle.text, section.undo.enabled) == ("Paint a stroke first.", False)
     click(section.paint)
     settle()
-    editor = section.editor.mrmlSegmentEditorNode()
+    editor = section.brush.editor.mrmlSegmentEditorNode()
     assert (editor.GetActiveEffectName(), len(segmenter.studied)) == ("Paint", 1)
     brush(editor, mask_of(STRAY))
     run(section.update)
@@ -143,7 +145,7 @@ def test_an_update_need_not_wait_for_the_case_to_be_studied_and_can_be_cancelled
     section = panel.corrections
     segmenter.hold()
     click(section.paint)
-    brush(section.editor.mrmlSegmentEditorNode(), mask_of(STRAY))
+    brush(section.brush.editor.mrmlSegmentEditorNode(), mask_of(STRAY))
     click(section.update.button)
     wait_until(lambda: section.update.status.text == STAGE)
     click(section.update.cancel)
@@ -154,7 +156,7 @@ def test_an_update_need_not_wait_for_the_case_to_be_studied_and_can_be_cancelled
     assert not labels_in(result, scans["t1c"])[STRAY]
 
 
-@pytest.mark.parametrize("event", ["module left", "section folded", "strokes removed", "scene closed"])
+@pytest.mark.parametrize("event", ["module left", "page left", "strokes removed", "scene closed"])
 def test_the_brush_is_put_down(scene, segmenter, open_panel, event):
     widget = open_panel()
     section = widget.panel.corrections
@@ -163,16 +165,17 @@ def test_the_brush_is_put_down(scene, segmenter, open_panel, event):
     run(widget.panel.segment)
     click(section.paint)
     settle()
-    editor = section.editor.mrmlSegmentEditorNode()
+    editor = section.brush.editor.mrmlSegmentEditorNode()
     {
         "module left": widget.exit,
-        "section folded": lambda: setattr(section.section, "collapsed", True),
+        "page left": widget.panel.pages.measure.open,
         "strokes removed": lambda: scene.RemoveNode(editor.GetSegmentationNode()),
         "scene closed": lambda: scene.Clear(0),
     }[event]()
     settle()
     assert not editor.GetActiveEffectName()
     assert editor.GetSegmentationNode() is None
+    assert not pythonqt.real(section.brush.editor)._has_shortcuts
 
 
 def test_labels_from_elsewhere_are_reviewed_and_corrected_in_a_copy(panel, scans):
@@ -183,7 +186,7 @@ def test_labels_from_elsewhere_are_reviewed_and_corrected_in_a_copy(panel, scans
     assert "taken to outline t1c" in panel.result.notes.text
     click(panel.corrections.paint)
     settle()
-    brush(panel.corrections.editor.mrmlSegmentEditorNode(), mask_of(STRAY))
+    brush(panel.corrections.brush.editor.mrmlSegmentEditorNode(), mask_of(STRAY))
     run(panel.corrections.update)
     assert np.array_equal(labels_in(panel.review.node, scans["t1c"]), tissues() * ~mask_of(STRAY))
     assert np.array_equal(slicer.util.arrayFromVolume(labelmap), theirs)
@@ -194,7 +197,7 @@ def test_removing_the_result_removes_its_measurements(scene, panel, result):
     scene.RemoveNode(result)
     settle()
     assert [scene.GetNumberOfNodesByClass(f"vtkMRML{kind}Node") for kind in ("MarkupsLine", "Table")] == [0, 0]
-    assert not panel.review.section.visible
+    assert not is_shown(panel.footer)
 
 
 def test_removing_an_older_result_does_not_disturb_the_review(scene, view, panel, result):
@@ -210,7 +213,7 @@ def test_results_are_compared_until_one_is_edited(panel, scans, result):
     assert not section.compare.button.enabled
     run(panel.segment)
     run(section.compare)
-    assert [row[2:4] for row in rows_of(section.table)] == [[region, "1.000"] for region in Region]
+    assert [row[1:3] for row in rows_of(section.table)] == [[region, "1.000"] for region in Region]
     paint(segmentations()[1], "BrainTumorSeg_edema", scans["t1c"])
     settle()
     assert not rows_of(section.table)
@@ -229,7 +232,7 @@ def test_one_click_switches_the_scan_and_a_stroke_brings_the_one_that_shows_it(s
     click(panel.result.switch)
     click(panel.corrections.paint)
     for says, scan in (("edema", "flair"), ("not_tumour", "flair"), ("enhancing", "t1c")):
-        panel.corrections.editor.setCurrentSegmentID(says)
+        panel.corrections.brush.editor.setCurrentSegmentID(says)
         assert shown()[0] == scan
     settle()
 

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 import slicer
 
 from BrainTumorSegLib.core.volume import Volume
-from support.desktop import run, settle
+from support.desktop import is_shown, run, settle
 from support.mrml import add_dicom_scan, add_scan, load_volume, tissues
 
 
@@ -59,7 +59,7 @@ def test_choosing_one_scan_brings_the_rest_of_its_visit(panel):
     assert chosen(panel) == {"t1": "b_t1", "t2": "b_t2", "flair": "b_flair"}
     panel.scans.selectors["t2"].setCurrentNode(first)
     assert chosen(panel) == {"t2": "a_t2", "flair": "a_flair"}
-    assert not panel.scans.warning.visible
+    assert not is_shown(panel.scans.warning)
     panel.scans.selectors["t1"].setCurrentNode(slicer.util.getNode("b_t1"))
     assert "different patients or visits" in panel.scans.warning.text
 

@@ -28,8 +28,8 @@ def test_dragged_lines_and_chosen_targets_reach_the_table(panel):
     settle()
     first, second = rows_of(section.table)[:2]
     assert (first[-1], section.target.text) == ("yes*", "Make it a target")
-    assert (second[3][:6], second[3][-1], second[-1]) == ("21.5 x", "*", "target")
-    assert f"enhancing tumour: {second[4]} mm²" in section.sums.text
+    assert (second[2][:6], second[2][-1], second[-1]) == ("21.5 x", "*", "target")
+    assert f"enhancing tumour: {second[3]} mm²" in section.sums.text
     for row in (0, 1):
         pythonqt.real(section.table).cellClicked.emit(row, 0)
         click(section.reset)

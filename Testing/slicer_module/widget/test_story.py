@@ -1,8 +1,4 @@
-"""
-A whole review of the sample, with the shipped models and only the packages that Slicer bundles.
-
-With WALK_THROUGH set to a folder, it also draws the pictures of docs/slicer.md there.
-"""
+"""A whole review of the sample, with the shipped models and only the packages that Slicer bundles."""
 
 import datetime
 import os
@@ -12,20 +8,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import slicer
-from PIL import Image
 from scipy import ndimage
 
 from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import METHODS
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
-from BrainTumorSegLib.slicer_module.logic.views import jump_to
 from BrainTumorSegLib.slicer_module.worker import pool, site_training
 from support import pythonqt
 from support.desktop import click, rows_of, run, settle
 from support.mrml import add_scan, affine, brush, labels_in, segmentations
 from support.segmenter import train_with_the_shipped_model
-from support.views import FourUp
 
 UNBUNDLED = "sklearn skimage pywt optuna matplotlib tqdm filelock psutil nibabel"
 
@@ -39,33 +32,6 @@ def bundled_only(tmp_path, monkeypatch):
     pool.dismiss_idle()
 
 
-@pytest.fixture
-def picture(scene):
-    """Saves the top of the panel, or the part from one of its sections on, beside the views."""
-    if not (folder := os.environ.get("WALK_THROUGH")):
-        yield lambda *arguments: None
-        return
-    views = FourUp(326)
-
-    def save(name, panel, top=None):
-        settle()
-        for _ in range(9):  # each round lays out one level of the sections
-            slicer.app.processEvents()
-        shown, widget = Image.fromarray(views.pixels()), pythonqt.real(panel.widget)
-        area = widget.rect()
-        area.setTop(pythonqt.real(top).mapTo(widget, area.topLeft()).y() if top else 0)
-        area.setHeight(shown.height - 12)
-        path = Path(folder, f"slicer-{name}.png")
-        widget.grab(area).save(str(path))
-        whole = Image.new("RGB", (area.width() + 12 + shown.width, shown.height), (239, 239, 239))
-        whole.paste(Image.open(path), (6, 6))
-        whole.paste(shown, (area.width() + 12, 0))
-        whole.save(path, optimize=True)
-
-    yield save
-    views.close()
-
-
 def dice(first, second):
     return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
 
@@ -76,10 +42,10 @@ def stroke_inside(mistake):
     k, j, i = np.unravel_index(depths.argmax(), depths.shape)
     stroke = np.zeros_like(mistake)
     stroke[k] = np.hypot(*(np.indices(mistake.shape[1:]) - np.array([j, i])[:, None, None])) <= 4
-    return stroke & mistake, (i, j, k)
+    return stroke & mistake
 
 
-def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
+def test_the_whole_story(bundled_only, open_panel, desktop, tmp_path):
     panel, phantom = open_panel().panel, make_phantom()
     truth, grid = phantom.tissues.array, phantom.tissues.ijk_to_ras
 
@@ -92,7 +58,6 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     assert dice(labels > 0, truth > 0) > 0.7
     assert f"Whole tumour: {np.count_nonzero(labels) / 1000:.1f} mL" in panel.result.volumes.text
     click(panel.result.surface)
-    picture("result", panel)
 
     # A piece of the edema is erased, and one stroke brings most of it back.
     rows = np.flatnonzero((labels == 2).any(axis=(0, 2)))
@@ -102,35 +67,27 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     result.CreateClosedSurfaceRepresentation()
     click(panel.corrections.paint)
     settle()
-    stroke, middle = stroke_inside(erased)
-    panel.corrections.editor.setCurrentSegmentID("edema")
-    brush(panel.corrections.editor.mrmlSegmentEditorNode(), stroke)
-    jump_to(middle, scan)
-    picture("stroke", panel, panel.review.section)
+    stroke = stroke_inside(erased)
+    panel.corrections.brush.editor.setCurrentSegmentID("edema")
+    brush(panel.corrections.brush.editor.mrmlSegmentEditorNode(), stroke)
     run(panel.corrections.update)
     corrected = labels_in(result, scan)
     assert (corrected[stroke] == 2).all(), panel.corrections.update.status.text
     assert np.count_nonzero(corrected[erased]) > 5 * np.count_nonzero(stroke)
-    picture("update", panel, panel.review.section)
     click(panel.corrections.clear)
-    panel.corrections.section.collapsed = True
 
-    panel.measurements.section.collapsed = False
+    panel.pages.measure.open()
     pythonqt.real(panel.measurements.table).cellClicked.emit(0, 0)
     first = rows_of(panel.measurements.table)[0]
-    assert (first[0], first[-1]) == ("Enhancing 1", "target")
-    assert first[1] == "right parietal"
+    assert (first[0], first[-1]) == ("Enhancing 1\nright parietal", "target")
     assert "by an atlas's estimate" in panel.measurements.details.text
-    assert first[3].startswith(f"{slicer.util.getNode('Enhancing 1 longest').GetLineLengthWorld():.1f} x")
-    picture("measurements", panel, panel.review.section)
-    panel.measurements.section.collapsed = True
+    assert first[2].startswith(f"{slicer.util.getNode('Enhancing 1 longest').GetLineLengthWorld():.1f} x")
 
     desktop.file_name = tmp_path / "report.html"
     run(panel.export.report)
     assert list(map(Path, desktop.opened)) == [desktop.file_name], panel.export.report.status.text
     page = desktop.file_name.read_text(encoding="utf-8")
     assert all(text in page for text in ("ensemble", f"{np.count_nonzero(corrected) / 1000:.1f}"))
-    panel.export.section.collapsed = True
 
     # At an earlier visit the head lay otherwise, and the tumour was smaller. At a later one it has not changed.
     moved = affine((4, -3, 6), shift=(5, -8, 3)) @ grid
@@ -143,7 +100,7 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     for visit, date in zip(logic.visits(), ("2024-04-02", "2024-01-09", "2024-07-01"), strict=True):
         logic.describe_visit(visit, date=datetime.date.fromisoformat(date))
     logic.describe_visit(logic.visits()[0], outline=earlier)
-    section.section.collapsed = False
+    panel.pages.follow_up.open()
     settle()
     run(section.follow)
     assert section.followed, section.follow.status.text
@@ -153,8 +110,7 @@ def test_the_whole_story(bundled_only, open_panel, desktop, picture, tmp_path):
     assert "growth crosses a threshold" in section.headline.text
     later = panel.review.outline
     assert (later.reference.GetName(), later.read().volumes_ml["enhancing"]) == ("Later T1C", pytest.approx(last))
-    click(section.map)
-    picture("follow-up", panel, section.section)
+    click(section.views.map)
     assert section.followed, section.follow.status.text
     desktop.file_name = tmp_path / "follow-up.html"
     run(panel.export.page)

@@ -88,12 +88,12 @@ def modality_of(path: Path) -> str:
     return ""
 
 
-def fields_of(path: Path) -> dict[str, str]:
-    """The `DICOM_FIELDS` of a file, for `recognise`, wherever an enhanced one keeps them. Empty if it is unreadable."""
+def series_in(path: Path) -> Series | None:
+    """Give the series that one file belongs to, as far as that file tells. None if it is unreadable."""
     with suppress(InputError):
         for series in find_series([path]):
-            return series.fields
-    return {}
+            return series
+    return None
 
 
 def rescaling(value: Lookup) -> tuple[float, float]:

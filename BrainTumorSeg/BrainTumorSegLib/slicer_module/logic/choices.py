@@ -86,6 +86,16 @@ def draw_lines(node: Node, scan: Node, lesions: dict[str, Lesion]) -> None:
         remove_with_display(drawn)
 
 
+def raise_to_top(line: Node) -> None:
+    """Give a line a new display. Slice views draw in the order of arrival, and an updated outline arrives anew."""
+    old = line.GetDisplayNode()
+    new = slicer.vtkMRMLMarkupsDisplayNode()
+    new.CopyContent(old)
+    slicer.mrmlScene.AddNode(new)
+    line.SetAndObserveDisplayNodeID(new.GetID())
+    slicer.mrmlScene.RemoveNode(old)
+
+
 def shows_lines_of(node: Node) -> bool:
     return any(line.GetNodeReference(_OUTLINE_ROLE) is node for line in diameter_lines())
 

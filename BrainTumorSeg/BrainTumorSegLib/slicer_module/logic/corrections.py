@@ -1,7 +1,7 @@
 """The user's strokes, which are a small segmentation beside a result; updates from them; and undoing those."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...core.errors import InputError
@@ -23,6 +23,8 @@ from .segments import place_on
 from .updates import STROKES, forget_updates, update
 
 _ROLE = "BrainTumorSeg.Strokes"
+_DIAMETER = "BrushAbsoluteDiameter"
+_FIRST_DIAMETER_MM = 4
 _VALUES = {"necrosis": 1, "edema": 2, "enhancing": 3, "cavity": CAVITY_LABEL, "not_tumour": NOT_TUMOUR}
 """By segment ID."""
 _COLOURS = {
@@ -118,6 +120,33 @@ def _read_strokes(node: Node, reference: Node) -> Volume:
     else:
         raise InputError(f"{node.GetName()} holds no strokes. Paint them in the node that `strokes` gives.")
     return Volume(values, grid_in_frame(reference), node.GetName())
+
+
+@dataclass(frozen=True)
+class BrushState:
+    effect: str
+    segment_id: str
+    diameter_mm: float
+
+
+def set_up_brush(strokes: Node, scan: Node) -> None:
+    """Point the editor at the strokes. Its own brush is a share of the view, which is about 18 mm."""
+    editor = editor_node()
+    editor.SetAndObserveSourceVolumeNode(scan)
+    editor.SetAndObserveSegmentationNode(strokes)
+    if editor.GetAttribute("BrushDiameterIsRelative") != "0":
+        editor.SetAttribute("BrushDiameterIsRelative", "0")
+        resize_brush(_FIRST_DIAMETER_MM)
+
+
+def resize_brush(diameter_mm: float) -> None:
+    editor_node().SetAttribute(_DIAMETER, str(diameter_mm))
+
+
+def brush_state() -> BrushState:
+    editor = editor_node()
+    diameter_mm = float(editor.GetAttribute(_DIAMETER) or _FIRST_DIAMETER_MM)
+    return BrushState(editor.GetActiveEffectName() or "", editor.GetSelectedSegmentID() or "", diameter_mm)
 
 
 def scan_for_stroke(outline: Outline) -> Node | None:

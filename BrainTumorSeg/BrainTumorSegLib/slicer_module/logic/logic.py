@@ -16,11 +16,13 @@ from . import (
     comparison,
     corrections,
     export,
+    marker,
     measurements,
     packages,
     recognition,
     scene,
     segments,
+    side_by_side,
     updates,
     views,
 )
@@ -60,6 +62,7 @@ class Logic:
     # The parts with which the panel keeps in step with the scene and the views.
     scene, views, recognition, corrections, measurements = scene, views, recognition, corrections, measurements
     comparison, segments, updates, visit_list, following = comparison, segments, updates, visit_list, following
+    marker, side_by_side = marker, side_by_side
 
     def start_segment(self, **arguments: Any) -> Job:
         """

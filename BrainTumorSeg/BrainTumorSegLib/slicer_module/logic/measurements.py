@@ -9,11 +9,11 @@ import numpy as np
 
 from ..worker import tasks
 from ..worker.pool import Purpose
-from .choices import diameter_lines, draw_lines, keep_dragged_lines, remove_lines, shows_lines_of
+from .choices import diameter_lines, draw_lines, keep_dragged_lines, raise_to_top, remove_lines, shows_lines_of
 from .job import Job
 from .nodes import Node, Table, keep_table, remove_table
 from .outline import Outline
-from .views import jump_to_point
+from .views import align_with, jump_to_point
 
 if TYPE_CHECKING:
     from ...measure.measurements import Lesion, Measurements
@@ -52,12 +52,17 @@ def name_of(lesion: Lesion) -> str:
     return f"{lesion.region.capitalize()} {lesion.number}"
 
 
+def site_of(lesion: Lesion) -> str:
+    """Give its side and main lobe, such as "right parietal", if they are known."""
+    location = lesion.location
+    return " ".join([location.side, *list(location.lobes)[:1]]) if location else ""
+
+
 def lesion_table(found: Measurements) -> Table:
     """A star marks what the user decided."""
     rows: list[tuple[str, ...]] = []
     for lesion in found.all_lesions:
-        diameters, location = lesion.diameters, lesion.location
-        where = " ".join([location.side, *list(location.lobes)[:1]]) if location else ""
+        diameters, where = lesion.diameters, site_of(lesion)
         lengths = " x ".join(f"{length:.1f}" for length in diameters.lengths_mm) + "*" * diameters.by_user
         status = ("target" if lesion.target else "yes" if diameters.measurable else "no") + "*" * lesion.target_by_user
         rows.append(
@@ -69,9 +74,12 @@ def lesion_table(found: Measurements) -> Table:
 def jump_to_lesion(lesion: Lesion, reference: Node) -> None:
     """To the slice of its diameters."""
     line = lesion.diameters.longest
+    align_with(reference)
     jump_to_point((np.add(line.start, line.end) / 2).tolist(), reference)
 
 
 def show_diameters(shown: bool) -> None:
-    for node in diameter_lines():
-        node.SetDisplayVisibility(shown)
+    for line in diameter_lines():
+        if shown:
+            raise_to_top(line)
+        line.SetDisplayVisibility(shown)

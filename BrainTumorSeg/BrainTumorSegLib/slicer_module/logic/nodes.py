@@ -22,6 +22,7 @@ OUTPUT_KIND = "a segmentation node or a labelmap volume node"
 LABELMAP = "Binary labelmap"
 
 _BY_PRODUCT = "BrainTumorSeg.ByProduct"
+_TEMPORARY = "BrainTumorSeg.Temporary"
 
 
 def add_node(class_name: str, name: str) -> Node:
@@ -35,6 +36,24 @@ def add_by_product(class_name: str, name: str) -> Node:
     node = add_node(class_name, name)
     node.SetAttribute(_BY_PRODUCT, "true")
     return node
+
+
+def add_temporary(class_name: str, name: str, role: str) -> Node:
+    """Add a node with a display that only the views show: no list offers it, and it is not saved."""
+    node = getattr(slicer, class_name)()
+    node.SetName(name)
+    node.SetAttribute(_BY_PRODUCT, "true")
+    node.SetAttribute(_TEMPORARY, role)
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(False)
+    slicer.mrmlScene.AddNode(node)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetSaveWithScene(False)
+    return node
+
+
+def temporary_nodes(role: str) -> list[Node]:
+    return [node for node in slicer.mrmlScene.GetNodes() if node.GetAttribute(_TEMPORARY) == role]
 
 
 def is_by_product(node: Node) -> bool:
@@ -75,8 +94,10 @@ def file_of(node: Node) -> Path | None:
 
 def remove_with_display(node: Node) -> None:
     displays = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
-    for each in (*displays, node):
-        slicer.mrmlScene.RemoveNode(each)
+    slicer.mrmlScene.RemoveNode(node)  # first, since the views complain of a node without a display
+    for display in displays:
+        if display.GetScene() is not None:  # the application has removed it along with the node
+            slicer.mrmlScene.RemoveNode(display)
 
 
 def file_beside(node: Node, reference: Node) -> None:

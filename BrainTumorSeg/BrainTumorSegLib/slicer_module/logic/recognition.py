@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import slicer
 
@@ -11,6 +13,9 @@ from ...io.names import parse_name
 from ...io.recognition import Fields, Guess, recognise
 from .dicom import dicom_files
 from .nodes import SCAN_CLASS, Node, file_of, is_by_product
+
+if TYPE_CHECKING:
+    from ...io.dicom.series import Series
 
 _SLICER_SAMPLES = {"MRBrainTumor1": Guess(MriSequence.T1C, "as Slicer's sample")}
 
@@ -45,6 +50,9 @@ def of_one_visit(first: Node, second: Node) -> bool:
     """Scans of one DICOM study; or else files of one folder whose names differ only in the sequence."""
     if first is second:
         return True
+    studies = _dicom_study(first), _dicom_study(second)
+    if all(studies) and not (_study(first) and _study(second)):  # Add Data lists DICOM files under no study
+        return studies[0] == studies[1]
     if _place(first) != _place(second):
         return False
     if _study(first):
@@ -56,19 +64,24 @@ def of_one_visit(first: Node, second: Node) -> bool:
     return bool(named.sequence) and unnamed.case.startswith(named.case)
 
 
+def share_a_visit(scans: Iterable[Node], others: Iterable[Node]) -> bool:
+    return any(of_one_visit(scan, other) for scan, other in product(scans, others))
+
+
 def are_of_two_visits(scans: Iterable[Node]) -> bool:
     known = _of_known_visit(scans)
     return not all(of_one_visit(known[0], scan) for scan in known)
 
 
 def is_of_another_visit(scan: Node, others: Iterable[Node]) -> bool:
+    """Tell whether the scan is known not to belong with the others."""
     known = _of_known_visit(others)
-    return bool(known) and not any(of_one_visit(other, scan) for other in known)
+    return bool(known and _of_known_visit([scan])) and not share_a_visit([scan], known)
 
 
 def _of_known_visit(scans: Iterable[Node]) -> list[Node]:
     """Those whose study or name says anything of it."""
-    return [scan for scan in scans if _study(scan) or sequence_of(scan)]
+    return [scan for scan in scans if _study(scan) or _dicom_study(scan) or sequence_of(scan)]
 
 
 def _guesses(scans: Sequence[Node]) -> list[Guess]:
@@ -77,20 +90,31 @@ def _guesses(scans: Sequence[Node]) -> list[Guess]:
 
 
 def _fields(scan: Node) -> Fields:
-    if (files := dicom_files(scan, most=1)) and (fields := _fields_of(files[0], files[0].stat().st_mtime_ns)):
-        return fields
+    if (series := _series(scan)) and series.fields:
+        return series.fields
     # A scene from another computer has only what the subject hierarchy kept.
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(scan)
     return {key: hierarchy.GetItemAttribute(item, f"DICOM.{key}") for key in ("SeriesDescription", "Modality") if item}
 
 
-@lru_cache(maxsize=256)
-def _fields_of(file: Path, changed: int) -> Fields:
-    """Not the DICOM database's values, which lack the nested tags of enhanced MR."""
-    from ...io.dicom.headers import fields_of
+def _series(scan: Node) -> "Series | None":
+    """Read the header of its first DICOM file. The database's values lack the nested tags of enhanced MR."""
+    files = dicom_files(scan, most=1)
+    return _series_in(files[0], files[0].stat().st_mtime_ns) if files else None
 
-    return fields_of(file)
+
+@lru_cache(maxsize=256)
+def _series_in(file: Path, changed: int) -> "Series | None":
+    from ...io.dicom.headers import series_in
+
+    return series_in(file)
+
+
+def _dicom_study(scan: Node) -> Hashable:
+    """Give what the series of one study share in their headers, or None if they name no study."""
+    series = _series(scan)
+    return (series.patient, series.date, series.study) if series and series.study else None
 
 
 def _study(scan: Node) -> int:

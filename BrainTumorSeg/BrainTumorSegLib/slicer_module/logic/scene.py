@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Protocol
 
 import slicer
 import vtk
 
 from .choices import diameter_lines
-from .nodes import LABELMAP_CLASS, SCAN_CLASS, Node, module_node, set_reference
+from .nodes import LABELMAP_CLASS, SCAN_CLASS, Node, is_by_product, module_node, set_reference
 from .outline import Outline
 
 
@@ -53,6 +53,15 @@ def editor_node() -> Node:
     return module_node("vtkMRMLSegmentEditorNode")
 
 
+class SceneListener(Protocol):
+    def on_added(self, is_new_scan: bool) -> None: ...
+    def on_removing(self, node: Node) -> None: ...
+    def on_imported(self) -> None: ...
+    def on_saving(self) -> None: ...
+    def on_closing(self) -> None: ...
+    def on_closed(self) -> None: ...
+
+
 class Watch:
     """Calls back on changes in the scene, until `stop` or until it is given something else to watch."""
 
@@ -64,26 +73,22 @@ class Watch:
             subject, tag = self._observers.pop()
             subject.RemoveObserver(tag)
 
-    def scene(
-        self,
-        added: Callable[[bool], None],
-        removing: Callable[[Node], None],
-        imported: Callable[[], None],
-        closed: Callable[[], None],
-    ) -> None:
-        """`added` is told whether the node is a newly loaded scan. `removing` comes before Slicer's widgets react."""
+    def scene(self, listener: SceneListener) -> None:
         scene, with_node = slicer.mrmlScene, vtk.calldata_type(vtk.VTK_OBJECT)
 
         def on_added(caller: Node, event: str, node: Node) -> None:
-            added(node.GetClassName() == SCAN_CLASS and not scene.IsImporting())
+            is_scan = node.GetClassName() == SCAN_CLASS and not is_by_product(node)
+            listener.on_added(is_scan and not scene.IsImporting())
 
-        self._start(imported, [(scene, scene.EndImportEvent)])
+        self._start(listener.on_imported, [(scene, scene.EndImportEvent)])
         for event, callback in {
             scene.NodeAddedEvent: with_node(on_added),
-            scene.NodeAboutToBeRemovedEvent: with_node(lambda caller, event, node: removing(node)),
-            scene.EndCloseEvent: lambda *_: closed(),
+            scene.NodeAboutToBeRemovedEvent: with_node(lambda caller, event, node: listener.on_removing(node)),
+            scene.StartSaveEvent: lambda *_: listener.on_saving(),
+            scene.StartCloseEvent: lambda *_: listener.on_closing(),
+            scene.EndCloseEvent: lambda *_: listener.on_closed(),
         }.items():
-            self._observers.append((scene, scene.AddObserver(event, callback, 1.0)))
+            self._observers.append((scene, scene.AddObserver(event, callback, 1.0)))  # before Slicer's widgets react
 
     def nodes(self, nodes: Iterable[Node | None], changed: Callable[[], None]) -> None:
         events = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLTransformableNode.TransformModifiedEvent)

@@ -1,7 +1,7 @@
 """A result as a segmentation node, and whether the user has edited it."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ...core import boxes
 from ...core.errors import InputError
-from ...core.labels import CAVITY_LABEL, Convention
+from ...core.labels import CAVITY_LABEL, Convention, Tissue
 from ...core.segment_kinds import SEGMENT_IDS, SegmentKind, kinds_in
 from ...core.segmentation import CAVITY, Segmentation, UserSegment
 from ...core.version import VERSION
@@ -28,6 +28,27 @@ def has_surface(node: Node) -> bool:
 
 def our_segment_ids(node: Node) -> list[str]:
     return [each for each in SEGMENT_IDS if node.GetSegmentation().GetSegment(each) is not None]
+
+
+def legend_of(node: Node) -> dict[str, tuple[str, str]]:
+    """Give each segment's name and colour (#rrggbb), by its ID."""
+    segmentation = node.GetSegmentation()
+    segments = {segment_id: segmentation.GetSegment(segment_id) for segment_id in segmentation.GetSegmentIDs()}
+    return {segment_id: (segment.GetName(), as_hex(segment.GetColor())) for segment_id, segment in segments.items()}
+
+
+def colours_of(node: Node, labels: Segmentation) -> dict[Tissue, str | None]:
+    """Give the colour in which the views show each tissue, or None where an outline from elsewhere has its own."""
+    kinds = kinds_in(labels)
+    if node.IsA(LABELMAP_CLASS):
+        is_ours = node.GetAttribute(_FINGERPRINT) is not None
+        return {kind.label: as_hex(kind.colour) if is_ours else None for kind in kinds}
+    legend = legend_of(node)
+    return {kind.label: legend[kind.id][1] if kind.id in legend else None for kind in kinds}
+
+
+def as_hex(colour: Sequence[float]) -> str:
+    return "#" + "".join(f"{round(255 * share):02x}" for share in colour[:3])
 
 
 def check_segmentation(node: Node, reference: Node) -> None:

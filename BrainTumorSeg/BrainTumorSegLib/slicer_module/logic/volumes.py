@@ -22,16 +22,20 @@ _TABLE_ATTRIBUTE = "BrainTumorSeg.Segments"
 
 
 def fill_labelmap(node: Node, result: Segmentation, reference: Node) -> None:
-    labels = result.labels().array
+    labels, colours = result.labels().array, colour_table_of(result)
+    _fill_volume(node, labels, reference)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
+
+
+def colour_table_of(result: Segmentation) -> Node:
+    """Give the table with the names and colours of `result.labels()`."""
     legend: dict[int, tuple[str, tuple[float, ...]]] = {
         kind.label: (kind.name, kind.colour) for kind in kinds_in(result)
     }
     if cavity := result.cavity:
         legend[CAVITY_LABEL] = cavity.name, cavity.colour
-    colours = _shared_table(legend)
-    _fill_volume(node, labels, reference)
-    node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
+    return _shared_table(legend)
 
 
 def add_images(result: Segmentation, reference: Node, name: str) -> ResultImages:

@@ -37,16 +37,14 @@ class Action:
         `work` names the job on its Cancel button. `check` raises the `InputError` that disables the button.
         `start` gives None if there is no job to follow.
         """
+        self.work = work
         self._check, self._start, self._done = check, start, done
         self.job: Job | None = None
         self.is_quiet = False  # whether the obstacle is told only in the tool tip
         self.button = button(text, self._run)
         self.row = add_row(layout, self.button, *beside)
         self.obstacle = add_text(layout)
-        self.progress, self.cancel = (
-            qt.QProgressBar(),
-            button(f"Cancel {work}", lambda: self.job.cancel() if self.job else None),
-        )
+        self.progress, self.cancel = qt.QProgressBar(), button(f"Cancel {work}", self._cancel)
         self._running = add_row(layout, self.progress, self.cancel)
         self._running.visible = False
         self.status = add_text(layout)
@@ -95,8 +93,11 @@ class Action:
 
     def _show_progress(self, stage: str, fraction: float) -> None:
         self.say(stage)
-        self.progress.maximum = 100 if fraction else 0  # without a maximum, the bar shows only that work goes on
-        self.progress.value = round(100 * fraction)
+        self.progress.value = round(100 * fraction)  # never a busy bar, whose repainting slows the worker severalfold
+
+    def _cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
 
     def _finish(self, job: Job) -> None:
         self.job = None
@@ -151,10 +152,10 @@ def _look() -> None:
 
 
 def offer_packages(use: str, training: bool = False) -> None:
-    """Install what Slicer lacks for a method, "pdf" or "dicom", or raise the `InputError` that says why not."""
+    """Install what Slicer lacks for a method or a format, or raise the `InputError` that says why not."""
     if missing := logic.missing_packages(use, training):
         need = f"This needs {' and '.join(missing)}, which Slicer does not include."
-        size = " torch is large: on Linux, several GB." if "torch" in missing else ""
+        size = " torch is large: up to several GB." if "torch" in missing else ""
         if not slicer.util.confirmOkCancelDisplay(f"{need} Download and install now? This is needed only once.{size}"):
             raise InputError(f"{need} Nothing was installed.")
         logic.install_packages(use, training)

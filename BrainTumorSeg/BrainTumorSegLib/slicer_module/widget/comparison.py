@@ -4,13 +4,14 @@ from ...core.errors import InputError
 from ..logic import OUTPUT_CLASSES, Job, Table
 from .action import Action
 from .review import Review
-from .widgets import Choices, add_fields, add_table, logic, on_other_node, show_table
+from .tables import add_table, show_table
+from .widgets import Choices, Widget, add_fields, add_section, logic, on_other_node
 
 
 class ComparisonSection:
-    def __init__(self, review: Review, choices: Choices) -> None:
+    def __init__(self, layout: Widget, review: Review, choices: Choices) -> None:
         self._review = review
-        self.section, rows = review.add_section("Compare results")
+        self.section, rows = add_section(layout, "Compare results")
         self.reference = choices.selector("Truth", OUTPUT_CLASSES, "None: compare them with each other")
         add_fields(rows, {"Reference:": self.reference})
         self.compare = Action(rows, "Compare", "comparing", check=self._check, start=self._start, done=self._show)
@@ -30,4 +31,5 @@ class ComparisonSection:
         return logic.start_compare(logic.comparison.results_beside(self._review.outline), self.reference.currentNode())
 
     def _show(self, table: Table) -> None:
-        show_table(self.table, table)
+        rows: list[tuple[str, ...]] = [(f"{first} against {second}", *scores) for first, second, *scores in table.rows]
+        show_table(self.table, Table(("Results", *table.columns[2:]), rows))

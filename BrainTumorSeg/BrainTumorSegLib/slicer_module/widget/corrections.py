@@ -1,53 +1,43 @@
-"""Painting strokes with Segment Editor's brush, and updating the result from them."""
-
-import slicer
+"""Painting strokes, and updating the result from them."""
 
 from ...core.errors import InputError
 from ..logic import Job, Node
 from .action import Action, abandon, keep_polling
+from .brush import Brush
+from .pages import Page
 from .review import Review
-from .widgets import Widget, add_row, add_text, button, enable, logic
+from .widgets import Widget, add_box, add_text, button, enable, logic
 
-_HOW = "Choose what a stroke says, paint a little inside each mistake, and click Update. The whole mistake follows."
-_NEEDLESS_PARTS = (
-    "unorderedEffects segmentationNodeSelector sourceVolumeNodeSelector switchToSegmentationsButton "
-    "addRemoveSegmentButtons maskingSection show3DButton specifyGeometryButton"
-)
+_HOW = "Paint a little inside each mistake, and click Update. The whole mistake follows. Ctrl+Z takes a stroke back."
 
 
 class CorrectionSection:
-    def __init__(self, review: Review) -> None:
+    """Its controls show only while the brush is up, or once there are strokes."""
+
+    def __init__(self, rows: Widget, review: Review, page: Page) -> None:
         self._review = review
-        self.editor: Widget | None = None
         self.preparing: Job | None = None
-        self._painted: Node | None = None
-        self._watch, self._stroke_scan = logic.scene.Watch(), None
-        self.section, rows = review.add_section("Correct with strokes")
-        add_text(rows, _HOW)
-        self.paint = button("Paint strokes", self._pick_up_brush)
-        self._editor_row = add_row(rows, self.paint)
+        self.paint = button("", self._toggle_brush)
+        rows.addWidget(self.paint)
+        self.brush = Brush(rows)
+        self.controls, inner = add_box(rows)
         self.undo, self.clear = button("Undo update", self._undo), button("Clear strokes", self._clear)
         beside = (self.undo, self.clear)
         self.update = Action(
-            rows, "Update", "the update", check=self._check, start=self._start, done=review.show_changed, beside=beside
+            inner, "Update", "the update", check=self._check, start=self._start, done=review.show_changed, beside=beside
         )
-        self.section.connect("contentsCollapsed(bool)", lambda is_folded: self.put_brush_down() if is_folded else None)
+        self.how = add_text(inner, _HOW)
+        page.on_left.append(self.put_brush_down)
         review.on_other += [self.put_brush_down, self.update.reset]
         review.on_change.append(self._refresh)
 
     def put_brush_down(self) -> None:
-        self._watch.stop()
-        if self.editor is not None and self._painted:
-            self.editor.setActiveEffect(None)
-            self.editor.removeViewObservations()
-            self.editor.setSegmentationNode(None)
-            self.editor.visible = False
-        self._painted = None
-        self.paint.visible = True
+        self.brush.put_down()
+        self._name_button()
 
     def forget(self, node: Node) -> None:
         """Left alone, the editor might go on to paint in another segmentation."""
-        if node is self._painted:
+        if node is self.brush.strokes:
             self.put_brush_down()
 
     @property
@@ -60,12 +50,22 @@ class CorrectionSection:
         enable(self.undo, "" if can_undo else "There is no update to undo.", "Edits by hand stay.")
         enable(self.clear, "" if self._strokes else "There are no strokes.", "The segmentation stays as it is.")
         self.update.refresh()
+        self.controls.visible = bool(self._strokes or self.update.status.text)
+        self._name_button()
 
     def _check(self) -> None:
         if self._strokes is None:
             raise InputError("Paint a stroke first.")
 
-    def _pick_up_brush(self) -> None:
+    def _name_button(self) -> None:
+        is_painting = self.brush.strokes is not None
+        self.paint.text = "Put the brush down" if is_painting else "Correct with strokes"
+        self.how.visible = is_painting
+
+    def _toggle_brush(self) -> None:
+        if self.brush.strokes:
+            self.put_brush_down()
+            return
         with self.update.explaining():
             original = self._review.outline
             outline = original.as_result()
@@ -73,40 +73,11 @@ class CorrectionSection:
                 self._review.present(outline.node)
                 name = logic.scene.name_of(original.node)
                 self.update.say(f"The corrections go into a copy; {name} stays as it is.")
-            strokes = logic.strokes(outline)
-            editor = self._open_editor()
-            editor.setSegmentationNode(strokes)
-            editor.setSourceVolumeNode(outline.reference)
-            editor.setCurrentSegmentID("not_tumour")
-            editor.setActiveEffectByName("Paint")
-            self._painted, self.paint.visible = strokes, False
-            self._stroke_scan = None
-            self._watch.nodes([logic.scene.editor_node()], self._show_stroke_scan)
+            self.brush.pick_up(outline)
             abandon(self.preparing)
             self.preparing = logic.corrections.start_preparing(outline)
             keep_polling(self.preparing, lambda job: None)  # if it fails, the update will say why
         self._refresh()
-
-    def _show_stroke_scan(self) -> None:
-        """Only when another stroke is chosen: after that the user may switch scans at will."""
-        scan = logic.corrections.scan_for_stroke(self._review.outline) if self._review.labels else None
-        if scan is not None and scan is not self._stroke_scan:
-            logic.views.show_background(scan)
-        self._stroke_scan = scan
-
-    def _open_editor(self) -> Widget:
-        if self.editor is None:  # it takes Slicer a moment to make, and most results need none
-            self.editor = slicer.qMRMLSegmentEditorWidget()
-            self.editor.setEffectNameOrder(["Paint", "Erase"])
-            for part in _NEEDLESS_PARTS.split():
-                if hasattr(self.editor, f"{part}Visible"):  # older versions of Slicer cannot hide them all
-                    setattr(self.editor, f"{part}Visible", False)
-            self.editor.autoShowSourceVolumeNode = False  # edema is painted on whichever scan shows it best
-            self._editor_row.layout().addWidget(self.editor)
-        self.editor.setMRMLSegmentEditorNode(logic.scene.editor_node())
-        self.editor.setMRMLScene(logic.scene.mrml())
-        self.editor.visible = True
-        return self.editor
 
     def _start(self) -> Job:
         abandon(self.preparing)  # if it is not done yet, the update does it

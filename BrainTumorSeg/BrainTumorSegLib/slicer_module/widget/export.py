@@ -9,11 +9,11 @@ import slicer
 
 from ...core.labels import Convention
 from ...io.outputs import WouldReplaceError, why_kept
-from ..logic import Job
+from ..logic import Job, Node
 from .action import Action, offer_packages
 from .follow_up import FollowUpSection
 from .review import Review
-from .widgets import Choices, add_fields, logic
+from .widgets import Choices, Widget, add_fields, logic
 
 _FORMATS = {
     "Labelmap (.nii.gz)": (".nii.gz", None),
@@ -34,9 +34,8 @@ _REPORT_FORMATS = {"Web page (.html)": ".html", "PDF": ".pdf"}
 
 
 class ExportSection:
-    def __init__(self, review: Review, choices: Choices, follow_up: FollowUpSection) -> None:
+    def __init__(self, rows: Widget, review: Review, choices: Choices, follow_up: FollowUpSection) -> None:
         self._review, self._follow_up = review, follow_up
-        self.section, rows = review.add_section("Export and report")
         self.format, self.convention = choices.combo("Format", _FORMATS), choices.combo("Convention", _CONVENTIONS)
         add_fields(rows, {"Format:": self.format, "Labels:": self.convention})
         self.export = Action(rows, "Export...", "the export", check=self._check, start=self._export, done=self._saved)
@@ -50,6 +49,14 @@ class ExportSection:
         follow_up.on_change.append(self._refresh)
         self.format.connect("currentIndexChanged(int)", self._refresh)
         review.on_change.append(self._refresh)
+        review.on_other.append(self._forget_reviewer)
+        self._reviewed: Node | None = None
+
+    def _forget_reviewer(self) -> None:
+        """The name vouches for one outline. It stays only where a scene has brought the two together."""
+        if self._reviewed is not None:
+            self.reviewer.text = ""
+        self._reviewed = self._review.node
 
     def _refresh(self) -> None:
         self.convention.enabled = _FORMATS[self.format.currentText][1] is None
@@ -110,7 +117,7 @@ class ExportSection:
         """Ask for the file's name, and again before replacing a file that holds someone's work."""
         scan = self._review.outline.scan_file
         offered = (scan.parent if scan else Path.home()) / (re.sub(r"[^\w-]+", " ", name).strip() + ending)
-        if not (chosen := qt.QFileDialog.getSaveFileName(self.section, "Save as", str(offered), f"*{ending}")):
+        if not (chosen := qt.QFileDialog.getSaveFileName(self.format, "Save as", str(offered), f"*{ending}")):
             return None
         path = Path(chosen if chosen.lower().endswith(ending) else chosen + ending)
         if path.name == Path(chosen).name or not path.exists():  # else the dialog has not asked about this name

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import ctk
+import qt
 import slicer
 
+from ...core.errors import InputError
 from ...core.papers import PAPERS, credit_of, title_of
 from ...core.sequences import ALL_SEQUENCES, MriSequence
 from ...methods.registry import DEFAULT_METHOD, METHODS
@@ -42,16 +44,15 @@ class ScanSection:
     Attributes
     ----------
     on_change, on_other_visit
-        Called when any scan changes, and before that if the scans are now of another visit.
+        Called when any scan changes, and before that, with one of its scans, if they are now of another visit.
     """
 
-    def __init__(self, layout: Widget, choices: Choices) -> None:
+    def __init__(self, rows: Widget, choices: Choices) -> None:
         self._choices = choices
         self.on_change: list[Callable[[], None]] = []
-        self.on_other_visit: list[Callable[[], None]] = []
+        self.on_other_visit: list[Callable[[Node], None]] = []
         self._visit: Node | None = None
         self._newest: Node | None = None
-        _, rows = add_section(layout, "Scans", collapsed=False)
         self.selectors = {}
         for sequence in ALL_SEQUENCES:
             selector = self.selectors[sequence] = choices.selector(f"Scan.{sequence}", [SCAN_CLASS], "None")
@@ -81,7 +82,7 @@ class ScanSection:
             by_hand = [sequence for sequence in by_hand if sequence in self.chosen]  # what that visit lacked
             logic.scene.remember(_BY_HAND, by_hand)
             for listener in self.on_other_visit:
-                listener()
+                listener(anchor)
         candidates, hints = logic.recognition.candidates(anchor), []
         taken = [node for sequence, node in self.chosen.items() if sequence in by_hand]
         for sequence, selector in self.selectors.items():
@@ -150,10 +151,15 @@ class ScanSection:
 
 
 class Settings:
+    """`start_rows` is the layout for the Segment button, which comes before the advanced settings."""
+
     def __init__(self, layout: Widget, choices: Choices) -> None:
         self.method = choices.combo("Method", sorted(METHODS, key=lambda name: name != DEFAULT_METHOD))
+        self.surgery = choices.checkbox("PostOperative", "After surgery", "Propose a resection cavity.")
+        layout.addWidget(self.surgery)
+        self.summary, self.start_rows = add_text(layout), qt.QVBoxLayout()
+        layout.addLayout(self.start_rows)
         self.advanced, rows = add_section(layout, "Advanced")
-        self.summary = add_text(layout)
         add_fields(rows, {"Method:": self.method})
         self.published = choices.checkbox("AsPublished", "As published", _PUBLISHED_TIP)
         rows.addWidget(self.published)
@@ -165,9 +171,8 @@ class Settings:
         self.brain_mask = choices.selector("BrainMask", MASK_CLASSES, "Find the brain automatically")
         add_fields(rows, {"Output:": self.output, "Model file:": self.model, "Brain mask:": self.brain_mask})
         self.trust = choices.checkbox("Trust", TRUST, "Segment even if a scan looks like another sequence.")
-        self.surgery = choices.checkbox("PostOperative", "After surgery", "Propose a resection cavity.")
         self.keep = {name: choices.checkbox(name.capitalize(), *words) for name, words in _KEEP.items()}
-        for box in (self.surgery, self.trust, *self.keep.values()):
+        for box in (self.trust, *self.keep.values()):
             rows.addWidget(box)
 
     def on_change(self, listener: Callable[[], None]) -> None:
@@ -203,9 +208,8 @@ class Settings:
         model, mask = self.model.currentPath, self.brain_mask.currentNode()
         method, as_published = self.method.currentText, bool(self.as_published)
         self.published.visible = method in PAPERS
-        missing = " and ".join(logic.missing_packages(method))
-        download = f" Its first use downloads {missing}." if missing else ""
-        show_text(self.description, as_lines([METHODS[method].description + download, credit_of(method, as_published)]))
+        description = METHODS[method].description + _needs(method)
+        show_text(self.description, as_lines([description, credit_of(method, as_published)]))
         lines = [
             "" if method == DEFAULT_METHOD else f"With the method {title_of(method, as_published)}.",
             model and f"With your model {Path(model).name}, whose accuracy is its own.",
@@ -220,3 +224,11 @@ class Settings:
         self.trust.checked = self.surgery.checked = False
         for selector in (self.output, self.brain_mask):
             selector.setCurrentNode(None)
+
+
+def _needs(method: str) -> str:
+    try:
+        missing = logic.missing_packages(method)
+    except InputError as error:
+        return f" {error}"
+    return f" Its first use downloads {' and '.join(missing)}." if missing else ""

@@ -1,24 +1,29 @@
 """The table of lesions, measured again after every edit, and the user's say in their lines and the targets."""
 
 from ...core.errors import InputError
+from ...core.labels import Region
 from ...measure.diameters import DEFINITION
 from ...measure.measurements import Lesion, Measurements
-from ..logic import Job
+from ..logic import Job, Table
 from .action import abandon, keep_polling
+from .pages import Page
 from .review import Review
-from .widgets import add_row, add_table, add_text, as_lines, button, enable, logic, show_table, show_text
+from .tables import add_table, show_table
+from .widgets import Widget, add_row, add_text, as_lines, button, enable, logic, show_text
 
 _HOW = "Click a row to go to its lines, and drag their ends if you would measure otherwise. A star marks your choices."
+_LEAST_NAMED_ML = 0.1
+_MOST_NAMED = 3
 
 
 class MeasurementSection:
-    def __init__(self, review: Review) -> None:
-        self._review = review
+    def __init__(self, rows: Widget, review: Review, page: Page, summary: Widget) -> None:
+        """`summary` is the label on the Review page that names the separate lesions."""
+        self._review, self._page, self._summary = review, page, summary
         self.job: Job | None = None
         self._found: Measurements | None = None
         self._chosen: Lesion | None = None
         self._is_stale, self._watch = False, logic.scene.Watch()
-        self.section, rows = review.add_section("Measurements")
         self.table, self.details = add_table(rows), add_text(rows)
         self.target = button("Make it a target", self._toggle_target)
         self.reset = button("Drop my choices", lambda: self._choose(lines=None, target=None))
@@ -26,7 +31,8 @@ class MeasurementSection:
         self.sums = add_text(rows)
         add_text(rows, _HOW).toolTip = self.table.toolTip = f"<p>{DEFINITION}</p>"  # as rich text, it is wrapped
         self.table.connect("cellClicked(int,int)", self._jump)
-        self.section.connect("contentsCollapsed(bool)", self._show_lines)
+        page.on_opened.append(self._show_lines)
+        page.on_left.append(lambda: logic.measurements.show_diameters(False))
         review.on_other.append(self._forget)
         review.on_change.append(self._measure)
 
@@ -40,6 +46,7 @@ class MeasurementSection:
             logic.measurements.clear_measurements()
         self.job = self._found = None
         show_table(self.table, None)
+        show_text(self._summary, "")
         self._select(None)
 
     def _measure(self) -> None:
@@ -61,7 +68,8 @@ class MeasurementSection:
         except Exception as error:  # no one has clicked, so no dialog
             self._fail(error)
         else:
-            show_table(self.table, logic.measurements.lesion_table(found))
+            show_table(self.table, _narrow(logic.measurements.lesion_table(found)))
+            show_text(self._summary, _separate_lesions(found))
             show_text(self.sums, _describe(found))
             self._show_lines()
             self._watch.lines(self._review.refresh)  # the change since an earlier study depends on them too
@@ -74,7 +82,7 @@ class MeasurementSection:
 
     def _show_lines(self) -> None:
         """Only with their table: they would clutter the first look at a result."""
-        logic.measurements.show_diameters(not self.section.collapsed)
+        logic.measurements.show_diameters(self._page.is_open)
 
     def _fail(self, error: Exception) -> None:
         self._forget()
@@ -103,6 +111,22 @@ class MeasurementSection:
         if self._chosen:
             logic.choose(self._review.outline, self._chosen, **decided)
             self._review.refresh()
+
+
+def _narrow(table: Table) -> Table:
+    """Put each lesion's location under its name."""
+    return Table(table.columns[:1] + table.columns[2:], [(as_lines(row[:2]), *row[2:]) for row in table.rows])
+
+
+def _separate_lesions(found: Measurements) -> str:
+    lesions = [
+        lesion for lesion in found.lesions_by_region.get(Region.WHOLE, ()) if lesion.volume_ml >= _LEAST_NAMED_ML
+    ]
+    if len(lesions) < 2:
+        return ""
+    named = [f"{logic.measurements.site_of(lesion)} {lesion.volume_ml:.1f} mL".strip() for lesion in lesions]
+    more = "; and smaller ones" if len(named) > _MOST_NAMED else ""
+    return f"{len(lesions)} separate lesions: {'; '.join(named[:_MOST_NAMED])}{more}."
 
 
 def _locate(lesion: Lesion) -> str:

@@ -1,4 +1,4 @@
-"""The panel: its sections in order, the Segment button, and keeping in step with the scene."""
+"""The panel: its pages, the Segment button, and keeping in step with the scene."""
 
 from typing import Any
 
@@ -16,10 +16,14 @@ from .export import ExportSection
 from .follow_up import FollowUpSection
 from .inputs import ScanSection, Settings
 from .measurements import MeasurementSection
+from .pages import Page, Pages
 from .places import PlacesSection
-from .review import ProvenanceSection, ResultSummary, Review
+from .provenance import ProvenanceSection
+from .quitting import QuitGuard
+from .review import Review
+from .summary import ResultSummary
 from .training import TrainingSection
-from .widgets import Choices, logic
+from .widgets import Choices, add_row, button, logic
 
 _PAUSE_MS = 100  # a volume gets its file, its name and its study only after it has entered the scene
 
@@ -29,37 +33,59 @@ class Panel:
         self.widget = qt.QWidget()
         rows = qt.QVBoxLayout(self.widget)
         rows.setContentsMargins(0, 0, 0, 0)
-        choices = self._choices = Choices()
-        self.scans = ScanSection(rows, choices)
-        self.settings = Settings(rows, choices)
-        self.segment = Action(rows, "Segment", "segmenting", check=self._check, start=self._start, done=self._present)
-        self.segment.button.styleSheet = "font-weight: bold; padding: 6px"
-        review = self.review = Review(rows, choices, self.scans)
-        self.result = ResultSummary(review)
-        self.places = PlacesSection(review)
-        self.corrections = CorrectionSection(review)
-        self.measurements = MeasurementSection(review)
-        self.comparison = ComparisonSection(review, choices)
-        self.provenance = ProvenanceSection(review)
-        self.follow_up = FollowUpSection(rows, choices, review, self.settings)
-        self.export = ExportSection(review, choices, self.follow_up)
-        self.training = TrainingSection(rows, choices, review, self.settings)
-        rows.addStretch(1)
+        self.pages, self._choices = Pages(rows), Choices()
+        self._fill_pages()
+        self.next = button("", lambda: self._next_page().open())
+        self.footer = add_row(rows, self.review.selector, self.next)
+        self.footer.layout().setStretch(0, 1)
+        training, export = self.training, self.export
+        lasting = training.fine_tune, training.train, training.add, export.export, export.report, export.page
+        self._quit_guard = QuitGuard([*lasting, self.follow_up.follow])
 
         self._has_new_scans, self._has_new_scene = False, True
         self._pause = after_pause(_PAUSE_MS, self._catch_up)
-        self._scene_watch, self._node_watch = logic.scene.Watch(), logic.scene.Watch()
+        self._scene_watch, self._node_watch, self._view_watch = (logic.scene.Watch() for _ in range(3))
         self.scans.on_change.append(self._refresh)
-        self.scans.on_other_visit.append(self.settings.forget_visit)
+        self.scans.on_other_visit.append(self._leave_visit)
         self.settings.on_change(self._refresh)
-        self._scene_watch.scene(self._on_added, self._on_removing, self._on_imported, self._on_closed)
+        self.review.on_change.append(self._refresh_footer)
+        self.pages.tabs.connect("currentChanged(int)", self._refresh_footer)
+        self._scene_watch.scene(self)
         self._catch_up()
 
+    def _fill_pages(self) -> None:
+        pages, choices = self.pages, self._choices
+        self.scans = ScanSection(pages.segment.rows, choices)
+        settings = self.settings = Settings(pages.segment.rows, choices)
+        self.segment = Action(
+            settings.start_rows, "Segment", "segmenting", check=self._check, start=self._start, done=self._present
+        )
+        self.segment.button.styleSheet = "font-weight: bold; padding: 6px"
+
+        review = self.review = Review(choices, self.scans)
+        rows = review.add_rows(pages.review)
+        self.result = ResultSummary(rows, review)
+        self.places = PlacesSection(self.result.findings, review)
+        self.corrections = CorrectionSection(self.result.tools, review, pages.review)
+        self.provenance = ProvenanceSection(rows, review)
+        pages.review.on_left.append(logic.marker.remove_marker)
+
+        rows = review.add_rows(pages.measure)
+        self.measurements = MeasurementSection(rows, review, pages.measure, self.result.lesions)
+        self.comparison = ComparisonSection(rows, review, choices)
+
+        self.follow_up = FollowUpSection(pages.follow_up, choices, review, settings)
+
+        self.export = ExportSection(review.add_rows(pages.send), review, choices, self.follow_up)
+        self.training = TrainingSection(pages.send.rows, choices, review, settings)
+
     def cleanup(self) -> None:
-        self._scene_watch.stop()
-        self._node_watch.stop()
+        for watch in (self._scene_watch, self._node_watch, self._view_watch):
+            watch.stop()
         self._pause.stop()
-        self.corrections.put_brush_down()
+        self._choices.disconnect()
+        self._quit_guard.remove()
+        self.pages.leave()
         for part in (self.review, self.result, self.measurements):
             part.cleanup()
         abandon_all()
@@ -86,6 +112,8 @@ class Panel:
     def _present(self, node: Node) -> None:
         before = self.review.node
         self.review.present(node)
+        self.pages.review.open()
+        self.pages.review.scroll_to_top()
         if before not in (None, node):
             self.segment.say(f"The result before, {logic.scene.name_of(before)}, is kept but hidden.")
 
@@ -95,6 +123,41 @@ class Panel:
         self.settings.refresh()
         # The obstacle may be cleared elsewhere in Slicer, by loading voxels into a node or changing its transform.
         self._node_watch.nodes([*self.scans.chosen.values(), self.settings.output.currentNode()], self.segment.refresh)
+
+    def _next_page(self) -> Page:
+        pages = self.pages
+        if pages.current is pages.measure and len(logic.visits()) < 2:
+            return pages.send
+        return pages.all[(pages.all.index(pages.current) + 1) % len(pages.all)]
+
+    def _refresh_footer(self) -> None:
+        self.footer.visible = self.review.selector.nodeCount() > 0
+        self.next.visible = self.review.labels is not None and not self.pages.send.is_open
+        if self.review.labels:
+            self.next.text = f"Next: {self._next_page().title.lower()}"
+
+    def _leave_visit(self, scan: Node) -> None:
+        """The selectors have turned to this scan's visit. An outline from elsewhere follows a choice by hand."""
+        self.settings.forget_visit()
+        if self.review.record or self._has_new_scans:
+            self._hide_other_visits(scan)
+
+    def _check_views(self) -> None:
+        """No outline may stay over another visit's scan. One that was just loaded is foreign unless it proves not."""
+        if self.review.node is None and not self._has_new_scans:
+            return
+        for scan in logic.views.shown_scans():
+            if self._has_new_scans or logic.recognition.is_of_another_visit(scan, self.review.scans):
+                self._hide_other_visits(scan)
+
+    def _hide_other_visits(self, scan: Node) -> None:
+        logic.views.hide_results_of_other_visits([scan])
+        scans = self.review.scans
+        if self.review.node and scans and not logic.recognition.share_a_visit([scan], scans):
+            self.review.dismiss()
+            self.segment.say("")
+            if not self.pages.follow_up.is_open:
+                self.pages.segment.open()
 
     def _catch_up(self) -> None:
         if logic.scene.is_busy():
@@ -107,28 +170,40 @@ class Panel:
             self.scans.fill()
         if self._has_new_scene:
             self.review.refresh()
+            (self.pages.review if self.review.labels else self.pages.segment).open()
+        else:
+            self._check_views()
         self._has_new_scans = self._has_new_scene = False
-        self.review.show_if_needed()
+        self._view_watch.views(self._pause.start)
         self.comparison.compare.refresh()
         self.follow_up.refresh()
+        self._refresh_footer()
         self._refresh()
 
-    def _on_added(self, is_scan: bool) -> None:
-        self._has_new_scans |= is_scan
+    def on_added(self, is_new_scan: bool) -> None:
+        self._has_new_scans |= is_new_scan
         self._pause.start()
 
-    def _on_removing(self, node: Node) -> None:
+    def on_removing(self, node: Node) -> None:
         self._choices.forget(node)
         self.corrections.forget(node)
         self._pause.start()
 
-    def _on_imported(self) -> None:
+    def on_imported(self) -> None:
         self._has_new_scene = True
         self._pause.start()
 
-    def _on_closed(self) -> None:
+    def on_saving(self) -> None:
+        self.follow_up.views.close()  # the scene is saved as the user's own layout shows it
+
+    def on_closing(self) -> None:
+        self.pages.leave()
+        self.review.let_go()
+
+    def on_closed(self) -> None:
         pool.dismiss_idle()
         self.settings.trust.checked = self.settings.surgery.checked = False
+        self.export.reviewer.text = ""
         if self.segment.job is None:  # else it is about to say why it has stopped
             self.segment.say("")
-        self._on_imported()
+        self.on_imported()

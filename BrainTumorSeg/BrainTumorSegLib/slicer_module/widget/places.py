@@ -5,19 +5,20 @@ from ...core.places import Place
 from ..logic import Table
 from .action import Action
 from .review import Review
-from .widgets import add_table, add_text, button, logic, show_table, show_text
+from .tables import add_table, show_table
+from .widgets import Widget, add_text, button, logic, show_text
 
-_COLUMNS = ("Side", "Size (mL)", "Enhances", "Position (R, A, S in mm)")
+_COLUMNS = ("Side", "Size (mL)", "Enhances", "R, A, S (mm)")
 _HOW = "Suspicious, but not outlined. Click a row to look at it."
 
 
 class PlacesSection:
-    def __init__(self, review: Review) -> None:
+    def __init__(self, rows: Widget, review: Review) -> None:
         self._review = review
         self._places: list[Place] = []
-        self.heading, self.table = add_text(review.rows, warning=True), add_table(review.rows)
+        self.heading, self.table = add_text(rows, warning=True), add_table(rows)
         self.undo = button("Undo adding", self._undo, "Edits by hand stay.")
-        self.accept = Action(review.rows, "Add to the tumour", start=self._accept, beside=(self.undo,))
+        self.accept = Action(rows, "Add to the tumour", start=self._accept, beside=(self.undo,))
         self.table.connect("cellClicked(int,int)", self._jump)
         review.on_other.append(self.accept.reset)
         review.on_change.append(self._refresh)
@@ -37,7 +38,7 @@ class PlacesSection:
         self.accept.row.visible = bool(places) or can_undo
 
     def _jump(self, row: int) -> None:
-        logic.views.jump_to_point(self._places[row].position, self._review.outline.reference)
+        logic.views.jump_to_candidate(self._places[row], self._review.outline.reference)
 
     def _accept(self) -> None:
         if (row := self.table.currentRow()) < 0:

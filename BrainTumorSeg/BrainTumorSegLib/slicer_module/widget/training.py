@@ -11,7 +11,8 @@ from ..worker.site_training import Trained
 from .action import Action, offer_packages
 from .inputs import Settings
 from .review import Review
-from .widgets import Choices, Widget, add_fields, add_section, add_table, add_text, button, logic, show_table, show_text
+from .tables import add_table, show_table
+from .widgets import Choices, Widget, add_fields, add_section, add_text, button, logic, show_text
 
 _NETWORKS = ("ensemble", "unet")
 _HOW = "Add each case once you have checked it. From about ten, Fine-tune adapts the model to your outlines."

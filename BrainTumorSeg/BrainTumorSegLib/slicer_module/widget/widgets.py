@@ -1,5 +1,6 @@
 """The plain parts that the panel's sections are built from, and those whose values are saved with the scene."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import ctk
 import qt
 import slicer
 
-from ..logic import Logic, Node, Table
+from ..logic import Logic, Node
 
 Widget = Any
 """A Qt object. Slicer's binding carries no type hints."""
@@ -18,24 +19,24 @@ logic = Logic()
 
 TRUST = "Trust my choice of sequences"
 SAME_PATIENT = "It is the same patient, whatever the scans say"
-_MOST_ROWS_SHOWN = 8
-_ROW_PIXELS = 22
 
 
-def add_section(layout: Widget, title: str, collapsed: bool = True) -> tuple[Widget, Widget]:
-    """A section that folds away, and the layout in it."""
+def add_section(layout: Widget, title: str) -> tuple[Widget, Widget]:
+    """Add a folded section, and give it with the layout in it."""
     section = ctk.ctkCollapsibleButton()
     section.text = title
-    section.collapsed = collapsed
+    section.collapsedHeight = 0  # or its text shows from under it
+    section.collapsed = True
     layout.addWidget(section)
     # Not a form layout, which in Qt 5 leaves a gap for each hidden row.
     rows = qt.QVBoxLayout(section)
-    rows.setContentsMargins(8, 4, 0, 4)
+    rows.setContentsMargins(4, 4, 0, 4)
     return section, rows
 
 
 def add_fields(layout: Widget, fields: Mapping[str, Widget]) -> None:
     form = qt.QFormLayout()
+    form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
     for label, field in fields.items():
         form.addRow(label, field)
     layout.addLayout(form)
@@ -54,8 +55,22 @@ def add_text(layout: Widget, text: str = "", warning: bool = False) -> Widget:
 
 
 def show_text(label: Widget, text: str) -> None:
-    label.text = text
+    label.text = breakable(text)
     label.visible = bool(text)
+
+
+def breakable(text: str, longest: int = 36) -> str:
+    """Let Qt wrap within words of more than this many letters, such as the names of files, by zero-width spaces."""
+    return re.sub(rf"[^\s/]{{{longest}}}(?=[^\s/])", "\\g<0>\u200b", text)
+
+
+def add_box(layout: Widget) -> tuple[Widget, Widget]:
+    """Add a plain widget whose rows are shown or hidden together, and give it with the layout in it."""
+    box = qt.QWidget()
+    rows = qt.QVBoxLayout(box)
+    rows.setContentsMargins(0, 0, 0, 0)
+    layout.addWidget(box)
+    return box, rows
 
 
 def add_row(layout: Widget, *widgets: Widget) -> Widget:
@@ -73,6 +88,13 @@ def button(text: str, clicked: Callable[[], object], tip: str = "") -> Widget:
     made.toolTip = tip
     made.connect("clicked()", clicked)
     return made
+
+
+def combo(items: Iterable[str] = ()) -> Widget:
+    box = qt.QComboBox()
+    box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)  # no item widens the panel
+    box.addItems(list(items))
+    return box
 
 
 def checkbox(text: str, clicked: Callable[..., object]) -> Widget:
@@ -99,34 +121,6 @@ def on_other_node(selector: Widget, listener: Callable[[], object]) -> None:
             listener()
 
     selector.connect("currentNodeChanged(vtkMRMLNode*)", compare)
-
-
-def add_table(layout: Widget) -> Widget:
-    view = qt.QTableWidget()
-    view.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
-    view.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
-    view.verticalHeader().visible = False
-    view.verticalHeader().defaultSectionSize = _ROW_PIXELS
-    view.horizontalHeader().stretchLastSection = True
-    layout.addWidget(view)
-    view.visible = False
-    return view
-
-
-def show_table(view: Widget, table: Table | None) -> None:
-    rows = table.rows if table else []
-    view.setRowCount(len(rows))
-    view.visible = bool(rows)
-    if table is None:
-        return
-    view.setColumnCount(len(table.columns))
-    view.setHorizontalHeaderLabels(list(table.columns))
-    for row, cells in enumerate(rows):
-        for column, cell in enumerate(cells):
-            view.setItem(row, column, qt.QTableWidgetItem(cell))
-    view.resizeColumnsToContents()
-    header = 1 + any("\n" in title for title in table.columns)
-    view.setFixedHeight(_ROW_PIXELS * (min(len(rows), _MOST_ROWS_SHOWN) + header + 1))  # with a scroll bar
 
 
 def as_lines(lines: Iterable[str]) -> str:
@@ -176,9 +170,7 @@ class Choices:
         return self._keep(name, box, "checked", "toggled(bool)")
 
     def combo(self, name: str, items: Iterable[str]) -> Widget:
-        box = qt.QComboBox()
-        box.addItems(list(items))
-        return self._keep(name, box, "currentText", "currentIndexChanged(int)")
+        return self._keep(name, combo(items), "currentText", "currentIndexChanged(int)")
 
     def text(self, name: str, placeholder: str) -> Widget:
         field = qt.QLineEdit()
@@ -188,6 +180,7 @@ class Choices:
     def path(self, name: str, kind: int, tip: str) -> Widget:
         field = ctk.ctkPathLineEdit()
         field.filters, field.toolTip = kind, tip
+        field.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)  # no path widens the panel
         self._values[name] = field, "currentPath"
         self.on_path_changed(field, lambda: logic.scene.remember(name, field.currentPath))
         return field
@@ -214,6 +207,11 @@ class Choices:
             for selector in self._selectors.values():
                 if selector.currentNode() is node:
                     selector.setCurrentNode(None)
+
+    def disconnect(self) -> None:
+        """After Reload the old selectors live on, and would overwrite the new panel's choices."""
+        for selector in self._selectors.values():
+            selector.blockSignals(True)
 
     def _keep(self, name: str, widget: Widget, attribute: str, signal: str) -> Widget:
         self._values[name] = widget, attribute

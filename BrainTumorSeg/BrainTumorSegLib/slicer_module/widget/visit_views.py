@@ -1,0 +1,93 @@
+"""How the views show a follow-up: two visits side by side, the change map, or one visit alone."""
+
+from contextlib import suppress
+
+from ...core.errors import InputError
+from ...core.sequences import REFERENCE_ORDER, MriSequence
+from ..logic import SceneFollowUp, SceneVisit
+from .review import Review
+from .widgets import Widget, add_row, button, combo, enable, logic, sentence_case
+
+_SIDE_BY_SIDE = "The baseline beside the latest visit, registered and linked. Click a row below for another visit."
+_LEGEND = "In the change map, orange has grown since the baseline, blue has shrunk, and grey is tumour at both visits."
+
+
+class VisitViews:
+    def __init__(self, rows: Widget, review: Review) -> None:
+        self._review = review
+        self._followed: SceneFollowUp | None = None
+        self._sequences: list[MriSequence] = []
+        self._earlier: int | None = None  # the index of the visit on the left, while two are shown
+        self._shows_map = False
+        self.pair, self.map = button("", self._toggle_pair), button("", self._toggle_map)
+        self.sequence = combo()
+        self.row = add_row(rows, self.pair, self.sequence, self.map)
+        self.sequence.connect("activated(int)", lambda: self.show_side_by_side(self._earlier))
+        review.on_other.append(self._forget)
+
+    def take(self, followed: SceneFollowUp | None) -> None:
+        self.close()
+        self._followed = followed
+        shared = followed.found.sequences if followed else ()
+        self._sequences = [sequence for sequence in REFERENCE_ORDER if sequence in shared]
+        self.sequence.clear()
+        self.sequence.addItems([sentence_case(sequence.display_name) for sequence in self._sequences])
+        self._refresh()
+
+    def show_side_by_side(self, earlier: int | None = None) -> None:
+        """Show the visit of this index, by default the baseline, beside the latest."""
+        followed = self._followed
+        if followed is None or not logic.side_by_side.has_views():
+            return
+        latest = len(followed.visits) - 1
+        if self._review.node is not followed.visits[latest].outline:
+            self._review.present_visit(followed.visits[latest])
+        self._earlier = min(followed.found.baseline if earlier is None else earlier, latest - 1)
+        self._shows_map = False
+        logic.side_by_side.show(followed, self._earlier, self._sequences[self.sequence.currentIndex])
+        self._refresh()
+
+    def show_visit(self, visit: SceneVisit) -> None:
+        self.close()
+        self._review.present_visit(visit)
+
+    def close(self) -> None:
+        """Go back to the outline under review, in the user's own layout."""
+        was_changed = self._earlier is not None or self._shows_map
+        self._forget()
+        if was_changed and self._review.labels:
+            with suppress(InputError):  # its scans may be leaving the scene
+                logic.views.show_result(self._review.outline)
+
+    def _forget(self) -> None:
+        if self._earlier is not None:
+            logic.side_by_side.close()
+        self._earlier, self._shows_map = None, False
+        self._refresh()
+
+    def _toggle_pair(self) -> None:
+        if self._earlier is None:
+            self.show_side_by_side()
+        else:
+            self.close()
+
+    def _toggle_map(self) -> None:
+        followed, showed_map = self._followed, self._shows_map
+        assert followed is not None
+        self.show_visit(followed.visits[-1])
+        if not showed_map:
+            logic.views.hide_result(followed.visits[-1].outline)
+            labelmap = followed.add_change_map(followed.found.baseline, len(followed.visits) - 1)
+            logic.views.show_layers(self._review.outline.reference, label=labelmap)
+            self._shows_map = True
+        self._refresh()
+
+    def _refresh(self) -> None:
+        followed = self._followed
+        self.row.visible = followed is not None
+        self.pair.text = "Side by side" if self._earlier is None else "One visit"
+        enable(self.pair, "" if logic.side_by_side.has_views() else "It takes Slicer's main window.", _SIDE_BY_SIDE)
+        self.sequence.enabled = self._earlier is not None
+        self.map.text = "Hide change map" if self._shows_map else "Show change map"
+        has_later = followed and followed.found.baseline < len(followed.visits) - 1
+        enable(self.map, "" if has_later else "It takes a followed visit after the baseline.", _LEGEND)
