@@ -250,6 +250,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/widget/provenance.py
   BrainTumorSegLib/slicer_module/widget/quitting.py
   BrainTumorSegLib/slicer_module/widget/review.py
+  BrainTumorSegLib/slicer_module/widget/slice_controllers.py
   BrainTumorSegLib/slicer_module/widget/summary.py
   BrainTumorSegLib/slicer_module/widget/tables.py
   BrainTumorSegLib/slicer_module/widget/training.py

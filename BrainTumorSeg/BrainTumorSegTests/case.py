@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import qt
 import slicer
 
 from . import studies
@@ -108,7 +107,8 @@ class WindowTest(unittest.TestCase):
             self.settle()
             slicer.util.forceRenderAllViews()
             window = slicer.util.mainWindow()
-            qt.QPixmap.grabWidget(window).save(str(Path(folder, f"slicer-{name}.png")))
+            slicer.util.findChild(window, "DataProbeCollapsibleWidget").text = "Data Probe"  # without a scene's path
+            window.grab().save(str(Path(folder, f"slicer-{name}.png")))
 
 
 def masks(node: Node, scan: Node) -> dict[str, np.ndarray]:

@@ -95,6 +95,8 @@ class ClinicalPath(WindowTest):
             pause()
             assert set(self.panel.scans.chosen.values()) == scans
             assert len(self.logic.visits()) == seed + 1
+        # Slicer logs this whenever Add Data reads a series, as it tries its reader for tensors first.
+        assert all("There is more than one file" in error for error in self.log.new_errors())
 
     def test_the_sample_is_segmented_after_a_cancelled_run_and_reported(self) -> None:
         panel = self.panel

@@ -35,7 +35,11 @@ class Layout(WindowTest):
 
     def test_the_width_stays_and_nothing_is_cut_off(self) -> None:
         panel, dock = self.panel, slicer.util.findChild(slicer.util.mainWindow(), "PanelDockWidget")
+        slicer.util.mainWindow().resizeDocks([dock], [1], qt.Qt.Horizontal)  # as narrow as it goes
+        self.addCleanup(slicer.util.mainWindow().resizeDocks, [dock], [dock.width], qt.Qt.Horizontal)
+        pause()
         width = dock.width
+        assert width <= 440, width
         studies.add_scans("Earlier")
         self.segment()
         self.segment_with_findings(_LONG_NAME)
@@ -48,7 +52,7 @@ class Layout(WindowTest):
         run(panel.comparison.compare)
         panel.training.folder.currentPath = panel.settings.model.currentPath = str(self.folder / _LONG_NAME)
         self.addCleanup(setattr, panel.training.folder, "currentPath", "")
-        slicer.util.selectModule("Data")
+        slicer.util.selectModule("SampleData")
         slicer.util.selectModule("BrainTumorSeg")
         for section in panel.widget.findChildren("ctkCollapsibleButton"):
             self.addCleanup(setattr, section, "collapsed", True)
@@ -63,7 +67,6 @@ class Layout(WindowTest):
                     click(panel.corrections.paint)
                     page.scroll_to_top()
                 pause()
-                self.take_picture(f"check-{theme.split()[0].lower()}-{page.title.lower()}")
                 problems = list(_cut_off(page))
                 assert not problems, f"On {page.title}, in {theme}: {problems}"
                 assert dock.width == width, f"{page.title} changes the width from {width} to {dock.width}."

@@ -11,7 +11,18 @@ from BrainTumorSegLib.slicer_module.logic import side_by_side, views
 
 from . import studies
 from .case import WindowTest, masks, outlined
-from .window import click, click_row, drag, pause, pixel_of, pixels_of, press_shortcut, run, slice_widget
+from .window import (
+    click,
+    click_row,
+    coloured_share,
+    drag,
+    pause,
+    pixel_of,
+    pixels_of,
+    press_shortcut,
+    run,
+    slice_widget,
+)
 
 
 class Tools(WindowTest):
@@ -94,7 +105,8 @@ class Tools(WindowTest):
 
     def test_two_visits_are_read_side_by_side(self) -> None:
         moved = studies.turned(8, shift=(6, -9, 4))
-        earlier, _ = studies.add_scans("Earlier", placement=moved), studies.add_scans("Later")
+        earlier = studies.add_scans("Earlier", placement=moved)
+        self.segment_generated("Later")
         truth = studies.small_study()["truth"]
         is_kept = (truth.array == 2) | ndimage.binary_erosion(np.isin(truth.array, (1, 3)), iterations=2)
         smaller = np.where(is_kept, truth.array, 2 * (truth.array > 0)).astype(np.uint8)
@@ -104,23 +116,29 @@ class Tools(WindowTest):
         for visit, date in zip(self.logic.visits(), ("2024-01-09", "2024-04-02"), strict=True):
             self.logic.describe_visit(visit, date=datetime.date.fromisoformat(date))
         self.logic.describe_visit(self.logic.visits()[0], outline=outline)
+        self.logic.describe_visit(self.logic.visits()[1], reviewed=True)
         self.panel.pages.follow_up.open()
         pause()
         run(self.panel.follow_up.follow)
         assert self.panel.follow_up.followed, self.panel.follow_up.follow.status.text
+        self.settle()
         self.take_picture("follow-up")
 
         left, right = side_by_side.VIEWS
+        assert min(coloured_share(left), coloured_share(right)) > 0.001, "The views do not show both outlines."
         offsets = [slice_widget(view).sliceLogic().GetSliceOffset() for view in (left, right)]
-        slider = slice_widget(left).sliceController().sliceOffsetSlider()
-        slider.value += 20
+        interactor = slice_widget(left).sliceView().interactor()
+        for _ in range(10):  # slices of 2 mm
+            interactor.MouseWheelForwardEvent()
         for view, before in zip((left, right), offsets, strict=True):
-            assert abs(slice_widget(view).sliceLogic().GetSliceOffset() - before - 20) < 2, "The views are not linked."
+            moved_mm = slice_widget(view).sliceLogic().GetSliceOffset() - before
+            assert abs(moved_mm - 20) < 2, f"{view} has moved by {moved_mm} mm."
         assert _correlation(pixels_of(left), pixels_of(right)) > 0.97, "The views do not show the same anatomy."
         assert earlier["t1c"].GetParentTransformNode() is None
 
         self.save_and_reopen()
         assert slicer.app.layoutManager().layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+        assert coloured_share() > 0.005, "The reopened scene shows no outline."
         assert len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 5
 
 

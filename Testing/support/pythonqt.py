@@ -122,7 +122,7 @@ def _to_qt(value):
 
 
 def _to_python(value):
-    if isinstance(value, QtCore.QObject):
+    if isinstance(value, QtCore.QObject | QtGui.QFont):
         return Wrapped(value)
     return tuple(value) if isinstance(value, list) else value
 

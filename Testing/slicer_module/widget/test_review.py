@@ -213,7 +213,7 @@ def test_results_are_compared_until_one_is_edited(panel, scans, result):
     assert not section.compare.button.enabled
     run(panel.segment)
     run(section.compare)
-    assert [row[1:3] for row in rows_of(section.table)] == [[region, "1.000"] for region in Region]
+    assert [row[1:] for row in rows_of(section.table)] == [["1.000\n0.0 mm"] * 3]
     paint(segmentations()[1], "BrainTumorSeg_edema", scans["t1c"])
     settle()
     assert not rows_of(section.table)

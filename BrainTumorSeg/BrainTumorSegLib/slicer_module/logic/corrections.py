@@ -132,8 +132,8 @@ class BrushState:
 def set_up_brush(strokes: Node, scan: Node) -> None:
     """Point the editor at the strokes. Its own brush is a share of the view, which is about 18 mm."""
     editor = editor_node()
-    editor.SetAndObserveSourceVolumeNode(scan)
     editor.SetAndObserveSegmentationNode(strokes)
+    editor.SetAndObserveSourceVolumeNode(scan)
     if editor.GetAttribute("BrushDiameterIsRelative") != "0":
         editor.SetAttribute("BrushDiameterIsRelative", "0")
         resize_brush(_FIRST_DIAMETER_MM)

@@ -12,7 +12,7 @@ from .follow_up import SceneFollowUp
 from .geometry import from_frame, world_of
 from .inputs import read_volume
 from .nodes import LABELMAP_CLASS, SCAN_CLASS, Node, add_temporary, remove_with_display, temporary_nodes
-from .views import hide_result, widest_point
+from .views import widest_point
 from .volumes import colour_table_of
 
 VIEWS = ("BrainTumorSegEarlier", "BrainTumorSegLater")
@@ -20,6 +20,8 @@ VIEWS = ("BrainTumorSegEarlier", "BrainTumorSegLater")
 _ROLE = "side by side"
 _LAYOUT_ID = 7420  # Slicer's own end at 100
 _LAYOUT_BEFORE = "BrainTumorSeg.LayoutBefore"
+_WAS_IN_ALL_VIEWS = "BrainTumorSeg.WasInAllViews"
+_SEGMENTATION_DISPLAY = "vtkMRMLSegmentationDisplayNode"
 _VIEW_GROUP = 742  # linked views follow only those of their group
 _VIEW = f"""<item><view class="vtkMRMLSliceNode" singletontag="{{name}}">
 <property name="orientation" action="default">Axial</property>
@@ -39,12 +41,11 @@ def is_shown() -> bool:
 
 def show(followed: SceneFollowUp, earlier: int, sequence: MriSequence) -> None:
     """Show the visit of this index beside the latest. Views that are open already keep their slice and zoom."""
-    was_shown, latest = is_shown(), len(followed.visits) - 1
+    latest = len(followed.visits) - 1
     _remove_copies()
-    for visit in followed.visits:
-        hide_result(visit.outline)  # a segmentation would lie over both visits
-    if not was_shown:
+    if not is_shown():
         _open_views()
+    _keep_segmentations_out()
     for name, index in zip(VIEWS, (earlier, latest), strict=True):
         scan, labels = add_registered_copies(followed, index, sequence)
         layers = _slice_logic(name).GetSliceCompositeNode()
@@ -55,14 +56,18 @@ def show(followed: SceneFollowUp, earlier: int, sequence: MriSequence) -> None:
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
         _slice_logic(name).GetSliceNode().SetUseLabelOutline(True)
-    if not was_shown:
-        _go_to_tumour()
 
 
 def close() -> None:
     """Give the user's own layout back."""
     if is_shown():
         _layout().SetViewArrangement(int(_layout().GetAttribute(_LAYOUT_BEFORE)))
+    if has_views():
+        _layout().SetSaveWithScene(True)
+    for display in slicer.util.getNodesByClass(_SEGMENTATION_DISPLAY):
+        if display.GetAttribute(_WAS_IN_ALL_VIEWS):
+            display.RemoveAttribute(_WAS_IN_ALL_VIEWS)
+            display.RemoveAllViewNodeIDs()
     _remove_copies()
 
 
@@ -108,10 +113,24 @@ def _open_views() -> None:
         layout.AddLayoutDescription(_LAYOUT_ID, f'<layout type="horizontal">{"".join(views)}</layout>')
     layout.SetAttribute(_LAYOUT_BEFORE, str(layout.GetViewArrangement()))
     layout.SetViewArrangement(_LAYOUT_ID)
+    logics = list(map(_slice_logic, VIEWS))
+    for node in (layout, *(each.GetSliceNode() for each in logics), *(each.GetSliceCompositeNode() for each in logics)):
+        node.SetSaveWithScene(False)  # another Slicer does not know this layout, and would show no view at all
 
 
-def _go_to_tumour() -> None:
+def _keep_segmentations_out() -> None:
+    """A segmentation shows in every view unless it lists some, and so would lie over both visits."""
+    views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
+    for display in slicer.util.getNodesByClass(_SEGMENTATION_DISPLAY):
+        if display.GetNumberOfViewNodeIDs() == 0:
+            display.SetAttribute(_WAS_IN_ALL_VIEWS, "true")
+            display.SetViewNodeIDs([view.GetID() for view in views if view.GetLayoutName() not in VIEWS])
+
+
+def go_to_tumour() -> None:
     """Give both views the later scan's plane and zoom, at the tumour; or at the earlier one, if it has gone."""
+    if not is_shown():
+        return
     later = _slice_logic(VIEWS[1])
     view = later.GetSliceNode()
     view.RotateToVolumePlane(later.GetBackgroundLayer().GetVolumeNode())

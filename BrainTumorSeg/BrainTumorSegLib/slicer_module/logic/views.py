@@ -137,6 +137,8 @@ def centre_on(tissues: Volume, reference: Node) -> None:
     """Centre the slice views on the tumour, and the 3-D views on the head."""
     if voxel := widest_point(tissues.array):
         jump_to(voxel, reference)
+    for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        view.InvokeEvent(view.ResetFocalPointRequestedEvent)  # which puts the box and its letters around the scans
     centre = world_of(_middle_of_head(reference), reference)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         shift = np.subtract(centre, camera.GetFocalPoint())

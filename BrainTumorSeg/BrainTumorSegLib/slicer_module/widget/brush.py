@@ -43,9 +43,9 @@ class Brush:
             self.says.addItem(_swatch(colour), name)
         if self.editor is None:  # it takes Slicer a moment to make, and most results need none
             self.editor = _make_editor()
-        logic.corrections.set_up_brush(strokes, outline.reference)
         self.editor.setMRMLSegmentEditorNode(logic.scene.editor_node())
         self.editor.setMRMLScene(logic.scene.mrml())
+        logic.corrections.set_up_brush(strokes, outline.reference)
         self.editor.setCurrentSegmentID(self._segment_ids[0])
         self.editor.setActiveEffectByName(_PAINT)
         self.editor.installKeyboardShortcuts()
@@ -63,6 +63,11 @@ class Brush:
             self.editor.setSegmentationNode(None)
         self.strokes = self._outline = self._scan = None
         self.row.visible = False
+
+    def discard_editor(self) -> None:
+        """Closing a scene blanks the editor's node, of which a living editor would complain in the log."""
+        self.put_down()
+        self.editor = None
 
     def _choose_segment(self) -> None:
         if self.editor is not None:

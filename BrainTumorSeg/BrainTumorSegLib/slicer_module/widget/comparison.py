@@ -31,5 +31,17 @@ class ComparisonSection:
         return logic.start_compare(logic.comparison.results_beside(self._review.outline), self.reference.currentNode())
 
     def _show(self, table: Table) -> None:
-        rows: list[tuple[str, ...]] = [(f"{first} against {second}", *scores) for first, second, *scores in table.rows]
-        show_table(self.table, Table(("Results", *table.columns[2:]), rows))
+        show_table(self.table, _by_pair(table))
+
+
+def _by_pair(table: Table) -> Table:
+    """Give each pair of results one row, with a column for each region."""
+    regions = list(dict.fromkeys(row[2] for row in table.rows))
+    pairs: list[tuple[str, dict[str, str]]] = []
+    for first, second, region, dice, hd95 in table.rows:
+        name = f"{first} against {second}"
+        if not pairs or pairs[-1][0] != name or region in pairs[-1][1]:  # two results may have one name
+            pairs.append((name, {}))
+        pairs[-1][1][region] = f"{dice}\n{hd95} mm"
+    rows = [(name, *(scores.get(region, "") for region in regions)) for name, scores in pairs]
+    return Table(("Dice and HD95", *map(str.capitalize, regions)), rows)

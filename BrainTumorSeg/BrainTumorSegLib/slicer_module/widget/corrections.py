@@ -2,7 +2,7 @@
 
 from ...core.errors import InputError
 from ..logic import Job, Node
-from .action import Action, abandon, keep_polling
+from .action import Action, abandon, after_pause, keep_polling
 from .brush import Brush
 from .pages import Page
 from .review import Review
@@ -27,6 +27,7 @@ class CorrectionSection:
             inner, "Update", "the update", check=self._check, start=self._start, done=review.show_changed, beside=beside
         )
         self.how = add_text(inner, _HOW)
+        self._once_laid_out = after_pause(50, lambda: page.area.ensureWidgetVisible(self.controls, 0, 0))
         page.on_left.append(self.put_brush_down)
         review.on_other += [self.put_brush_down, self.update.reset]
         review.on_change.append(self._refresh)
@@ -74,6 +75,7 @@ class CorrectionSection:
                 name = logic.scene.name_of(original.node)
                 self.update.say(f"The corrections go into a copy; {name} stays as it is.")
             self.brush.pick_up(outline)
+            self._once_laid_out.start()
             abandon(self.preparing)
             self.preparing = logic.corrections.start_preparing(outline)
             keep_polling(self.preparing, lambda job: None)  # if it fails, the update will say why

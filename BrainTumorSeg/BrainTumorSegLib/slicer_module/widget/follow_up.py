@@ -20,6 +20,7 @@ from .widgets import (
     add_text,
     as_lines,
     checkbox,
+    embolden,
     logic,
     show_text,
 )
@@ -40,7 +41,7 @@ class FollowUpSection:
         self._signature: Hashable = None
         self._vouched_for: set[Node] = set()
         self.headline, self.warnings = add_text(rows), add_text(rows, warning=True)
-        self.headline.styleSheet = "font-weight: bold"
+        embolden(self.headline)
         self.views = VisitViews(rows, review)
         self.sizes, self.findings, self.curves = add_table(rows), add_text(rows), add_text(rows)
         self.curves.setTextFormat(qt.Qt.RichText)

@@ -6,7 +6,7 @@ import qt
 
 from .widgets import Widget
 
-_WIDTH_PIXELS = 400
+_WIDTH_PIXELS = 360  # Slicer adds about 50
 _LEAST_HEIGHT_PIXELS = 200
 
 

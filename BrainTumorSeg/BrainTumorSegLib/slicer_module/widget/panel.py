@@ -9,6 +9,7 @@ from ...core.errors import InputError
 from ...io.outputs import WouldReplaceError
 from ..logic import Job, Node
 from ..worker import pool
+from . import slice_controllers
 from .action import Action, abandon_all, after_pause, offer_packages
 from .comparison import ComparisonSection
 from .corrections import CorrectionSection
@@ -23,7 +24,7 @@ from .quitting import QuitGuard
 from .review import Review
 from .summary import ResultSummary
 from .training import TrainingSection
-from .widgets import Choices, add_row, button, logic
+from .widgets import Choices, add_row, button, embolden, logic
 
 _PAUSE_MS = 100  # a volume gets its file, its name and its study only after it has entered the scene
 
@@ -60,7 +61,8 @@ class Panel:
         self.segment = Action(
             settings.start_rows, "Segment", "segmenting", check=self._check, start=self._start, done=self._present
         )
-        self.segment.button.styleSheet = "font-weight: bold; padding: 6px"
+        self.segment.button.minimumHeight = 34
+        embolden(self.segment.button)
 
         review = self.review = Review(choices, self.scans)
         rows = review.add_rows(pages.review)
@@ -86,6 +88,7 @@ class Panel:
         self._choices.disconnect()
         self._quit_guard.remove()
         self.pages.leave()
+        self.corrections.brush.discard_editor()
         for part in (self.review, self.result, self.measurements):
             part.cleanup()
         abandon_all()
@@ -164,6 +167,7 @@ class Panel:
             self._pause.start()
             return
         if self._has_new_scene:
+            logic.side_by_side.close()  # the scene may have been saved in the middle of it
             self._choices.load()
             self.scans.adopt()
         if self._has_new_scans or (self._has_new_scene and not self.scans.chosen):
@@ -193,14 +197,14 @@ class Panel:
         self._has_new_scene = True
         self._pause.start()
 
-    def on_saving(self) -> None:
-        self.follow_up.views.close()  # the scene is saved as the user's own layout shows it
-
     def on_closing(self) -> None:
         self.pages.leave()
         self.review.let_go()
+        self.corrections.brush.discard_editor()
+        slice_controllers.hold()
 
     def on_closed(self) -> None:
+        slice_controllers.release()
         pool.dismiss_idle()
         self.settings.trust.checked = self.settings.surgery.checked = False
         self.export.reviewer.text = ""

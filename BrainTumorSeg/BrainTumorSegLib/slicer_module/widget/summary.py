@@ -61,6 +61,7 @@ class ResultSummary:
     def _refresh(self) -> None:
         labels, record = self._review.labels, self._review.record
         self.volumes.text = _volumes(labels, self._review.node) if labels else ""
+        self.volumes.visible = labels is not None
         show_text(self.notes, as_lines(self._notes(labels, record)) if labels else "")
         warnings = standing_doubts(record.doubts, labels.tissues) if record and labels else ()
         show_text(self.warnings, as_lines(["Check this result with care.", *warnings]) if warnings else "")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from ...core.errors import InputError
 from ...core.sequences import REFERENCE_ORDER, MriSequence
 from ..logic import SceneFollowUp, SceneVisit
+from .action import after_pause
 from .review import Review
 from .widgets import Widget, add_row, button, combo, enable, logic, sentence_case
 
@@ -19,6 +20,7 @@ class VisitViews:
         self._sequences: list[MriSequence] = []
         self._earlier: int | None = None  # the index of the visit on the left, while two are shown
         self._shows_map = False
+        self._once_laid_out = after_pause(50, logic.side_by_side.go_to_tumour)  # a new view resets its slice
         self.pair, self.map = button("", self._toggle_pair), button("", self._toggle_map)
         self.sequence = combo()
         self.row = add_row(rows, self.pair, self.sequence, self.map)
@@ -42,6 +44,8 @@ class VisitViews:
         latest = len(followed.visits) - 1
         if self._review.node is not followed.visits[latest].outline:
             self._review.present_visit(followed.visits[latest])
+        if self._earlier is None:
+            self._once_laid_out.start()
         self._earlier = min(followed.found.baseline if earlier is None else earlier, latest - 1)
         self._shows_map = False
         logic.side_by_side.show(followed, self._earlier, self._sequences[self.sequence.currentIndex])

@@ -104,6 +104,13 @@ def checkbox(text: str, clicked: Callable[..., object]) -> Widget:
     return box
 
 
+def embolden(widget: Widget) -> None:
+    """By its font, since a style sheet would keep its colours when the theme changes."""
+    font = widget.font
+    font.setBold(True)
+    widget.font = font
+
+
 def enable(widget: Widget, obstacle: str, tip: str) -> None:
     """A disabled button's tool tip says why."""
     widget.enabled = not obstacle
@@ -159,6 +166,7 @@ class Choices:
         selector.noneEnabled, selector.noneDisplay = True, none_means
         selector.addEnabled = selector.renameEnabled = can_add
         selector.removeEnabled = False
+        selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)  # no name widens the panel
         selector.setMRMLScene(logic.scene.mrml())
         selector.setCurrentNode(None)
         on_other_node(selector, lambda: logic.scene.remember_node(name, selector.currentNode()))
