@@ -87,11 +87,13 @@ class Tools(WindowTest):
 
     def test_an_uncertain_region_is_marked_and_the_mark_is_not_saved(self) -> None:
         self.segment_generated()
-        cyan = _cyan_pixels()
+        assert not _is_cyan().any()
         click(self.panel.result.next_uncertain)
-        assert _cyan_pixels() > cyan + 20
+        ring = np.argwhere(_is_cyan())
+        assert len(ring) > 20
+        assert np.linalg.norm(ring - ring.mean(axis=0), axis=1).min() > 5, "The mark covers what it marks."
         self.save_and_reopen()
-        assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
+        assert not _is_cyan().any()
 
     def test_the_3d_view_is_centred_on_the_head(self) -> None:
         placement = studies.turned(0, shift=(200, -300, 150))
@@ -142,9 +144,9 @@ class Tools(WindowTest):
         assert len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 5
 
 
-def _cyan_pixels() -> int:
+def _is_cyan() -> np.ndarray:
     red, green, blue = np.moveaxis(pixels_of(), -1, 0)
-    return int(np.sum((np.minimum(green, blue) > red + 80) & (abs(green - blue) < 20)))
+    return (np.minimum(green, blue) > red + 150) & (abs(green - blue) < 20)
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -92,8 +92,9 @@ def test_places_move_with_their_scan(panel, scan):
 
 def test_a_ring_marks_the_place_that_one_goes_to_until_the_page_is_left(panel, scan):
     pythonqt.real(panel.places.table).cellClicked.emit(1, 0)
-    [ring] = slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
-    assert slicer.util.arrayFromMarkupsControlPoints(ring)[0] == pytest.approx((22, 23, 11))
-    assert ring.GetDisplayNode().GetGlyphSize() > 7 * 2**0.5  # it clears the corners of the patch
+    [sphere] = slicer.util.getNodesByClass("vtkMRMLModelNode")
+    distances = np.linalg.norm(slicer.util.arrayFromModelPoints(sphere) - (22, 23, 11), axis=1)
+    assert np.ptp(distances) < 0.01
+    assert 3.5 * 3**0.5 < distances[0] < 12  # it just clears the corners of the patch
     panel.pages.measure.open()
-    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode")
+    assert not slicer.util.getNodesByClass("vtkMRMLModelNode")

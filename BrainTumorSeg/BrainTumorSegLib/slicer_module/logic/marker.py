@@ -2,27 +2,31 @@
 
 from collections.abc import Sequence
 
-import slicer
+import vtk
 
-from .nodes import Node, add_temporary, remove_with_display, temporary_nodes
+from .nodes import add_temporary, remove_with_display, temporary_nodes
 
 _ROLE = "marker"
 _COLOUR = (0.0, 1.0, 1.0)  # no segment has it
 
 
-def show_marker(position: Sequence[float], diameter_mm: float) -> Node:
-    """Draw the ring around a point in the world's RAS. It replaces the one before."""
+def show_marker(position: Sequence[float], diameter_mm: float) -> None:
+    """Draw the ring around a point in the world's RAS. It is where a sphere meets each slice, and so covers nothing."""
     remove_marker()
-    node = add_temporary("vtkMRMLMarkupsFiducialNode", "Look here", _ROLE)
-    node.SetLocked(True)  # or it would take the clicks of the brush
+    sphere = vtk.vtkSphereSource()
+    sphere.SetCenter(*position)
+    sphere.SetRadius(diameter_mm / 2)
+    sphere.SetPhiResolution(24)
+    sphere.SetThetaResolution(24)
+    sphere.Update()
+    node = add_temporary("vtkMRMLModelNode", "Look here", _ROLE)
+    node.SetAndObservePolyData(sphere.GetOutput())
+    node.SetSelectable(False)
     display = node.GetDisplayNode()
-    display.SetGlyphType(slicer.vtkMRMLMarkupsDisplayNode.Circle2D)
-    display.SetUseGlyphScale(False)
-    display.SetGlyphSize(diameter_mm)
-    display.SetSelectedColor(_COLOUR)
-    display.SetPointLabelsVisibility(False)
-    node.AddControlPoint(list(position))
-    return node
+    display.SetColor(_COLOUR)
+    display.SetOpacity(0.3)
+    display.SetVisibility2D(True)
+    display.SetSliceIntersectionThickness(2)
 
 
 def remove_marker() -> None:

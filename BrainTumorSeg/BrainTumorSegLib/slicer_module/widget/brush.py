@@ -4,7 +4,7 @@ import qt
 import slicer
 
 from ..logic import Node, Outline
-from .widgets import Widget, add_row, checkbox, combo, logic
+from .widgets import Widget, add_box, add_row, checkbox, combo, logic
 
 _PAINT, _ERASE = "Paint", "Erase"
 
@@ -26,11 +26,12 @@ class Brush:
         self._watch = logic.scene.Watch()
         self.says, self.erase = combo(), checkbox("Erase", self._choose_effect)
         self.size = qt.QSpinBox()
-        self.size.minimum, self.size.maximum, self.size.suffix = 1, 40, " mm"
-        self.size.toolTip = "The brush's diameter."
-        self.row = add_row(layout, self.says, self.size, self.erase)
-        self.row.layout().setStretch(0, 1)
-        self.row.visible = False
+        self.size.minimum, self.size.maximum = 1, 40
+        self.size.prefix, self.size.suffix = "Brush: ", " mm"
+        self.controls, rows = add_box(layout)
+        rows.addWidget(self.says)
+        add_row(rows, self.size, self.erase)
+        self.controls.visible = False
         self.says.connect("activated(int)", self._choose_segment)
         self.size.connect("valueChanged(int)", self._resize)
 
@@ -50,7 +51,7 @@ class Brush:
         self.editor.setActiveEffectByName(_PAINT)
         self.editor.installKeyboardShortcuts()
         self.strokes, self._outline, self._scan = strokes, outline, None
-        self.row.visible = True
+        self.controls.visible = True
         self._watch.nodes([logic.scene.editor_node()], self._follow_editor)
         self._follow_editor()
 
@@ -62,7 +63,7 @@ class Brush:
             self.editor.removeViewObservations()
             self.editor.setSegmentationNode(None)
         self.strokes = self._outline = self._scan = None
-        self.row.visible = False
+        self.controls.visible = False
 
     def discard_editor(self) -> None:
         """Closing a scene blanks the editor's node, of which a living editor would complain in the log."""

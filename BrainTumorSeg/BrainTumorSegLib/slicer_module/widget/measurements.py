@@ -124,7 +124,9 @@ def _separate_lesions(found: Measurements) -> str:
     ]
     if len(lesions) < 2:
         return ""
-    named = [f"{logic.measurements.site_of(lesion)} {lesion.volume_ml:.1f} mL".strip() for lesion in lesions]
+    named = [
+        f"{logic.measurements.site_of(lesion)} {lesion.volume_ml:.1f}\N{NO-BREAK SPACE}mL".strip() for lesion in lesions
+    ]
     more = "; and smaller ones" if len(named) > _MOST_NAMED else ""
     return f"{len(lesions)} separate lesions: {'; '.join(named[:_MOST_NAMED])}{more}."
 
