@@ -80,10 +80,13 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/descriptions.py
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
+  BrainTumorSegLib/io/dicom/contours.py
   BrainTumorSegLib/io/dicom/headers.py
   BrainTumorSegLib/io/dicom/identity.py
+  BrainTumorSegLib/io/dicom/label_grids.py
   BrainTumorSegLib/io/dicom/label_objects.py
   BrainTumorSegLib/io/dicom/parser.py
+  BrainTumorSegLib/io/dicom/seg_frames.py
   BrainTumorSegLib/io/dicom/series.py
   BrainTumorSegLib/io/dicom/voxels.py
   BrainTumorSegLib/io/folders.py
