@@ -81,6 +81,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
   BrainTumorSegLib/io/dicom/contours.py
+  BrainTumorSegLib/io/dicom/frame_of_reference.py
   BrainTumorSegLib/io/dicom/headers.py
   BrainTumorSegLib/io/dicom/identity.py
   BrainTumorSegLib/io/dicom/label_grids.py

@@ -116,6 +116,11 @@ def read_labels_of(
             raise InputError(f"{path} is of another patient than the {series}.")
         if file.date and series.date and file.date != re.sub(r"\D", "", series.date):
             raise InputError(f"{path} belongs to a study of another day than the {series}.")
+    from .dicom.frame_of_reference import check_frame_of_reference  # pydicom is slow to import
+    from .dicom.headers import quietly, read_header
+
+    with quietly():
+        check_frame_of_reference(read_header(path), path, case.series.values())
     return file
 
 
@@ -199,6 +204,9 @@ def _read_dicom(path: Path, region: Region | None, scans: Sequence[Volume]) -> L
     meanings = found.meanings or (["whole"] if len(names) == 1 and may_be_tumour(names[0]) else None)
     if not meanings:
         raise not_understood(names, path) if names else InputError(f"{path} holds no segment.")
+    for index, problem in found.problems.items():
+        if meanings[index] is not None or found.segments[index].is_cavity:  # a cavity is taken out of the tumour
+            raise InputError(problem)
     file = _by_names(found.grid, found.segments, meanings, found.provenance, region)
     return replace(file, patient=found.patient, date=found.date)
 

@@ -42,6 +42,8 @@ class LabelObject:
         None if the tumour cannot be told from the segments' names or codes.
     patient, date
         Whose scans were outlined, and the day of that study.
+    problems
+        By a segment's index, a sentence that says why its voxels must not be measured as tumour.
     """
 
     grid: Volume
@@ -50,6 +52,7 @@ class LabelObject:
     provenance: Provenance | None
     patient: str
     date: str
+    problems: dict[int, str]
 
 
 def add_private_note(file: Dataset, grid: Volume, meanings: Meanings, provenance: Provenance | None) -> None:
@@ -93,14 +96,14 @@ def _read(file: Dataset, path: Path, scans: Sequence[Volume]) -> LabelObject:
     grids += [Candidate(Volume.zeros(scan.array.shape, scan.ijk_to_ras, path.name), False) for scan in scans]
     names = _names(file)
     if file.Modality == "SEG":
-        grid, segments = read_seg_frames(file, path, grids)
+        grid, segments, problems = read_seg_frames(file, path, grids)
         kinds = [item.SegmentedPropertyTypeCodeSequence[0].CodeMeaning for item in segment_items(file)]
         # "Tissue" and "Mass" are what programs put by default, so a code counts only where the names say nothing.
         meanings = meanings_of(names) or meanings_of(
             [a if meaning_of(a) else b for a, b in zip(names, kinds, strict=True)]
         )
     else:
-        grid, segments = read_contours(file, path, grids)
+        grid, segments, problems = read_contours(file, path, grids)
         meanings = meanings_of(names)
     return LabelObject(
         grid,
@@ -109,6 +112,7 @@ def _read(file: Dataset, path: Path, scans: Sequence[Volume]) -> LabelObject:
         Provenance.from_json(note["provenance"]) if note.get("provenance") else None,
         str(file.get("PatientID") or file.get("PatientName") or "").strip(),
         str(file.get("StudyDate") or ""),
+        problems,
     )
 
 
