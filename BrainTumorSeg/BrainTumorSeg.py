@@ -63,10 +63,10 @@ class BrainTumorSegWidget(ScriptedLoadableModuleWidget):
         self.layout.addWidget(self.panel.widget, 1)
 
     def enter(self) -> None:
-        self.panel.pages.enter()
+        self.panel.pages.set_module_open(True)
 
     def exit(self) -> None:
-        self.panel.pages.leave()
+        self.panel.pages.set_module_open(False)
 
     def cleanup(self) -> None:
         self.panel.cleanup()

@@ -20,6 +20,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/evaluate.py
   BrainTumorSegLib/cli/experiment.py
   BrainTumorSegLib/cli/follow_up.py
+  BrainTumorSegLib/cli/follow_up_edits.py
   BrainTumorSegLib/cli/options.py
   BrainTumorSegLib/cli/output.py
   BrainTumorSegLib/cli/progress_bar.py
@@ -36,9 +37,12 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/errors.py
   BrainTumorSegLib/core/labels.py
   BrainTumorSegLib/core/logistic.py
+  BrainTumorSegLib/core/meanings.py
+  BrainTumorSegLib/core/notices.py
   BrainTumorSegLib/core/papers.py
   BrainTumorSegLib/core/places.py
   BrainTumorSegLib/core/progress.py
+  BrainTumorSegLib/core/provenance.py
   BrainTumorSegLib/core/segment_kinds.py
   BrainTumorSegLib/core/segmentation.py
   BrainTumorSegLib/core/separable.py
@@ -67,6 +71,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/follow_up/charts.py
   BrainTumorSegLib/follow_up/course.py
   BrainTumorSegLib/follow_up/document.py
+  BrainTumorSegLib/follow_up/folder.py
   BrainTumorSegLib/follow_up/following.py
   BrainTumorSegLib/follow_up/inputs.py
   BrainTumorSegLib/follow_up/outputs.py
@@ -76,6 +81,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/follow_up/wording.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/cases.py
+  BrainTumorSegLib/io/checksums.py
   BrainTumorSegLib/io/datasets.py
   BrainTumorSegLib/io/descriptions.py
   BrainTumorSegLib/io/dicom/__init__.py
@@ -95,14 +101,18 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/integrity.py
   BrainTumorSegLib/io/label_conventions.py
   BrainTumorSegLib/io/label_files.py
+  BrainTumorSegLib/io/label_meanings.py
   BrainTumorSegLib/io/label_output.py
+  BrainTumorSegLib/io/label_tables.py
   BrainTumorSegLib/io/names.py
   BrainTumorSegLib/io/nifti.py
   BrainTumorSegLib/io/outputs.py
   BrainTumorSegLib/io/provenance.py
   BrainTumorSegLib/io/recognition.py
-  BrainTumorSegLib/io/segments.py
+  BrainTumorSegLib/io/seg_nrrd.py
+  BrainTumorSegLib/io/segment_names.py
   BrainTumorSegLib/io/tables.py
+  BrainTumorSegLib/io/whole_files.py
   BrainTumorSegLib/measure/__init__.py
   BrainTumorSegLib/measure/change.py
   BrainTumorSegLib/measure/chords.py
@@ -204,11 +214,11 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/report/comparison.py
   BrainTumorSegLib/report/content.py
   BrainTumorSegLib/report/document.py
+  BrainTumorSegLib/report/measured_visit.py
   BrainTumorSegLib/report/numbers.py
   BrainTumorSegLib/report/page.py
   BrainTumorSegLib/report/panels.py
   BrainTumorSegLib/report/pictures.py
-  BrainTumorSegLib/report/visit.py
   BrainTumorSegLib/report/wording.py
   BrainTumorSegLib/slicer_module/__init__.py
   BrainTumorSegLib/slicer_module/logic/__init__.py
@@ -227,6 +237,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/logic/measurements.py
   BrainTumorSegLib/slicer_module/logic/nodes.py
   BrainTumorSegLib/slicer_module/logic/outline.py
+  BrainTumorSegLib/slicer_module/logic/ownership.py
   BrainTumorSegLib/slicer_module/logic/packages.py
   BrainTumorSegLib/slicer_module/logic/recognition.py
   BrainTumorSegLib/slicer_module/logic/record.py
@@ -247,6 +258,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/widget/export.py
   BrainTumorSegLib/slicer_module/widget/follow_up.py
   BrainTumorSegLib/slicer_module/widget/inputs.py
+  BrainTumorSegLib/slicer_module/widget/meanings.py
   BrainTumorSegLib/slicer_module/widget/measurements.py
   BrainTumorSegLib/slicer_module/widget/pages.py
   BrainTumorSegLib/slicer_module/widget/panel.py
@@ -279,6 +291,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py
   BrainTumorSegLib/training/voxel_table.py
+  BrainTumorSegLib/visit.py
   BrainTumorSegTests/__init__.py
   BrainTumorSegTests/case.py
   BrainTumorSegTests/clinical_path.py

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib import Region, Study, Volume, segment
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.papers import PAPERS
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.model_file import SHIPPED_MODELS
 from BrainTumorSegLib.methods.registry import EVERY_SUBSET, METHODS
 from BrainTumorSegLib.phantom import make_phantom
-from BrainTumorSegLib.pipeline import NO_CONTRAST, NO_TUMOUR
 
 WITHOUT_UNBUNDLED = """
 import sys
@@ -57,7 +57,7 @@ def test_each_outlines_the_tumour_and_nothing_in_the_same_brain_without_it(metho
         assert dice(region.mask(found.tissues.array), region.mask(phantom.tissues.array)) > 0.7, region
     empty = segment(healthy, method)
     assert not empty.tissues.array.any()
-    assert NO_TUMOUR in empty.notes
+    assert Notice(Code.NO_TUMOUR) in empty.notes
 
 
 @pytest.mark.parametrize("subset", EVERY_SUBSET[1:], ids="+".join)
@@ -66,7 +66,7 @@ def test_the_default_works_from_any_sequences_and_guesses_no_core(subset, phanto
     assert dice(found.tissues.array > 0, phantom.tissues.array > 0) > 0.6
     assert found.regions == tuple(Region)[: 3 if "t1c" in subset else 1]
     assert set(np.unique(found.tissues.array)) == ({0, 1, 2, 3} if "t1c" in subset else {0, 2})
-    assert (NO_CONTRAST in found.notes) == ("t1c" not in subset)
+    assert (Notice(Code.NO_CONTRAST) in found.notes) == ("t1c" not in subset)
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])

@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from BrainTumorSegLib.batch.discovery import Entry, find_cohort
-from BrainTumorSegLib.io.tables import write_table
+from BrainTumorSegLib.io.outputs import write_table
 from BrainTumorSegLib.processes.pool import core_count
 from timing import Command, braintumorseg, users_environment
 

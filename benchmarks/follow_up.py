@@ -75,7 +75,7 @@ def real_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
     for first in sorted(arguments.heads.glob("*_scan1")):
         name = first.name.removesuffix("_scan1")
         cases = find_case(first), find_case(first.with_name(f"{name}_scan2"))
-        before, now = (read_label_file(case.labels, region=Region.ENHANCING).result for case in cases)
+        before, now = (read_label_file(case.labels, region=Region.ENHANCING) for case in cases)
         has_grown = now.volumes_ml[Region.ENHANCING] > 1.4 * before.volumes_ml[Region.ENHANCING]
         yield Pair(
             name, "real, over +40%" if has_grown else "real, other", *map(read_study, cases), before, now.tissues
@@ -88,7 +88,7 @@ def simulated_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
         names = [row["case"] for row in csv.DictReader(table, delimiter="\t") if row["fold"] == arguments.fold]
     for number, name in enumerate(names):
         case, rng = find_case(arguments.cases / name), np.random.default_rng(zlib.crc32(name.encode()))
-        truth = read_label_file(case.labels).result
+        truth = read_label_file(case.labels)
         head = Head.of(read_study(case).only(["t1c", "flair"]), truth.tissues)
         plans = [("unchanged", 2), ("unchanged", 5), ("+60%", SLICES_MM[number % 3])]
         plans.append((("unchanged", "-75%", "new lesion")[number % 3], 3))

@@ -21,7 +21,7 @@ from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.grids import points_of
 from BrainTumorSegLib.measure.location import find_template_transform, locate
-from BrainTumorSegLib.report.visit import Visit
+from BrainTumorSegLib.report.measured_visit import MeasuredVisit
 
 TEMPLATES = Path("/usr/share/mricron/templates")
 AAL_LOBES = {
@@ -64,7 +64,7 @@ def against_aal() -> None:
     )
 
 
-def side_by_centroid(visit: Visit) -> str | None:
+def side_by_centroid(visit: MeasuredVisit) -> str | None:
     """Independent of the template: None unless the tumour's centre is 15 mm beside that of the head."""
     head = visit.scan.array > visit.scan.array.mean()
     tumour, middle = (
@@ -77,8 +77,7 @@ def side_by_centroid(visit: Visit) -> str | None:
 def on_cases(folders: list[str]) -> None:
     counts, earlier = Counter(), None
     for case in (case for folder in folders for case in find_labelled_cases(Path(folder))):
-        file = read_label_file(case.labels)
-        visit = Visit(file.tissues, file.regions, read_study(case))
+        visit = MeasuredVisit(read_label_file(case.labels), read_study(case))
         found, expected = visit.measurements, side_by_centroid(visit)
         print(
             case.name, expected, found.location and (found.location.description, found.location.structures), flush=True
@@ -86,7 +85,7 @@ def on_cases(folders: list[str]) -> None:
         counts[f"centre {expected}, told {found.side}"] += 1
         if earlier:
             try:
-                caught = bool(replace(visit, tissues=earlier.tissues, regions=earlier.regions).mismatch)
+                caught = bool(replace(visit, segmentation=earlier.segmentation).mismatch)
             except InputError:
                 caught = True
             counts[f"another patient's labels {'caught' if caught else 'missed'}"] += 1

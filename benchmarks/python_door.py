@@ -16,8 +16,6 @@ from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.measure.measurements import measure
 from BrainTumorSegLib.measure.scores import Scores, score
 from BrainTumorSegLib.preprocess.preparation import prepare
-from BrainTumorSegLib.report.content import Report, Visit
-from BrainTumorSegLib.report.page import write_page
 from layout import Input
 from timing import print_seconds, seconds_of
 
@@ -30,7 +28,7 @@ def time_features(files: Input) -> None:
     case, labels, read = library.find_case(files.scans), library.read_labels(files.file("labels")), SimpleNamespace()
 
     def report(name: str) -> None:
-        write_page(Report.of(Visit(labels.tissues, labels.regions, read.study)), files.output(name))
+        library.write_report(labels, files.output(name), read.study)
 
     def follow_up() -> None:
         del read.study

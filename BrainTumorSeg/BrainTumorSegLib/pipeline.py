@@ -1,5 +1,6 @@
 """The one way from a study to a segmentation: prepare, apply the method, and go back to the user's grid."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +9,15 @@ import numpy as np
 from .core.brain import Brain
 from .core.errors import InputError
 from .core.labels import Region
+from .core.notices import Code, Notice
 from .core.papers import title_of
 from .core.places import Place
 from .core.progress import Progress, silent
+from .core.provenance import Provenance
 from .core.segmentation import Segmentation
 from .core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
-from .io.provenance import digest
 from .methods.cavity import with_cavity
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
@@ -27,11 +29,6 @@ from .preprocess.preparation import prepare
 from .preprocess.prepared import Prepared
 from .preprocess.restore import restore_numbers, restore_tissues, restore_values
 from .preprocess.sequence_check import check_sequences_match
-
-NO_TUMOUR = "No tumour found."
-NOT_OUTLINED = "Suspicious, but not outlined:"
-NO_CONTRAST = "Only the whole tumour is outlined: telling its core and enhancement takes a contrast T1."
-NO_FLUID_CONTRAST = "Without a T2 or a FLAIR the edema is a guess, and a tumour that does not enhance is easily missed."
 
 
 def segment(
@@ -77,45 +74,38 @@ def segment(
         If the scans or the model cannot give a right result.
     """
     model = load_model(method, model, as_published=as_published)
-    info = method_named(model.method)
     progress("Preparing the scans", 0)
     ready = prepare_for(model, study, trust_sequences=trust_sequences)
-    grid, sequences = ready.grid, ready.brain.sequences
-    regions = model.regions_from(sequences)
+    sequences = ready.brain.sequences
     prediction = predict_prepared(ready, model, progress)
-    source, reference = grid.cropped(prediction.box), study.reference
-    places = tuple(place_on(left_out, grid) for left_out in prediction.places)
-    notes = [f"{NOT_OUTLINED} {place.description}." for place in places]
-    if not places and not prediction.tissues.any():
-        notes.append(NO_TUMOUR)
-    if MriSequence.T1C not in sequences and len(model.regions_from(ALL_SEQUENCES)) > 1:
-        notes.append(NO_CONTRAST)
-    if Region.WHOLE in regions and not {MriSequence.T2, MriSequence.FLAIR} & set(sequences):
-        notes.append(NO_FLUID_CONTRAST)
-    notes += [_gap_note(each, ready, study.reference_sequence) for each in ready.gaps]
+    source, reference = ready.grid.cropped(prediction.box), study.reference
+    places = tuple(place_on(left_out, ready.grid) for left_out in prediction.places)
+    provenance = Provenance(
+        model.method,
+        model.as_published,
+        model=model.training,
+        inputs={sequence: study.scans[sequence].name for sequence in sequences},
+        preparation=ready.steps,
+        notes=(*outline_notes(places, prediction.tissues), *_scan_notes(ready, model, study.reference_sequence)),
+        doubts=prediction.warnings,
+        confidence=prediction.confidence,
+    )
     asked = prediction.probabilities if probabilities else {}
     extras = prediction.extras if superpixels else {}
     result = Segmentation(
         restore_tissues(prediction.tissues, source, reference),
-        regions,
-        info.name,
-        tuple(notes),
-        prediction.warnings,
-        prediction.confidence,
+        model.regions_from(sequences),
+        provenance,
+        places=places,
         probabilities={region: restore_values(model.calibrated(asked[region]), source, reference) for region in asked},
         extras={name: restore_numbers(numbers, source, reference) for name, numbers in extras.items()},
-        model=model.training,
-        inputs={each: study.scans[each].name for each in sequences},
-        preparation=ready.steps,
-        places=places,
-        as_published=model.as_published,
     )
     if prepared or post_operative:
         result = replace(result, prepared=prepared_study(ready))
     if post_operative:
         result = with_cavity(result, study)
     progress("Segmenting", 1)
-    return replace(result, prepared=result.prepared if prepared else None, original_digest=digest(result.tissues))
+    return replace(result, prepared=result.prepared if prepared else None).as_made()
 
 
 def prepare_for(model: Model, study: Study, *, trust_sequences: bool = False) -> Prepared:
@@ -147,8 +137,10 @@ def predict(brain: Brain, model: Model) -> Prediction:
     return predict_prepared(Prepared(brain, Grid(brain.shape, np.eye(4)), ()), model)
 
 
-def load_model(method: str | None, model: str | Path | Model | None, *, as_published: bool | None = None) -> Model:
-    """The model that `segment` would use for these arguments."""
+def load_model(
+    method: str | None = None, model: str | Path | Model | None = None, *, as_published: bool | None = None
+) -> Model:
+    """Load the model that `segment` would use for these arguments, to use it for many studies."""
     if model is None:
         info = method_named(method or DEFAULT_METHOD)
         name = info.model_name(as_published)
@@ -181,7 +173,18 @@ def place_on(left_out: LeftOut, grid: Grid) -> Place:
     return Place.of(Volume(left_out.tissues, grid.cropped(left_out.box).ijk_to_ras), side)
 
 
-def _gap_note(sequence: MriSequence, ready: Prepared, reference: MriSequence) -> str:
-    share = ready.gaps[sequence].sum() / ready.brain.mask.sum()
-    note = f"The {sequence.display_name} misses {share:.0%} of the brain, and was used where it has data."
-    return f"{note} The labels lie on its grid, and end where that does." if sequence is reference else note
+def outline_notes(places: Sequence[Place], tissues: np.ndarray) -> list[Notice]:
+    """Name each place that was left out, or say that nothing was found at all."""
+    return [place.notice for place in places] or ([] if tissues.any() else [Notice(Code.NO_TUMOUR)])
+
+
+def _scan_notes(ready: Prepared, model: Model, reference: MriSequence) -> Iterator[Notice]:
+    """Say what the scans lack, and what follows from that."""
+    sequences = ready.brain.sequences
+    if MriSequence.T1C not in sequences and len(model.regions_from(ALL_SEQUENCES)) > 1:
+        yield Notice(Code.NO_CONTRAST)
+    if Region.WHOLE in model.regions_from(sequences) and not {MriSequence.T2, MriSequence.FLAIR} & set(sequences):
+        yield Notice(Code.NO_FLUID_CONTRAST)
+    for sequence, gap in ready.gaps.items():
+        code = Code.REFERENCE_GAP if sequence is reference else Code.SCAN_GAP
+        yield Notice(code, scan=sequence.display_name, share=float(gap.sum() / ready.brain.mask.sum()))

@@ -69,7 +69,6 @@ class ClinicalPath(WindowTest):
         loaded = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")[-1]
         assert loaded not in (result, self.logic.strokes(result)), "Slicer has not loaded the SEG."
         self.assert_same({name: mask for name, mask in masks(loaded, scan).items() if mask.any()}, corrected)
-        slicer.mrmlScene.RemoveNode(loaded)
 
         panel.export.reviewer.text = "A reviewer"
         self.save_and_reopen()
@@ -85,7 +84,8 @@ class ClinicalPath(WindowTest):
         found = outlined(self.segment(), panel.review.outline.reference)
         truth = studies.small_study(1)["truth"].array > 0
         assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) > 0.7
-        assert not result.GetDisplayVisibility()
+        shown = [node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if node.GetDisplayVisibility()]
+        assert shown == [panel.review.node], "An outline of the first patient is still shown."
 
     @_needs_dicom
     def test_dicom_that_is_loaded_as_plain_files_is_one_visit(self) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 import qt
 import slicer
 
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.places import Place
-from BrainTumorSegLib.io.provenance import Provenance
+from BrainTumorSegLib.io.provenance import Record
 
 from . import studies
 from .case import WindowTest
@@ -86,8 +87,9 @@ class Layout(WindowTest):
 
 
 def _add_findings(result: Node, candidate: Place) -> None:
-    warning = "The tumour reaches the edge of the scan, so it may be larger than outlined."
-    record = replace(Provenance.from_json(result.GetAttribute(_PROVENANCE)), places=(candidate,), doubts=[warning])
+    warning = Notice(Code.MODELS_DISAGREE, region="whole tumour", where="in its superior part, on the right")
+    record = Record.from_json(result.GetAttribute(_PROVENANCE))
+    record = replace(record, places=(candidate,), provenance=replace(record.provenance, doubts=(warning,)))
     result.SetAttribute(_PROVENANCE, record.to_json())
 
 

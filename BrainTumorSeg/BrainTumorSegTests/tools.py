@@ -7,6 +7,7 @@ import qt
 import slicer
 from scipy import ndimage
 
+from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.slicer_module.logic import side_by_side, views
 
 from . import studies
@@ -33,6 +34,26 @@ class Tools(WindowTest):
         assert 3 <= width_mm <= 5, width_mm
         press_shortcut(qt.QKeySequence.Undo)
         assert not outlined(self.panel.corrections.brush.strokes, scan).any()
+        press_shortcut("Esc")
+        pause()
+        assert self.panel.corrections.paint.text == "Correct with strokes"
+
+    def test_the_user_says_what_the_labels_of_another_program_mean(self) -> None:
+        studies.add_scans("A")
+        truth = studies.small_study()["truth"]
+        two_labels = np.array([0, 1, 1, 2], np.uint8)[truth.array]
+        node = slicer.util.addVolumeFromArray(two_labels, truth.ijk_to_ras, "Theirs", "vtkMRMLLabelMapVolumeNode")
+        pause()
+        self.panel.review.selector.setCurrentNode(node)
+        assert self.panel.review.labels is None
+        box = self.panel.meanings.boxes["2"]
+        box.currentText = "Enhancing tumour"
+        box.activated(box.currentIndex)
+        self.save_and_reopen()
+        labels = self.panel.review.labels
+        assert labels and labels.volumes_ml[Region.ENHANCING] == np.sum(two_labels == 2) * truth.voxel_mm3 / 1000
+        self.close_scene()
+        assert not self.panel.meanings.boxes
 
     def test_one_stroke_brings_back_erased_edema(self) -> None:
         click(self.panel.scans.sample)
@@ -137,6 +158,13 @@ class Tools(WindowTest):
             assert abs(moved_mm - 20) < 2, f"{view} has moved by {moved_mm} mm."
         assert _correlation(pixels_of(left), pixels_of(right)) > 0.97, "The views do not show the same anatomy."
         assert earlier["t1c"].GetParentTransformNode() is None
+
+        slicer.util.setSliceViewerLayers(background=self.panel.scans.chosen["flair"])
+        self.settle()
+        assert not side_by_side.is_shown(), "The later scan is shown as the earlier one."
+        click(self.panel.follow_up.views.pair)
+        self.settle()
+        assert side_by_side.is_shown()
 
         self.save_and_reopen()
         assert slicer.app.layoutManager().layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView

@@ -15,12 +15,12 @@ from BrainTumorSegLib.batch import batch as batch_work
 from BrainTumorSegLib.batch.output_folder import OutputFolder
 from BrainTumorSegLib.cli import batch, main
 from BrainTumorSegLib.core.labels import Region
-from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.methods.model_file import Fitted, Model
 from support.cohorts import contents, summary
 from support.dicom_writer import write_series
+from support.results import result_of
 
 
 def cube(side, value=100):
@@ -50,7 +50,9 @@ class Site:
         self.segmented.append(scan.name[0])
         self.meanwhile()
         tissues, brightness = replace(scan, array=(scan.array > 0) * np.uint8(2)), int(scan.array.max())
-        return Segmentation(tissues, (Region.WHOLE,), "cascade", (), ("Odd.",) * (brightness % 2), brightness / 100)
+        return result_of(
+            tissues, (Region.WHOLE,), "cascade", doubts=("Odd.",) * (brightness % 2), confidence=brightness / 100
+        )
 
     def run(self, *options, cases=None):
         """The exit status, and the cases that were segmented."""

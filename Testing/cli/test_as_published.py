@@ -97,4 +97,4 @@ def test_visits_of_the_two_forms_are_not_compared_as_they_are(capsys):
 def test_a_follow_up_takes_over_only_a_result_of_its_own_form(form):
     visit = VisitInput("a", load_study("cases/a"), outline=Path(f"{form}.nii.gz"))
     (followed,) = follow_patient([visit], method=METHOD, as_published=True, pictures=False).visits
-    assert (followed.is_as_given, followed.result.as_published) == (form == "as published", True)
+    assert (followed.is_as_given, followed.result.provenance.as_published) == (form == "as published", True)

@@ -5,10 +5,10 @@ import pytest
 
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import Region
-from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_output import save_labels
+from support.results import result_of
 from support.volumes import OBLIQUE, reordered
 
 
@@ -49,7 +49,7 @@ def test_an_option_overrides_the_recognised_convention(capsys, pair):
 
 
 def test_a_region_that_the_prediction_cannot_tell_is_not_scored(capsys, pair):
-    save_labels(Segmentation(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
+    save_labels(result_of(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
     _, out, err = evaluate(capsys, *pair, "--json")
     assert list(json.loads(out)) == ["whole"]
     assert "does not tell tumour core or enhancing tumour" in err
@@ -100,7 +100,7 @@ def test_a_binary_truth_is_scored_as_the_region_that_it_outlines(capsys, pair, r
 
 
 def test_a_prediction_that_cannot_tell_the_truths_region_is_refused(capsys, pair):
-    save_labels(Segmentation(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
+    save_labels(result_of(tumour(2, 2, 2), (Region.WHOLE,), "any"), pair[0], overwrite=True)
     write_volume(tumour(0, 0, 1), pair[1])
     status, _, err = evaluate(capsys, *pair, "--region", "enhancing")
     assert (status, "no region in common" in err) == (2, True)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.io.provenance import read_provenance
-from BrainTumorSegLib.pipeline import NO_TUMOUR
+from BrainTumorSegLib.io.provenance import read_record
 from support.capped import assert_refused, needs_cap
 from support.clinical import dice, mask_on, rigid
 from support.dicom_writer import write_study
@@ -39,7 +39,7 @@ def test_a_raw_dicom_study_is_segmented_on_its_own_grid_and_says_what_was_done(t
     assert dice(mask_on(read_volume(saved / "prepared_brain_mask.nii.gz"), labels), brain) > 0.94
     flair = read_volume(saved / "prepared_flair.nii.gz")
     assert np.median(flair.array[mask_on(case.as_scanned(patient().tissues), flair)]) > 1
-    steps = read_provenance(tmp_path / "out" / "labels.nii").preparation
+    steps = read_record(tmp_path / "out" / "labels.nii").provenance.preparation
     assert "\n".join(steps) in capsys.readouterr().out
     assert all(any(word in step for step in steps) for word in ("FLAIR was registered", "extracted", "straightened"))
 
@@ -70,15 +70,15 @@ def test_the_users_own_mask_bounds_the_labels(tmp_path):
     labels = segmented(tmp_path, "--brain-mask", tmp_path / "out" / "own.nrrd", t1c=reference)
     assert np.count_nonzero(labels.array) > 5000
     assert not labels.array[~ndimage.binary_dilation(mask_on(own, labels), iterations=2)].any()
-    assert "taken from own.nrrd" in read_provenance(tmp_path / "out" / "labels.nii").preparation[0]
+    assert "taken from own.nrrd" in read_record(tmp_path / "out" / "labels.nii").provenance.preparation[0]
 
 
 def test_a_healthy_brain_gives_an_empty_result_that_says_so_unless_it_points_to_a_place(tmp_path, capsys):
     assert not segmented(tmp_path, **healthy_stranger().study.scans).array.any()
     # The U-Net suspects one thick fold of this generated cortex.
-    places = read_provenance(tmp_path / "out" / "labels.nii").places
+    places = read_record(tmp_path / "out" / "labels.nii").places
     assert len(places) <= 1
-    assert (NO_TUMOUR in capsys.readouterr().out) == (not places)
+    assert (Notice(Code.NO_TUMOUR) in capsys.readouterr().out) == (not places)
 
 
 @needs_real_head

@@ -9,13 +9,13 @@ import pytest
 
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
-from BrainTumorSegLib.core.segmentation import Segmentation
 from BrainTumorSegLib.io import cases
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_output import save_labels
 from support.clinical import rigid
 from support.dicom_writer import write_series
 from support.patients import patient
+from support.results import result_of
 from support.shapes import balls, grid, with_ellipsoid
 
 
@@ -24,8 +24,8 @@ def labels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     now = with_ellipsoid(grid((0.8, 1, 2), side_mm=100), 60, tissue=Tissue.EDEMA)
     now = with_ellipsoid(with_ellipsoid(now, (40, 24, 30), degrees=(0, 0, 35)), 12, (0, 35, 20))
-    save_labels(Segmentation(now, ALL_REGIONS, "cascade"), "=now.nii.gz")
-    save_labels(Segmentation(balls((20, (0, 0, 0))), ALL_REGIONS, "cascade"), "before.nrrd")
+    save_labels(result_of(now, ALL_REGIONS, "cascade"), "=now.nii.gz")
+    save_labels(result_of(balls((20, (0, 0, 0))), ALL_REGIONS, "cascade"), "before.nrrd")
 
 
 def reported(capsys, *arguments):
@@ -69,7 +69,7 @@ def test_the_table_and_the_map_agree_with_the_json(capsys, tmp_path):
 def test_with_its_scans_a_case_gets_a_side_and_a_page(capsys, tmp_path):
     phantom = patient()
     write_volume(phantom.study.reference, tmp_path / "case" / "t1c.nii")
-    save_labels(Segmentation(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    save_labels(result_of(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     assert main(["report", "a.nrrd", "--images", "case", "-o", "a.html"]) == 0
     tumour, brain = (np.nonzero(each.array)[2].mean() for each in (phantom.tissues, phantom.study.reference))
     side = "right" if (tumour - brain) * phantom.tissues.ijk_to_ras[0, 0] > 0 else "left"
@@ -81,7 +81,7 @@ def test_with_its_scans_a_case_gets_a_side_and_a_page(capsys, tmp_path):
 def test_only_the_scans_that_are_shown_are_read(tmp_path, monkeypatch, options):
     for sequence, scan in patient().study.scans.items():
         write_volume(scan, tmp_path / "case" / f"smith_{sequence}.nii")
-    save_labels(Segmentation(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    save_labels(result_of(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     read, real = [], cases.read_volume
     monkeypatch.setattr(cases, "read_volume", lambda path: read.append(path.name) or real(path))
     assert main(["report", "a.nrrd", "--images", "case", "-o", "a.html", *options]) == 0
@@ -115,7 +115,7 @@ def test_refusals_name_the_cause_and_write_nothing(capsys, tmp_path, arguments, 
 def test_the_side_comes_from_the_chosen_scan_on_whose_grid_the_labels_lie(capsys, tmp_path):
     phantom = patient()
     t1c, flair = (phantom.study.scans[sequence] for sequence in ("t1c", "flair"))
-    save_labels(Segmentation(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    save_labels(result_of(phantom.tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     write_volume(flair, tmp_path / "scan.nii")
     side = reported(capsys, "a.nrrd", "--flair", "scan.nii")["side"]
     across = rigid((0, 0, 0), ({"right": 60, "left": -60}[side], 0, 0))
@@ -147,7 +147,7 @@ def test_a_mask_is_measured_as_the_region_that_it_is_said_to_be(capsys, tmp_path
 
 
 def test_dicom_gives_the_patient_and_the_order_of_the_visits(capsys, tmp_path):
-    save_labels(Segmentation(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
+    save_labels(result_of(patient().tissues, ALL_REGIONS, "cascade"), "a.nrrd")
     name = {"PatientName": "Yamada^Tarou=山田^太郎", "PatientID": "ID-4711", "PatientBirthDate": "00000000"}
     for folder, fields in (("june", name | {"StudyDate": "20240601"}), ("march", name), ("other", {})):
         write_series(patient().study.reference, tmp_path / folder, enhanced=True, **fields)

@@ -10,12 +10,13 @@ import SimpleITK as sitk
 
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core import boxes
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import read_volume, write_volume
 from BrainTumorSegLib.methods import model_file
-from BrainTumorSegLib.pipeline import NO_CONTRAST, load_model, segment
+from BrainTumorSegLib.pipeline import load_model, segment
 from BrainTumorSegLib.preprocess.alignment import LEFT_ALONE
 from support.capped import assert_refused, needs_cap, run_python
 from support.clinical import rigid
@@ -126,7 +127,7 @@ def test_prepared_scans_are_left_alone_without_importing_scipy(tmp_path, scans):
 def test_without_a_contrast_t1_no_enhancement_is_invented(tmp_path, scans, capsys):
     write_volume(scans["flair"], tmp_path / "flair.nii")
     assert run(tmp_path, "-o", tmp_path / "out.nii") == 0
-    assert NO_CONTRAST in capsys.readouterr().out
+    assert Notice(Code.NO_CONTRAST) in capsys.readouterr().out
     assert read_volume(tmp_path / "out.nii").array.max() == 2
 
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from BrainTumorSegLib.core.places import ONLY_PLACES, Place, standing_doubts
+from BrainTumorSegLib.core.notices import Code, Notice
+from BrainTumorSegLib.core.places import Place
 from BrainTumorSegLib.core.volume import Volume
+from support.results import result_of
 
 CENTRE = np.array([-31.0, 12.0, 40.0])
 
@@ -54,6 +56,6 @@ def test_it_is_not_lost_between_thick_slices():
 
 
 def test_the_warning_that_nothing_is_outlined_ends_with_an_outline():
-    doubts = (ONLY_PLACES, "Another.")
+    doubts = (Notice(Code.ONLY_CANDIDATES), "Another.")
     empty, filled = (Volume(np.full((2, 2, 2), value, np.uint8), np.eye(4)) for value in (0, 3))
-    assert (standing_doubts(doubts, empty), standing_doubts(doubts, filled)) == (doubts, ("Another.",))
+    assert [result_of(tissues, doubts=doubts).doubts for tissues in (empty, filled)] == [doubts, ("Another.",)]

@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib import InputError, Region, Segmentation, Volume, pipeline, segment
+from BrainTumorSegLib import InputError, Region, Volume, pipeline, segment
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.corrections import NOT_TUMOUR, CaseMemory, refine
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.preprocess.grid import Grid
 from support.mistakes import ball, bite, deepest, mirrored_ball, relabelled, stroke_in
+from support.results import result_of
 from support.shapes import grid
 from support.volumes import reordered
 
@@ -149,7 +151,7 @@ def test_any_subset_of_the_sequences_will_do(phantom, memory):
 
 def test_a_whole_tumour_result_gains_no_other_tissue_and_loses_its_confidence(phantom, memory):
     truth = phantom.tissues
-    before = Segmentation(empty(truth), (Region.WHOLE,), "superpixel-svm", ("No tumour found.",), confidence=0.4)
+    before = result_of(empty(truth), (Region.WHOLE,), "superpixel-svm", notes=(Notice(Code.NO_TUMOUR),), confidence=0.4)
     after = refine(memory, before, stroke_in(truth.array == 2, truth, Tissue.EDEMA))
     assert np.unique(after.tissues.array).tolist() == [0, 2]
     assert dice(after.tissues.array != 0, truth.array != 0) > 0.8
@@ -208,6 +210,6 @@ def test_a_result_of_enhancing_tumour_alone_gains_no_other_tissue(phantom, memor
     truth = relabelled(phantom.tissues, phantom.tissues.array != 3, 0)
     mistake = truth.array == 3 if wanted else mirrored_ball(phantom.tissues, 10)
     flawed = relabelled(truth, mistake, Tissue.ENHANCING - wanted)
-    result = refine(memory, Segmentation(flawed, (Region.ENHANCING,), "cascade"), stroke_in(mistake, truth, wanted))
+    result = refine(memory, result_of(flawed, (Region.ENHANCING,), "cascade"), stroke_in(mistake, truth, wanted))
     assert np.unique(result.tissues.array).tolist() == [0, 3]
     assert (result.tissues.array[mistake] == wanted).mean() > 0.6

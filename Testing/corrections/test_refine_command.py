@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import BrainTumorSegLib
-from BrainTumorSegLib import MriSequence, Segmentation, pipeline, save_labels
+from BrainTumorSegLib import MriSequence, pipeline, save_labels
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Tissue
 from BrainTumorSegLib.io.images import read_frames, read_volume, write_frames, write_volume
-from BrainTumorSegLib.io.provenance import read_provenance
+from BrainTumorSegLib.io.label_files import read_labels
 from support.clinical import rigid
 from support.mistakes import mirrored_ball, relabelled, stroke_in
+from support.results import result_of
 
 WITHOUT_DOWNLOADS = """
 import sys
@@ -31,7 +32,7 @@ def folder(phantom, tmp_path_factory):
     for sequence in (MriSequence.T1C, MriSequence.FLAIR):
         write_volume(phantom.study.scans[sequence], folder / "case" / f"{sequence}.nii")
     false = mirrored_ball(truth, 10)
-    save_labels(Segmentation(relabelled(truth, false, Tissue.EDEMA), ALL_REGIONS, "cascade"), folder / "labels.nii.gz")
+    save_labels(result_of(relabelled(truth, false, Tissue.EDEMA), ALL_REGIONS, "cascade"), folder / "labels.nii.gz")
     write_volume(stroke_in(false, truth, Tissue.HEALTHY), folder / "strokes.nii.gz")
     return folder
 
@@ -47,11 +48,10 @@ def test_it_corrects_with_slicers_own_packages_and_shows_as_an_edit(phantom, fol
     run = subprocess.run(
         words, cwd=Path(BrainTumorSegLib.__file__).parents[1], capture_output=True, text=True, check=True
     )
-    result, record = read_volume(output), read_provenance(output)
+    result = read_volume(output)
     assert np.array_equal(result.array, phantom.tissues.array)
     assert f"whole tumour: {np.count_nonzero(result.array) / 1000:.1f} mL" in run.stdout
-    assert record.method == "cascade"
-    assert record.was_edited(result)
+    assert (read_labels(output).method, read_labels(output).status) == ("cascade", "edited")
 
 
 def test_its_own_output_is_replaced_until_someone_edits_it(folder, tmp_path, capsys):

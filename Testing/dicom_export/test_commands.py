@@ -12,7 +12,6 @@ import pytest
 
 from BrainTumorSegLib import (
     InputError,
-    Segmentation,
     Volume,
     find_case,
     read_labels,
@@ -23,13 +22,14 @@ from BrainTumorSegLib import (
 from BrainTumorSegLib.batch.discovery import find_cohort
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Convention, Region
+from BrainTumorSegLib.core.provenance import Fingerprint
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.follow_up import find_visits
 from BrainTumorSegLib.io.datasets import find_labelled_cases
 from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.io.segments import meanings_of
 from BrainTumorSegLib.phantom import make_phantom
 from support.dicom_writer import write_series, write_study
+from support.results import result_of
 from support.volumes import OBLIQUE, reordered
 
 highdicom = pytest.importorskip("highdicom")
@@ -75,7 +75,7 @@ def test_another_programs_segmentation_is_read(scans, kind, capsys):
 
 
 def test_another_programs_structure_set_is_read_with_its_holes_and_organs(scans, capsys):
-    save_dicom(Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case("scans"), "ours.dcm", "rtstruct")
+    save_dicom(result_of(VOLUME, ALL_REGIONS, "cascade"), find_case("scans"), "ours.dcm", "rtstruct")
     file = pydicom.dcmread("ours.dcm")
     file.remove_private_tags()
 
@@ -101,28 +101,12 @@ def test_another_programs_structure_set_is_read_with_its_holes_and_organs(scans,
     assert "needs the scans that it was drawn on" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("names", "meanings"),
-    [
-        (["edema", "resection cavity (non-enhancing)"], ["edema", None]),
-        (["Brainstem", "GTV", "CTV tumour bed"], [None, "whole", None]),
-        (["GTV", "GTV+5mm", "tumour bed"], ["whole", None, None]),
-        (["resection cavity"], [None]),
-        (["edema", "tumour"], None),
-        (["edema", "Segment_2"], None),
-        (["Lens", "Chiasm"], None),
-    ],
-)
-def test_names_tell_tumour_from_the_users_segments_or_are_not_guessed(names, meanings):
-    assert meanings_of(names) == meanings
-
-
 def foreign_file(scans, format, **masks):
     """other.dcm, with segments of these names on the series in the folder `scans`."""
     case = find_case(scans)
     grid = read_study(case).reference
     own = tuple(UserSegment.of(name, mask) for name, mask in masks.items())
-    nothing = Segmentation(replace(grid, array=np.zeros(grid.array.shape, np.uint8)), ALL_REGIONS[:1], "cascade")
+    nothing = result_of(replace(grid, array=np.zeros(grid.array.shape, np.uint8)), ALL_REGIONS[:1], "cascade")
     save_dicom(replace(nothing, user_segments=own), case, "other.dcm", format, overwrite=True)
     file = pydicom.dcmread("other.dcm")
     file.remove_private_tags()
@@ -134,7 +118,7 @@ def foreign_file(scans, format, **masks):
 def test_an_erased_proposal_of_a_cavity_stays_an_edit_through_every_format(scans, fate, capsys):
     proposal = replace(UserSegment.of("resection cavity", CAVITY), is_proposed=True)
     tissues = replace(VOLUME, array=Convention.BRATS_2023.to_tissues(LABELS))
-    save_labels(Segmentation(tissues, ALL_REGIONS, "ensemble", user_segments=(proposal,)), "made.nii.gz")
+    save_labels(result_of(tissues, ALL_REGIONS, "ensemble", user_segments=(proposal,)), "made.nii.gz")
     if fate == "erased":
         write_volume(VOLUME, Path("made.nii.gz"))
     assert run("convert", "made.nii.gz", "-o", "copy.seg.nrrd") == 0
@@ -149,12 +133,12 @@ def test_an_erased_proposal_of_a_cavity_stays_an_edit_through_every_format(scans
 
 @pytest.mark.parametrize(("as_published", "form"), [(False, "hybrid"), (True, "as published")])
 def test_the_algorithm_is_named_with_its_form(scans, as_published, form):
-    save_labels(Segmentation(VOLUME, ALL_REGIONS, "superpixel-svm", as_published=as_published), "made.nii.gz")
+    save_labels(result_of(VOLUME, ALL_REGIONS, "superpixel-svm", as_published=as_published), "made.nii.gz")
     assert run("convert", "made.nii.gz", "--images", "scans", "-o", "made.dcm") == 0
     file = pydicom.dcmread("made.dcm")
     assert file.SeriesDescription == f"BrainTumorSeg superpixel-svm {form}, automatic"
     assert file.SegmentSequence[0].SegmentAlgorithmName == f"BrainTumorSeg superpixel-svm {form}"
-    assert read_labels("made.dcm").as_published == as_published
+    assert read_labels("made.dcm").provenance.as_published == as_published
 
 
 def test_a_cavity_or_an_organ_is_never_taken_for_the_tumour(scans):
@@ -164,7 +148,7 @@ def test_a_cavity_or_an_organ_is_never_taken_for_the_tumour(scans):
     alone = read_labels("other.dcm")
     assert (alone.volumes_ml["whole"], alone.cavity.voxels.sum()) == (0, CAVITY.sum())
     foreign_file("scans", "seg", PTV=CAVITY)
-    with pytest.raises(InputError, match="'PTV'"):
+    with pytest.raises(InputError, match="'PTV=[?]'"):
         read_labels("other.dcm")
 
 
@@ -183,7 +167,7 @@ def test_labels_of_thick_slices_are_not_put_on_every_third_thin_one(tmp_path, mo
 @pytest.mark.parametrize("name", ["out.dcm", "out.seg.nrrd", "out.nii.gz"])
 def test_a_result_tells_no_more_regions_than_its_model_did(scans, regions, name):
     labels = {"enhancing": LABELS * (LABELS == 3), "core": LABELS * (LABELS == 1), "whole": LABELS * (LABELS > 1)}
-    save_labels(Segmentation(Volume(labels[regions[0]], OBLIQUE), tuple(map(Region, regions)), "cascade"), "a.nii")
+    save_labels(result_of(Volume(labels[regions[0]], OBLIQUE), tuple(map(Region, regions)), "cascade"), "a.nii")
     assert run("convert", "a.nii", "--images", "scans", "-o", name) == 0
     assert list(read_labels(name).regions) == regions
     assert run("convert", "truth.nii.gz", "--images", "scans", "-o", name) == 0  # unedited, so it may be replaced
@@ -208,7 +192,7 @@ def test_results_in_a_data_set_are_no_cases(tmp_path, format):
         write_volume(VOLUME, tmp_path / "labelled" / folder / "seg.nii")
     for sequence in ("t1c", "flair"):
         write_series(VOLUME, tmp_path / "study" / sequence, sequence)
-    result, case = Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "all" / "p2")
+    result, case = result_of(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "all" / "p2")
     save_dicom(result, case, tmp_path / "out.dcm", format)
     for folder in ("all/p1", "all/outlines", "labelled/outlines", "study/outlines"):
         (tmp_path / folder).mkdir(exist_ok=True)
@@ -219,11 +203,11 @@ def test_results_in_a_data_set_are_no_cases(tmp_path, format):
 
 
 def test_follow_up_takes_the_newest_checked_outline_from_an_export(tmp_path):
-    automatic = Segmentation(VOLUME, ALL_REGIONS, "cascade")
+    automatic = result_of(VOLUME, ALL_REGIONS, "cascade")
     for month in (1, 2):
         write_series(VOLUME, tmp_path / str(month), StudyDate=f"20240{month}01", StudyInstanceUID=f"1.2.{month}")
         save_dicom(automatic, find_case(tmp_path / str(month)), tmp_path / f"automatic{month}.dcm")
-    edited, case = replace(automatic, original_digest="of other labels"), find_case(tmp_path / "1")
+    edited, case = automatic.with_provenance(made=Fingerprint("of other labels")), find_case(tmp_path / "1")
     for name, format in (("b", "seg"), ("a", "rtstruct"), ("c", "sr")):
         save_dicom(edited, case, tmp_path / f"{name}.dcm", format)
     earlier = pydicom.dcmread(tmp_path / "b.dcm")
@@ -234,12 +218,12 @@ def test_follow_up_takes_the_newest_checked_outline_from_an_export(tmp_path):
 
 def test_no_warning_quotes_the_patients_name(tmp_path, recwarn):
     write_series(VOLUME, tmp_path / "scans", PatientName="Mononym")
-    save_dicom(Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "scans"), tmp_path / "out.dcm")
+    save_dicom(result_of(VOLUME, ALL_REGIONS, "cascade"), find_case(tmp_path / "scans"), tmp_path / "out.dcm")
     assert not [each for each in recwarn if "Mononym" in str(each.message)]
 
 
 def test_folders_of_dicom_labels_are_evaluated(scans, tmp_path, capsys):
-    result, case = Segmentation(VOLUME, ALL_REGIONS, "cascade"), find_case("scans")
+    result, case = result_of(VOLUME, ALL_REGIONS, "cascade"), find_case("scans")
     for name in ("p1.seg", "p1.rtstruct", "p1.sr", "p2.rtstruct", "p3.sr"):
         save_dicom(result, case, f"dicom/{name}.dcm", name.split(".")[1])
     for name in ("p1", "p2", "p3"):
@@ -266,8 +250,8 @@ def test_labels_of_another_patient_or_day_and_damaged_ones_are_refused(scans, tm
 
 
 def test_the_users_segments_and_the_edit_survive_every_format(scans, capsys):
-    result = Segmentation(VOLUME, ALL_REGIONS, "cascade", user_segments=(UserSegment.of("Höhle: 1", CAVITY),))
-    save_labels(replace(result, original_digest="of other labels"), "a.seg.nrrd")
+    result = result_of(VOLUME, ALL_REGIONS, "cascade", user_segments=(UserSegment.of("Höhle: 1", CAVITY),))
+    save_labels(result.with_provenance(made=Fingerprint("of other labels")), "a.seg.nrrd")
     steps = ["a.seg.nrrd", "b.dcm", "c.nii.gz", "d.dcm", "e.seg.nrrd"]
     for source, target in pairwise(steps):
         options = ["--images", "scans", *(["--format", "rtstruct"] if target == "d.dcm" else [])]
@@ -282,7 +266,7 @@ def test_the_users_segments_and_the_edit_survive_every_format(scans, capsys):
 
 def test_a_label_image_refuses_segments_that_overlap(tmp_path):
     own = (UserSegment.of("margin", LABELS > 0), UserSegment.of("wider", LABELS >= 0))
-    result = Segmentation(VOLUME, ALL_REGIONS, "cascade", user_segments=own)
+    result = result_of(VOLUME, ALL_REGIONS, "cascade", user_segments=own)
     with pytest.raises(InputError, match="'margin' overlaps"):
         save_labels(result, tmp_path / "out.nii.gz")
     assert not list(tmp_path.iterdir())

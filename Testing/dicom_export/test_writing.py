@@ -12,13 +12,13 @@ import pytest
 from pydicom.uid import ImplicitVRLittleEndian, RLELossless
 from scipy import ndimage
 
-from BrainTumorSegLib import InputError, Segmentation, Volume, find_case, read_labels, read_study, save_dicom
+from BrainTumorSegLib import InputError, Volume, find_case, read_labels, read_study, save_dicom
 from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.io.images import read_volume, write_volume
-from BrainTumorSegLib.io.provenance import digest
 from support.dicom_seg_reader import read_segments
 from support.dicom_writer import write_series
+from support.results import result_of
 from support.volumes import OBLIQUE, reordered
 
 pytest.importorskip("highdicom")
@@ -127,7 +127,7 @@ def case_of(folder, form="classic"):
 def result_on(case, regions=ALL_REGIONS, change=lambda labels: labels):
     scan = read_study(case).reference
     tissues = replace(scan, array=change(scan.array.astype(np.uint8)))
-    return Segmentation(tissues, regions, "cascade", original_digest=digest(tissues))
+    return result_of(tissues, regions, "cascade").as_made()
 
 
 def edited(result):

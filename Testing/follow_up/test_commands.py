@@ -11,12 +11,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import Region, Segmentation, Study, find_visits, read_labels
+from BrainTumorSegLib import Region, Study, find_visits, read_labels
 from BrainTumorSegLib.batch import batch
 from BrainTumorSegLib.batch.discovery import find_cohort
 from BrainTumorSegLib.batch.patients import find_patients
-from BrainTumorSegLib.cli import batch as batch_command
-from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.cli import batch as batch_command, main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.follow_up import following, inputs
@@ -24,6 +23,7 @@ from BrainTumorSegLib.follow_up.inputs import in_order
 from BrainTumorSegLib.io.images import write_volume
 from support.dicom_writer import write_series, write_study
 from support.patients import patient
+from support.results import result_of
 from support.surgery import resected
 from support.visits import Head, rescanned, resized
 
@@ -111,7 +111,7 @@ def test_only_one_visit_keeps_all_its_scans_in_memory(tmp_path, monkeypatch):
 
     monkeypatch.setattr(inputs, "read_study", watched)
     first, *others = find_visits(*(tmp_path / name for name in "abc"))
-    reviewed = replace(first, outline=Segmentation(patient().tissues, tuple(Region), "imported"))
+    reviewed = replace(first, outline=result_of(patient().tissues, tuple(Region), "imported"))
     followed = following.follow_patient([reviewed, *others], method="cascade")
     assert [visit.origin for visit in followed.visits] == ["reviewed", "steadied", "steadied"]
     assert held == [0, 0, 0]

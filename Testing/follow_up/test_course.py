@@ -9,17 +9,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import InputError, Region, Segmentation, Study, VisitInput, follow_patient
+from BrainTumorSegLib import InputError, Region, Study, VisitInput, follow_patient
 from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.provenance import IMPORTED
 from BrainTumorSegLib.core.segmentation import CAVITY, UserSegment
 from BrainTumorSegLib.core.study import Identity
 from BrainTumorSegLib.follow_up import following, wording
 from BrainTumorSegLib.follow_up.course import Verdict
 from BrainTumorSegLib.follow_up.outputs import follow_up_data, follow_up_rows, write_follow_up_page
-from BrainTumorSegLib.io.provenance import IMPORTED
 from BrainTumorSegLib.measure.measurements import LesionChoice
 from BrainTumorSegLib.report.comparison import Alignment, DifferentPatientsError
-from BrainTumorSegLib.report.content import Report, Visit
+from BrainTumorSegLib.report.content import Report
+from support.results import result_of, visit_of
 from support.shapes import balls
 
 HERE, THERE, ASIDE = (0, 0, 0), (27, 0, 0), (0, -27, 0)
@@ -36,7 +37,7 @@ def visit(*lesions, day=None, name="visit", sequences=("t1c", "flair"), identity
     scan = replace(tissues, array=tissues.array + np.float32(1))
     study = Study(dict.fromkeys(sequences, scan), identity=identity)
     date = None if day is None else NEW_YEAR + datetime.timedelta(day)
-    return VisitInput(name, study, date, Segmentation(tissues, ALL_REGIONS, IMPORTED, user_segments=segments), **more)
+    return VisitInput(name, study, date, result_of(tissues, ALL_REGIONS, IMPORTED, user_segments=segments), **more)
 
 
 def follow(*visits, **options):
@@ -112,7 +113,7 @@ def test_a_few_voxels_more_are_within_repeatability_and_a_return_from_nothing_is
 
 def test_two_visits_give_what_the_report_gives():
     before, now = visit((20, HERE), (12, THERE)), visit((25, HERE), (11, ASIDE))
-    change = Report.of(Visit(now.outline.tissues), Visit(before.outline.tissues)).follow_up.change
+    change = Report.of(visit_of(now.outline.tissues), visit_of(before.outline.tissues)).follow_up.change
     reported, followed = change.lesions[Region.ENHANCING], follow(before, now).assessment(1).from_nadir
     assert [(each.course, each.volume_ml) for each in reported.matches] == [
         (each.course, each.volume_ml) for each in followed.matches

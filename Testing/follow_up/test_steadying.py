@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib import Region, Segmentation, Study
+from BrainTumorSegLib import Region, Study
 from BrainTumorSegLib.core.segmentation import CAVITY, UserSegment
 from BrainTumorSegLib.follow_up.steadying import Evidence, steadied
 from support.clinical import dice
+from support.results import changed, result_of
 from support.shapes import balls, moved
 
 HERE, THERE = (-12, 0, 0), (20, 0, 0)
@@ -25,7 +26,7 @@ def evidence(true, found, seed, contrast=5):
     noise = np.random.default_rng(seed).normal(0, 0.3, tissues.array.shape)
     image = ndimage.gaussian_filter(contrast * np.float32(labels(true).array > 0), 0.7) + noise.astype(np.float32)
     study = Study({"t1c": replace(tissues, array=image)}, replace(tissues, array=np.ones(image.shape, bool)))
-    return Evidence(Segmentation(tissues, ONLY, "cascade"), study, study)
+    return Evidence(result_of(tissues, ONLY, "cascade"), study, study)
 
 
 def outcome(before, found_before, now, found_now, guide=None, **scan):
@@ -73,8 +74,8 @@ def test_what_the_model_finds_only_now_in_unchanged_scans_is_a_suspicious_place(
 def test_a_proposed_cavity_that_steadying_drops_is_not_taken_for_the_users_erasure():
     same = evidence([(20, HERE)], [(20, HERE)], 0)
     cavity = replace(UserSegment.of(CAVITY, labels([(9, THERE)]).array > 0), is_proposed=True)
-    operated = replace(same, result=replace(same.result, user_segments=(cavity,), had_proposed_cavity=True))
-    assert not steadied(operated, same, same.result.tissues, np.eye(4), ONLY).has_edited_segments
+    operated = replace(same, result=changed(same.result, user_segments=(cavity,), had_proposed_cavity=True))
+    assert not steadied(operated, same, same.result.tissues, np.eye(4), ONLY).is_edited
 
 
 def test_the_guide_is_moved_with_its_scans():

@@ -13,14 +13,14 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.images import (
     OUTPUT_ENDINGS,
-    check_image_output,
     read_frames,
     read_volume,
     with_forms_of,
     write_frames,
     write_volume,
 )
-from BrainTumorSegLib.io.outputs import written_whole
+from BrainTumorSegLib.io.label_output import check_image_output
+from BrainTumorSegLib.io.whole_files import written_whole
 from support.volumes import OBLIQUE
 
 VOXELS = np.random.default_rng(0).integers(1, 900, (30, 40, 50)).astype(np.int16)

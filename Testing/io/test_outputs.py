@@ -7,20 +7,20 @@ import nibabel
 import numpy as np
 import pytest
 
-from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.errors import InputError, WouldReplaceError
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
-from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.provenance import Fingerprint
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.io.images import save_image
-from BrainTumorSegLib.io.label_output import is_as_refined, save_labels, save_probabilities
-from BrainTumorSegLib.io.outputs import CHECKSUMS, WouldReplaceError, check_output
-from BrainTumorSegLib.io.provenance import Provenance, provenance_path
-from BrainTumorSegLib.io.tables import write_table
+from BrainTumorSegLib.io.checksums import CHECKSUMS
+from BrainTumorSegLib.io.label_output import save_image, save_labels, save_probabilities
+from BrainTumorSegLib.io.outputs import check_output, overwrite_conflict, write_table
+from BrainTumorSegLib.io.provenance import provenance_path
+from support.results import result_of
 from support.volumes import OBLIQUE
 
 TISSUES = Volume(np.pad(np.random.default_rng(0).integers(0, 4, (5, 6, 7), np.uint8), 3), OBLIQUE)
 EDITED = replace(TISSUES, array=np.minimum(TISSUES.array, 2))
-RESULT = Segmentation(TISSUES, ALL_REGIONS, "cascade", probabilities={Region.WHOLE: TISSUES}, inputs={"t2": "t2.nii"})
+RESULT = result_of(TISSUES, ALL_REGIONS, "cascade", probabilities={Region.WHOLE: TISSUES}, inputs={"t2": "t2.nii"})
 WRITERS = {
     "labels.nii": lambda path, **options: save_labels(RESULT, path, **options),
     "labels.seg.nrrd": lambda path, **options: save_labels(RESULT, path, **options),
@@ -71,18 +71,18 @@ def test_an_edit_that_keeps_our_header_is_kept_under_either_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "record", "refined"),
+    ("method", "history", "refined"),
     [
-        ("cascade", Provenance.of(RESULT), False),
-        ("imported", None, False),
-        ("cascade", Provenance.of(RESULT).refined_to(EDITED), True),
-        ("corrections", None, True),
+        ("cascade", {"made": Fingerprint.of(TISSUES)}, False),
+        ("imported", {}, False),
+        ("cascade", {"made": Fingerprint.of(TISSUES), "refined": Fingerprint.of(EDITED)}, True),
+        ("corrections", {}, True),
     ],
 )
-def test_labels_that_a_person_shaped_are_kept_although_we_wrote_them(tmp_path, method, record, refined):
-    save_labels(replace(RESULT, tissues=EDITED, method=method), tmp_path / "a.nii", provenance=record)
+def test_labels_that_a_person_shaped_are_kept_although_we_wrote_them(tmp_path, method, history, refined):
+    save_labels(result_of(EDITED, method=method, **history), tmp_path / "a.nii")
     assert_kept(WRITERS["labels.nii"], tmp_path / "a.nii")
-    assert is_as_refined(tmp_path / "a.nii") == refined
+    assert (overwrite_conflict(tmp_path / "a.nii", by_refine=True) is None) == refined
 
 
 def test_a_foreign_file_in_the_place_of_the_record_is_kept(tmp_path):

@@ -3,7 +3,8 @@ import csv
 import pytest
 
 from BrainTumorSegLib.core.errors import InputError
-from BrainTumorSegLib.io.tables import read_case_table, write_table
+from BrainTumorSegLib.io.outputs import write_table
+from BrainTumorSegLib.io.tables import read_case_table
 
 EXPECTED = {"007": {"case": "007", "fold": "1", "note": "é, b"}, "b": {"case": "b", "fold": "2", "note": ""}}
 

@@ -4,11 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case, read_study
 from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.measure.measurements import NO_BRAIN, NO_SCAN, measure, summary_row
+from BrainTumorSegLib.measure.measurements import measure, summary_row
 from support.patients import healthy_stranger
 from support.shapes import balls, grid, moved
 
@@ -56,7 +57,7 @@ def test_a_tumour_that_reaches_across_keeps_its_main_side(healthy):
 
 def test_without_a_brain_the_location_is_said_to_be_unknown():
     noise = Volume(np.random.default_rng(0).random((80, 80, 80)), np.diag([2.0, 2, 2, 1]))
-    for scan, note in ((None, NO_SCAN), (noise, NO_BRAIN), (grid(), NO_BRAIN)):
+    for scan, note in ((None, Notice(Code.NO_SCAN)), (noise, Notice(Code.NO_BRAIN)), (grid(), Notice(Code.NO_BRAIN))):
         found = measure(balls((20, (30, 0, 0))), scan=scan)
         assert (found.side, found.lesions[0].location, found.notes) == (None, None, (note,))
 

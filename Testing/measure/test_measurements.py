@@ -10,11 +10,12 @@ from scipy import ndimage
 
 import BrainTumorSegLib
 from BrainTumorSegLib.core.labels import Region, Tissue
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.diameters import Line, find_diameters
-from BrainTumorSegLib.measure.measurements import LINES_DROPPED, LesionChoice, measure, summary_row
+from BrainTumorSegLib.measure.measurements import LesionChoice, measure, summary_row
 from support.diameter_oracle import brute_force_diameters
 from support.shapes import balls, grid, with_ellipsoid
 from support.volumes import OBLIQUE, reordered
@@ -210,7 +211,11 @@ def test_lines_that_no_longer_lie_on_their_lesion_are_dropped_with_a_note():
     lines = Line((-25, 0, 0), (25, 0, 0)), Line((0, -25, 0), (0, 25, 0))
     choice = measure(balls((50, (0, 0, 0)))).lesions[0].choose(lines=lines)
     found = measure(balls((20, (0, 0, 0))), choices=[choice])
-    assert (found.lesions[0].diameters.by_user, found.choices, LINES_DROPPED in found.notes) == (False, (), True)
+    assert (found.lesions[0].diameters.by_user, found.choices, Notice(Code.LINES_DROPPED) in found.notes) == (
+        False,
+        (),
+        True,
+    )
     assert measure(balls((20, (40, 0, 0))), choices=[choice]).choices == ()
 
 

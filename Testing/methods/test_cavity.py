@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import CaseMemory, InputError, Segmentation, Volume, read_labels, refine, save_labels, segment
+from BrainTumorSegLib import CaseMemory, InputError, Volume, read_labels, refine, save_labels, segment
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.places import Place
@@ -15,11 +15,12 @@ from BrainTumorSegLib.io.images import read_volume, write_frames, write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.phantom import make_phantom
+from support.results import result_of
 from support.surgery import resected
 
 LABELS = np.zeros((8, 9, 10), np.uint8)
 LABELS[1:7, 1:8, 1:9], LABELS[2:6, 2:7, 2:8], LABELS[3:5, 3:6, 3:7], LABELS[3, 3, 3] = 2, 3, 4, 1
-WITH_CAVITY = Segmentation(
+WITH_CAVITY = result_of(
     Volume(LABELS % 4, np.eye(4)), ALL_REGIONS, "cascade", user_segments=(UserSegment.of("cavity", LABELS == 4),)
 )
 
@@ -47,7 +48,7 @@ def test_a_convention_without_a_cavity_refuses_to_drop_it(tmp_path, convention):
 )
 def test_a_4_is_a_cavity_only_where_something_says_so(tmp_path, name, option, is_cavity):
     write_volume(Volume(LABELS, np.eye(4)), tmp_path / name)
-    result = read_label_file(tmp_path / name, option).result
+    result = read_label_file(tmp_path / name, option)
     assert bool(result.cavity) == is_cavity
     assert result.volumes_ml["enhancing"] == pytest.approx(((3 if is_cavity else 4) == LABELS).sum() / 1000)
 
@@ -122,7 +123,7 @@ def test_the_command_refines_a_result_with_a_cavity_and_drops_the_places_that_it
     places = tuple(Place.of(replace(grid, array=each), "left") for each in (strokes, elsewhere))
     nothing = replace(grid, array=np.zeros_like(strokes))
     own = (UserSegment.of("resection cavity", cavity),)
-    save_labels(Segmentation(nothing, ALL_REGIONS, "cascade", places=places, user_segments=own), tmp_path / "a.nii")
+    save_labels(result_of(nothing, ALL_REGIONS, "cascade", places=places, user_segments=own), tmp_path / "a.nii")
     for name, volume in (("t1c", grid), ("strokes", replace(grid, array=strokes))):
         write_volume(volume, tmp_path / f"{name}.nii")
     write_frames([replace(grid, array=np.zeros(strokes.shape, np.float32))] * 3, tmp_path / "probabilities.nii")

@@ -9,12 +9,13 @@ from sklearn.metrics import roc_auc_score
 
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.progress import silent
 from BrainTumorSegLib.core.sequences import MriSequence
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.model_file import Model
 from BrainTumorSegLib.methods.registry import EVERY_SUBSET, METHODS
-from BrainTumorSegLib.pipeline import NO_TUMOUR, segment
+from BrainTumorSegLib.pipeline import segment
 from BrainTumorSegLib.training.training_set import TrainingSet
 from support.tiny_cases import brief_training, taken_as_prepared, tiny_case, tiny_study
 
@@ -85,7 +86,7 @@ def test_nothing_is_found_outside_the_brain(result):
 def test_a_healthy_brain_gives_no_tumour_and_says_so(model):
     healthy = segment(tiny_study(101, healthy=True)[0], model=model)
     assert not healthy.tissues.array.any()
-    assert NO_TUMOUR in healthy.notes
+    assert Notice(Code.NO_TUMOUR) in healthy.notes
 
 
 def test_it_leaves_the_scans_as_they_were(result):
@@ -105,7 +106,7 @@ def test_it_works_from_the_sequences_that_it_declares_and_refuses_others(method,
     for subset in EVERY_SUBSET:
         if subset in method.needs:
             found = segment(STUDY.only(subset), model=model)
-            assert tuple(found.inputs) == subset
+            assert tuple(found.provenance.inputs) == subset
             assert set(np.unique(found.labels().array)) <= {0, *found.names}
         elif not method.can_use(subset):
             with pytest.raises(InputError, match=f"{method.name} needs"):

@@ -7,7 +7,7 @@ from scipy.special import expit
 from BrainTumorSegLib.core import boxes
 from BrainTumorSegLib.core.brain import Brain
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Region, Tissue
-from BrainTumorSegLib.core.places import ONLY_PLACES
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES
 from BrainTumorSegLib.methods.model_file import Fitted, Model
 from BrainTumorSegLib.methods.postprocess import best_cut, decide, decide_from
@@ -73,7 +73,7 @@ def test_a_speck_is_a_place_with_a_warning_and_a_faint_patch_is_nothing():
     speck, patch = decided(ball(4)), decided(ball(12, 0.4))
     assert not speck.tissues.any()
     assert not patch.tissues.any()
-    assert (len(speck.places), speck.warnings) == (1, (ONLY_PLACES,))
+    assert (len(speck.places), speck.warnings) == (1, (Notice(Code.ONLY_CANDIDATES),))
     assert (patch.places, patch.warnings) == ((), ())
 
 

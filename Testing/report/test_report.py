@@ -17,19 +17,19 @@ import pytest
 from PIL import Image
 
 import BrainTumorSegLib
-from BrainTumorSegLib.core.labels import ALL_REGIONS, TISSUE_COLOURS, Region, Tissue
-from BrainTumorSegLib.core.segmentation import Segmentation, UserSegment
+from BrainTumorSegLib.core.labels import TISSUE_COLOURS, Region, Tissue
+from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.core.study import Identity, Study
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.io.provenance import Provenance
 from BrainTumorSegLib.measure.diameters import Line
-from BrainTumorSegLib.report.content import Report, Visit
+from BrainTumorSegLib.report.content import Report
 from BrainTumorSegLib.report.numbers import report_data, report_rows
 from BrainTumorSegLib.report.page import write_page
 from BrainTumorSegLib.report.panels import LINE_COLOUR, Background, View, panel
 from BrainTumorSegLib.report.pictures import lesion_figure
 from BrainTumorSegLib.report.wording import ATLAS_ESTIMATE, NOT_ALIGNED, RESEARCH_USE
 from support.patients import patient
+from support.results import measured, result_of, visit_of
 from support.shapes import balls, grid, moved, with_ellipsoid
 from support.volumes import reordered
 
@@ -69,7 +69,7 @@ def pdf_pages(report, path):
 
 
 def record(tissues, **facts):
-    return Provenance.of(Segmentation(tissues, ALL_REGIONS, "cascade", **facts))
+    return result_of(tissues, **facts).as_made().provenance
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +78,12 @@ def visit():
     study = replace(patient().study.only(["t1c", "flair"]), identity=replace(identity, series={"t1c": "9, AX POST"}))
     tissues = replace(patient().tissues, name="yamada.nii")
     made = record(tissues, inputs={"t1c": "yamada_t1c.nii"}, doubts=("yamada_t1c.nii is faint.",))
-    return Visit(tissues, study=study, provenance=made)
+    return visit_of(tissues, study=study, provenance=made)
 
 
 def test_the_first_page_stands_alone_and_hashes_come_last(visit, tmp_path):
-    report, found = Report.of(visit, reviewer="Ζωή Иванова 김민준"), visit.measurements
+    report = Report.of(visit, reviewer="Ζωή Иванова 김민준")
+    found = report.visit.measurements
     (first, pictures), *_, (last, _) = pages = pdf_pages(report, tmp_path / "a.pdf")
     html = Page(report, tmp_path / "a.html").text
     facts = ["山田 太郎", "ID-4711", "2024-05-06", "9, AX POST", "Ζωή Иванова 김민준", "not edited", "is faint."]
@@ -92,7 +93,10 @@ def test_the_first_page_stands_alone_and_hashes_come_last(visit, tmp_path):
         assert fact in html
     assert (len(pages), pictures) == (3, 2)
     assert all("ID-4711" in text for text, _ in pages)
-    assert [visit.provenance.digest[:30] in text.replace(" ", "") for text in (first, last)] == [False, True]
+    assert [visit.outline.provenance.made.digest[:30] in text.replace(" ", "") for text in (first, last)] == [
+        False,
+        True,
+    ]
 
 
 def test_identity_is_in_no_table_and_in_no_anonymous_report(visit, tmp_path):
@@ -108,17 +112,17 @@ def test_identity_is_in_no_table_and_in_no_anonymous_report(visit, tmp_path):
 
 def test_the_page_tells_how_the_labels_were_made_and_that_they_were_edited(tmp_path):
     made = record(BALL, doubts=("Faint.",), model={"cases": 88}, inputs={"t1c": "post.nii"}, preparation=("Aligned.",))
-    text = Page(Report.of(Visit(BALL, provenance=made)), tmp_path / "a.html").text
+    text = Page(Report.of(visit_of(BALL, provenance=made)), tmp_path / "a.html").text
     for fact in ("Check this result. Faint.", "cases: 88", "contrast T1: post.nii", "Aligned.", "cascade", "Edited no"):
         assert fact in text
-    assert "then edited" in Page(Report.of(Visit(balls((28, (0, 0, 0))), provenance=made)), tmp_path / "a.html").text
-    assert "Method not recorded" in Page(Report.of(Visit(BALL)), tmp_path / "a.html").text
+    assert "then edited" in Page(Report.of(visit_of(balls((28, (0, 0, 0))), provenance=made)), tmp_path / "a.html").text
+    assert "Method not recorded" in Page(Report.of(visit_of(BALL)), tmp_path / "a.html").text
 
 
 def test_the_users_lines_and_targets_are_marked_as_the_users(tmp_path):
     lines = Line((-14, 0, 0), (14, 0, 0)), Line((0, -11, 0), (0, 11, 0))
-    choice = Visit(BALL).measurements.lesions[0].choose(lines=lines, target=False)
-    report = Report.of(Visit(BALL, choices=(choice,)))
+    choice = measured(BALL).measurements.lesions[0].choose(lines=lines, target=False)
+    report = Report.of(visit_of(BALL, choices=(choice,)))
     text = Page(report, tmp_path / "a.html").text
     assert re.search(r"28\.0 . 22\.0 \(user's\) no \(user's\)", text)
     assert "22.0 mm, drawn by the user" in text
@@ -128,7 +132,7 @@ def test_the_users_lines_and_targets_are_marked_as_the_users(tmp_path):
 
 def test_a_segment_that_the_user_added_is_measured_and_drawn_but_is_no_tumour(tmp_path):
     cavity = balls((20, (0, 24, 0))).array
-    visit = Visit(
+    visit = visit_of(
         BALL, user_segments=(UserSegment.of("resection cavity", cavity, (1, 0, 1)), UserSegment.of("", 0 * cavity))
     )
     data = report_data(Report.of(visit))
@@ -137,15 +141,16 @@ def test_a_segment_that_the_user_added_is_measured_and_drawn_but_is_no_tumour(tm
         "volume_ml": pytest.approx(4.19, abs=0.05),
         "proposed": False,
     }
-    assert data["volumes_ml"] == Visit(BALL).measurements.volumes_ml
+    assert data["volumes_ml"] == measured(BALL).measurements.volumes_ml
     assert re.search(r"Resection cavity \(user's\).* 4\.2 mL", pdf_pages(Report.of(visit), tmp_path / "a.pdf")[0][0])
-    picture = np.array(lesion_figure(visit, visit.measurements.lesions[0]).image)
+    shown = Report.of(visit).visit
+    picture = np.array(lesion_figure(shown, shown.measurements.lesions[0]).image)
     assert np.argwhere((picture == (255, 0, 255)).all(axis=-1))[:, 0].max() < len(picture) / 3  # at the front
 
 
 def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path):
     made = record(BALL, notes=(MARKUP,), doubts=(MARKUP,), model={MARKUP: MARKUP}, inputs={"t2": MARKUP})
-    visit = Visit(replace(BALL, name=MARKUP), provenance=made)
+    visit = visit_of(replace(BALL, name=MARKUP), provenance=made)
     report = Report.of(visit, visit, reviewer="caf\udce9")
     page = Page(report, tmp_path / "a.html")
     assert f"Change since {MARKUP}" in page.text
@@ -158,7 +163,7 @@ def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path):
 
 def test_a_change_names_the_threshold_and_no_verdict(tmp_path):
     now = balls((36, (0, 0, 0)), (14, (30, 20, 0)))
-    text = Page(Report.of(Visit(now), Visit(BALL)), tmp_path / "a.html").text
+    text = Page(Report.of(visit_of(now), visit_of(BALL)), tmp_path / "a.html").text
     for sentence in ("threshold of +25%", "threshold of +40%", "One lesion is new, and is measurable.", NOT_ALIGNED):
         assert sentence in text
     assert not re.search("progress|(partial|complete|minor) response|stable", text, re.I)
@@ -166,7 +171,7 @@ def test_a_change_names_the_threshold_and_no_verdict(tmp_path):
 
 @pytest.mark.parametrize(("now", "before"), [(grid(), BALL), (BALL, grid()), (grid(), grid())])
 def test_a_visit_may_have_no_tumour(tmp_path, now, before):
-    report = Report.of(Visit(now), Visit(before))
+    report = Report.of(visit_of(now), visit_of(before))
     assert ("None of the earlier lesions is left" in Page(report, tmp_path / "a.html").text) == (before is BALL)
     assert ("No tumour is outlined" in pdf_pages(report, tmp_path / "a.pdf")[0][0]) == (now is not BALL)
     json.dumps(report_data(report), allow_nan=False)
@@ -175,7 +180,7 @@ def test_a_visit_may_have_no_tumour(tmp_path, now, before):
 def test_a_healthy_head_is_shown(tmp_path):
     scan = patient().study.reference
     empty = replace(scan, array=np.zeros(scan.array.shape, np.uint8))
-    assert pdf_pages(Report.of(Visit(empty, study=Study({"t1c": scan}))), tmp_path / "a.pdf")[0][1] == 1
+    assert pdf_pages(Report.of(visit_of(empty, study=Study({"t1c": scan}))), tmp_path / "a.pdf")[0][1] == 1
 
 
 @pytest.mark.parametrize(
@@ -183,14 +188,14 @@ def test_a_healthy_head_is_shown(tmp_path):
     [("whole", Tissue.EDEMA, "enhancing|core|edema"), ("core", 1, "enhancing|whole"), ("enhancing", 3, "whole|core")],
 )
 def test_labels_of_one_region_claim_no_other(tmp_path, region, tissue, others):
-    report = Report.of(Visit(with_ellipsoid(grid(), 30, tissue=tissue), (Region(region),)))
+    report = Report.of(visit_of(with_ellipsoid(grid(), 30, tissue=tissue), (Region(region),)))
     assert not re.search(others, pdf_pages(report, tmp_path / "a.pdf")[0][0], re.I)
     assert list(report_data(report)["volumes_ml"]) == [region]
 
 
 @pytest.mark.parametrize("degrees", [(0, 0, 0), (25, -10, 30)])
 def test_the_lines_are_drawn_across_the_lesion_to_scale(degrees):
-    visit = Visit(moved(with_ellipsoid(grid(), (50, 24, 6), (8, -5, 3)), degrees))
+    visit = measured(moved(with_ellipsoid(grid(), (50, 24, 6), (8, -5, 3)), degrees))
     picture = np.array(lesion_figure(visit, visit.measurements.lesions[0]).image)[:, :560]
     outline, lines = (np.argwhere((picture == colour).all(axis=-1))[::3] for colour in (YELLOW, LINE_COLOUR))
     bar = np.count_nonzero(picture[-11].min(axis=-1) > 200)  # of 10 mm

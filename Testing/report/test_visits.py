@@ -8,18 +8,19 @@ import pytest
 
 from BrainTumorSegLib import load_study, segment
 from BrainTumorSegLib.core.errors import InputError
-from BrainTumorSegLib.core.labels import ALL_REGIONS, Region
-from BrainTumorSegLib.core.segmentation import Segmentation
+from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.study import Identity, Study
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.io.provenance import Provenance
 from BrainTumorSegLib.measure.change import Growth
 from BrainTumorSegLib.measure.grids import cropped
 from BrainTumorSegLib.report.comparison import check_visits
-from BrainTumorSegLib.report.content import Report, Visit
-from BrainTumorSegLib.report.wording import NOT_THESE_SCANS, UNCONFIRMED_SCANS
+from BrainTumorSegLib.report.content import Report
+from BrainTumorSegLib.report.measured_visit import MeasuredVisit
+from BrainTumorSegLib.visit import Visit
 from support.patients import healthy_stranger, patient
+from support.results import measured, result_of, visit_of
 from support.shapes import balls, moved
 
 BORN, MARCH, JUNE = datetime.date(1960, 1, 2), datetime.date(2024, 3, 1), datetime.date(2024, 6, 1)
@@ -30,30 +31,32 @@ ANN = Identity("Lee, Ann", "17", BORN, MARCH)
 @pytest.mark.parametrize(("shift", "cause"), [((60, 0, 0), "was not drawn on"), ((300, 0, 0), "lies outside")])
 def test_a_scan_whose_origin_is_off_is_refused(sequence, shift, cause):
     with pytest.raises(InputError, match=cause):
-        Visit(patient().tissues, study=Study({sequence: moved(patient().study.scans[sequence], shift=shift)}))
+        measured(patient().tissues, study=Study({sequence: moved(patient().study.scans[sequence], shift=shift)}))
 
 
 def test_another_persons_scans_give_no_side():
     scans = healthy_stranger().study.scans
-    visit = Visit(patient().tissues, study=Study({"t1c": scans["t1c"]}))
-    assert (visit.measurements.side, visit.measurements.notes) == (None, (NOT_THESE_SCANS,))
+    visit = measured(patient().tissues, study=Study({"t1c": scans["t1c"]}))
+    assert (visit.measurements.side, visit.measurements.notes) == (None, (Notice(Code.NOT_THESE_SCANS),))
     box = np.s_[0:, 10:230, 10:230]
     with pytest.raises(InputError, match="another person"):
-        Visit(patient().tissues, study=Study({"t1c": cropped(scans["t1c"], box)}))
-    assert Visit(patient().tissues, study=Study({"t1": cropped(scans["t1"], box)})).mismatch == UNCONFIRMED_SCANS
+        measured(patient().tissues, study=Study({"t1c": cropped(scans["t1c"], box)}))
+    assert measured(patient().tissues, study=Study({"t1": cropped(scans["t1"], box)})).mismatch == Notice(
+        Code.UNCONFIRMED_SCANS
+    )
 
 
 def test_cropped_labels_belong_to_their_scans():
-    assert Visit(cropped(patient().tissues, np.s_[20:, 30:, 40:]), study=patient().study).mismatch is None
+    assert measured(cropped(patient().tissues, np.s_[20:, 30:, 40:]), study=patient().study).mismatch is None
 
 
 def test_real_outlines_are_known_from_another_patients(real_case):
     first, second = (real_case(name) for name in ("BraTS2021_00014", "BraTS2021_00003"))
     own, other = (
-        Visit(read_label_file(find_case(each).labels).tissues, study=load_study(each)) for each in (first, second)
+        visit_of(read_label_file(find_case(each).labels).tissues, study=load_study(each)) for each in (first, second)
     )
-    assert (own.mismatch, other.mismatch) == (None, None)
-    assert Visit(own.tissues, study=other.study).mismatch == NOT_THESE_SCANS
+    assert [MeasuredVisit.of(each).mismatch for each in (own, other)] == [None, None]
+    assert measured(own.outline.tissues, study=other.scans).mismatch == Notice(Code.NOT_THESE_SCANS)
     with pytest.raises(InputError, match="do not show the same head"):
         Report.of(own, other)
 
@@ -87,8 +90,8 @@ def test_dates_the_wrong_way_round_are_refused():
 
 def test_an_earlier_visit_in_another_position_is_registered():
     tissues, scan, position = patient().tissues, patient().study.reference, ((10, -6, 14), (35, -20, 15))
-    previous = Visit(moved(tissues, *position), study=Study({"t1c": moved(scan, *position)}))
-    report = Report.of(Visit(tissues, study=Study({"t1c": scan})), previous)
+    previous = visit_of(moved(tissues, *position), study=Study({"t1c": moved(scan, *position)}))
+    report = Report.of(visit_of(tissues, study=Study({"t1c": scan})), previous)
     assert report.follow_up.alignment.sure
     assert {match.course for match in report.follow_up.change.lesions[Region.ENHANCING].matches} == {"matched"}
     growth = report.growth_map(Region.WHOLE).array
@@ -97,8 +100,7 @@ def test_an_earlier_visit_in_another_position_is_registered():
 
 def test_visits_with_different_sequences_and_the_same_pixels_have_not_changed():
     def visit(study):
-        result = segment(study, "cascade")
-        return Visit(result.tissues, result.regions, study, Provenance.of(result))
+        return Visit("", study, outline=segment(study, "cascade"))
 
     report = Report.of(visit(patient().study.only(["t1c", "flair"])), visit(patient().study.only(["t2", "flair"])))
     assert {region: trend.percent for region, trend in report.follow_up.change.volumes_ml.items()} == {"whole": 0}
@@ -108,8 +110,7 @@ def test_visits_with_different_sequences_and_the_same_pixels_have_not_changed():
 
 def made_from(*sequences):
     tissues = balls((20, (0, 0, 0)), side_mm=30)
-    made = Provenance.of(Segmentation(tissues, ALL_REGIONS, "cascade", inputs=dict.fromkeys(sequences, "scan")))
-    return Visit(tissues, provenance=made)
+    return Visit("", None, outline=result_of(tissues, inputs=dict.fromkeys(sequences, "scan")))
 
 
 @pytest.mark.parametrize(
@@ -124,14 +125,14 @@ def test_without_scans_only_regions_are_compared_that_the_same_sequences_showed(
 
 def test_results_of_two_models_are_not_taken_for_alike():
     shipped = made_from("t1c", "flair")
-    tuned = replace(shipped, provenance=replace(shipped.provenance, model={"cases": 12}))
+    tuned = replace(shipped, outline=shipped.outline.with_provenance(model={"cases": 12}))
     assert "different models" in Report.of(tuned, shipped).follow_up.notes[0]
     assert Report.of(shipped, shipped).follow_up.notes == ()
 
 
 def test_a_mask_of_the_core_is_compared_with_the_core_of_full_labels():
     before, now = (balls((diameter, (0, 0, 0)), side_mm=30) for diameter in (16, 24))
-    change = Report.of(Visit(now), Visit(before, (Region.CORE,))).follow_up.change
+    change = Report.of(visit_of(now), visit_of(before, (Region.CORE,))).follow_up.change
     assert (list(change.volumes_ml), change.lesions[Region.CORE].volume_threshold) == (["core"], 40)
 
 

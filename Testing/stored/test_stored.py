@@ -10,7 +10,7 @@ import pytest
 
 from BrainTumorSegLib import load_study, segment
 from BrainTumorSegLib.cli import main
-from BrainTumorSegLib.io.provenance import read_provenance
+from BrainTumorSegLib.io.provenance import read_record
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.pipeline import load_model
 from support.cohorts import summary
@@ -49,7 +49,11 @@ def test_a_sites_model_gives_what_it_gave(method, phantom):
         np.testing.assert_array_equal((model.locator if owner == "locator" else model.fitted.arrays)[entry], file[name])
     result = segment(phantom.study, model=model)
     before = json.loads((STORED / "models" / f"{method}.nii.gz.provenance.json").read_text())
-    assert (result.method, list(result.regions), result.model) == (method, before["regions"], before["model"])
+    assert (result.method, list(result.regions), result.provenance.model) == (
+        method,
+        before["regions"],
+        before["model"],
+    )
     now, then = result.labels().array, voxels(STORED / "models" / f"{method}.nii.gz")
     assert dice(now > 0, then > 0) > 0.85
     for value in np.unique(then)[1:]:
@@ -60,7 +64,7 @@ def test_a_sites_model_gives_what_it_gave(method, phantom):
 def test_a_provenance_record_keeps_every_field(case):
     labels = STORED / "batch" / f"{case}.nii.gz"
     fields = json.loads(labels.with_name(f"{labels.name}.provenance.json").read_text())
-    assert {name: getattr(read_provenance(labels), name) for name in fields} == fields
+    assert {name: read_record(labels).to_data()[name] for name in fields} == fields
 
 
 @pytest.mark.parametrize(("case", "is_edited"), [("a", False), ("b", True)])
@@ -83,7 +87,7 @@ def test_a_batch_resumes_and_keeps_the_edit(stored):
     assert dice(voxels(output / "a.nii.gz") > 0, voxels(before / "a.nii.gz") > 0) > 0.85
     assert (output / "summary-earlier.csv").read_text() == "case,my note\n"
     # One cohort, one method, whatever the default has become.
-    assert len({read_provenance(output / f"{case}.nii.gz").method for case in "ac"}) == 1
+    assert len({read_record(output / f"{case}.nii.gz").provenance.method for case in "ac"}) == 1
 
 
 @pytest.mark.parametrize("change", ["numbering", "scan"])

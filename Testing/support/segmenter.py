@@ -17,12 +17,13 @@ import numpy as np
 import pytest
 
 from BrainTumorSegLib.core.labels import ALL_REGIONS, CAVITY_LABEL
-from BrainTumorSegLib.core.segmentation import CAVITY, Segmentation, UserSegment
+from BrainTumorSegLib.core.segmentation import CAVITY, UserSegment
 from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.core.study import Study
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.methods.registry import METHODS, MethodInfo
 from BrainTumorSegLib.slicer_module.worker import site_training, tasks
+from support.results import changed, result_of
 
 STAGE = "Classifying"
 
@@ -34,7 +35,7 @@ class Segmenter:
     Attributes
     ----------
     changes
-        Fields to replace in each result.
+        Fields to replace in each result, or in its provenance.
     error
         Raised in place of a result.
     """
@@ -98,8 +99,8 @@ class Segmenter:
     ):
         self._work("segment", progress, study=study, method=method, model=model, trust_sequences=trust_sequences)
         scan = study.reference
-        result = Segmentation(replace(scan, array=scan.array.astype(np.uint8)), ALL_REGIONS, method or "from-file")
-        result = replace(result, as_published=bool(as_published))
+        result = result_of(replace(scan, array=scan.array.astype(np.uint8)), ALL_REGIONS, method or "from-file")
+        result = result.with_provenance(as_published=bool(as_published))
         if post_operative:  # the necrosis is taken for the cavity
             cavity = replace(UserSegment.of(CAVITY, scan.array == 1), is_proposed=True)
             tumour = replace(scan, array=result.tissues.array * (scan.array != 1))
@@ -114,7 +115,7 @@ class Segmenter:
             coarse = Volume(scan.array[::2, ::2, ::2].astype(np.float32), scan.ijk_to_ras @ np.diag([2, 2, 2, 1]))
             mask = replace(coarse, array=coarse.array > 0)
             result = replace(result, prepared=Study(dict.fromkeys(study.scans, coarse), mask))
-        return replace(result, **self.changes)
+        return changed(result, **self.changes)
 
     def _study(self, study, model, progress, **options):
         self._work("study", progress, study=study, model=model, **options)

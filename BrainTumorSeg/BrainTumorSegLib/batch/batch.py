@@ -22,12 +22,12 @@ from ..core.version import VERSION
 from ..core.volume import Volume
 from ..dicom_export import FORMATS, check_dicom_output, save_dicom, series_of
 from ..io.cases import CaseFiles, read_study
-from ..io.images import check_image_output
+from ..io.checksums import is_recorded
 from ..io.label_conventions import regions_after_editing
 from ..io.label_files import read_label_file
-from ..io.label_output import save_labels
+from ..io.label_output import check_image_output, save_labels
 from ..io.names import image_ending
-from ..io.outputs import is_recorded, why_kept
+from ..io.outputs import overwrite_conflict
 from ..io.provenance import provenance_path
 from ..measure.grids import in_order_of
 from ..methods.model_file import Model
@@ -127,7 +127,7 @@ class CaseWork:
                 record = self._described(record, file.tissues, regions, read_study(case), truth)
                 staged = self._staged(record, labels)
                 for format, path in exports.items():
-                    save_dicom(replace(file.result, regions=regions), case, staged / path.name, format)
+                    save_dicom(replace(file, regions=regions), case, staged / path.name, format)
                 return Outcome(staged, found)
         if os.path.lexists(labels) and not (found and is_unedited) and not self.output.overwrite:
             why = "was edited, and its scans, model or options have changed since" if record else "is not a batch's"
@@ -162,10 +162,10 @@ class CaseWork:
             "confidence": None if result.confidence is None else round(float(result.confidence), 3),
             "doubts": " ".join(result.doubts),
             "notes": " ".join(result.notes),
-            "sequences": " ".join(result.inputs),
+            "sequences": " ".join(result.provenance.inputs),
             "scans": "; ".join(case.choice),
             "method": result.method,
-            "form": form_of(result.method, result.as_published),
+            "form": form_of(result.method, result.provenance.as_published),
         }
         record = replace(
             record, written=written, described=written, provenance=provenance, regions=[*result.regions], making=cells
@@ -261,8 +261,12 @@ def _put_in_place(output: OutputFolder, labels: Path, outcome: Outcome) -> Row:
         output.accept(outcome.staged, labels)
     record = CaseRecord.of(labels)
     assert record
-    status = "done" if record.described == record.written else "edited"
+    status = "done" if record.described == record.written or _was_only_saved_again(labels, record) else "edited"
     return {"status": status, "labels": labels.name, **record.measurements, **record.making}
+
+
+def _was_only_saved_again(labels: Path, record: CaseRecord) -> bool:
+    return record.provenance == file_digest(provenance_path(labels)) and not overwrite_conflict(labels)
 
 
 def _row(entry: Entry, cells: Row) -> Row:
@@ -272,7 +276,9 @@ def _row(entry: Entry, cells: Row) -> Row:
 
 def _truth_of(entry: Entry, case: CaseFiles) -> Path | None:
     """Not an unedited result of ours that was saved under a name like seg.nii.gz."""
-    return next((path for path in (entry.truth, case.labels) if path and (not path.exists() or why_kept(path))), None)
+    return next(
+        (path for path in (entry.truth, case.labels) if path and (not path.exists() or overwrite_conflict(path))), None
+    )
 
 
 def digest_of(*values: object) -> str:

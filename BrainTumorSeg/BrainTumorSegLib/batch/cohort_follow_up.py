@@ -18,15 +18,16 @@ from ..core.version import VERSION
 from ..follow_up.charts import BLUE, GREY, ORANGE, Curve, line_chart
 from ..follow_up.course import MONTH_DAYS, Verdict
 from ..follow_up.following import WorkStore, follow_patient
-from ..follow_up.inputs import VisitInput
 from ..follow_up.outputs import TABLE, follow_up_rows
+from ..io.checksums import is_recorded
 from ..io.label_files import read_labels
 from ..io.label_output import save_labels
-from ..io.outputs import is_recorded, why_kept, written_whole
-from ..io.tables import write_table
+from ..io.outputs import overwrite_conflict, write_table
+from ..io.whole_files import written_whole
 from ..measure.change import VOLUME_THRESHOLDS
 from ..processes.pool import Pool
 from ..report.comparison import Alignment
+from ..visit import Visit
 from .batch import CaseWork, cause_of, digest_of
 from .discovery import Entry
 from .output_folder import RECORDS, CaseRecord, Row, printable
@@ -97,7 +98,7 @@ class PatientWork:
             return _not_followed(patient, error), store.used
         return [{"patient": patient.name, **row, "cause": ""} for row in done["rows"]], [*store.used, *done["used"]]
 
-    def _followed(self, patient: Patient, visits: Sequence[VisitInput], store: _FolderStore) -> dict:
+    def _followed(self, patient: Patient, visits: Sequence[Visit], store: _FolderStore) -> dict:
         work, entries = self.cases, {entry.name: entry for entry in patient.entries}
         given = [
             replace(
@@ -166,7 +167,7 @@ def follow_cohort(
     with work.output.writing(SPIDER_PLOT) as partial:
         spider_plot(rows).save(partial)
     for path in (work.output.path / _STORE).glob("*"):
-        if path.name.partition(".")[0] not in used and (path.suffix == ".json" or not why_kept(path)):
+        if path.name.partition(".")[0] not in used and (path.suffix == ".json" or not overwrite_conflict(path)):
             path.unlink()
     return rows
 

@@ -19,8 +19,9 @@ from filelock import FileLock, Timeout
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..dicom_export import FORMATS
+from ..io.checksums import record_output
 from ..io.names import fit_for_a_file
-from ..io.outputs import check_output, record_output
+from ..io.outputs import check_output
 from ..io.provenance import provenance_path
 
 SUMMARY, CONTACT_SHEET = "summary.csv", "contact-sheet.html"

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..follow_up.inputs import VisitInput
+from ..visit import Visit
 from .discovery import POST_OPERATIVE, Entry, dicom_samples
 
 _PATIENT_COLUMNS = ("patient", "patient_id", "patient id", "subject")
@@ -25,10 +25,10 @@ class Patient:
     name: str
     entries: tuple[Entry, ...]
 
-    def visits(self) -> list[VisitInput]:
+    def visits(self) -> list[Visit]:
         """Without their outlines. Undated visits keep a list's order, or take that of the numbers in their names."""
         visits = [
-            VisitInput(entry.name, entry.find(), _date_of(entry), post_operative=entry.is_marked(POST_OPERATIVE))
+            Visit(entry.name, entry.find(), _date_of(entry), post_operative=entry.is_marked(POST_OPERATIVE))
             for entry in self.entries
         ]
         visits = [replace(visit, date=visit.identity().date) for visit in visits]

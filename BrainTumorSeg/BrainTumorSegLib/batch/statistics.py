@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.labels import Region
-from ..io.outputs import written_whole
+from ..io.whole_files import written_whole
 from ..measure.distances import PENALTY_MM
 from ..measure.scores import WORST, Scores
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import Region
+from ..core.meanings import declared_by
 from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.volume import Volume
 from ..io.label_files import read_label_file
-from ..io.tables import write_table
+from ..io.outputs import write_table
 from ..measure.measurements import SUMMARY_COLUMNS, measure, summary_row
 from ..measure.overlay import overlay_picture
 from ..measure.scores import score
@@ -69,8 +70,9 @@ def scores_of(
 ) -> Row:
     """Of the regions that both tell, with the truth read as by `read_label_file`. A bad truth fails no case."""
     try:
-        true = read_label_file(truth, convention, region)
-        scores = score(tissues, true.tissues, tuple(each for each in true.regions if each in regions))
+        with declared_by("--truth-labels"):
+            true = read_label_file(truth, convention, region)
+        scores = score(tissues, true, regions)
     except InputError as error:
         return {"truth": f"Not scored: {error}"}
     cells = {f"{each}_{name}": round(scores[each][name], 4) for each in scores for name in _SCORES}

@@ -36,7 +36,7 @@ from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
 from .options import (
-    CONVENTIONS,
+    add_declaration_argument,
     add_labels_argument,
     add_model_arguments,
     add_overwrite_argument,
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity in every case")
     add_same_patient_argument(parser)
     add_trust_argument(parser)
-    parser.add_argument("--truth-labels", choices=CONVENTIONS, help="the truth's convention, if it is not recognised")
+    add_declaration_argument(parser, "--truth-labels", "the true labels")
     add_region_argument(parser)
     add_overwrite_argument(parser)
     where = parser.add_mutually_exclusive_group()

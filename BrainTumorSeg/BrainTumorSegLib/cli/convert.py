@@ -12,12 +12,13 @@ program's structure set. Segments that you added are carried along.
 import argparse
 from pathlib import Path
 
+from ..core.meanings import declared_by
 from ..dicom_export import series_of
 from ..io.cases import find_case
-from ..io.label_files import read_labels_of
-from ..io.label_output import holds
+from ..io.label_files import read_labels
+from ..io.outputs import overwrite_conflict
 from .options import (
-    CONVENTIONS,
+    add_declaration_argument,
     add_labels_argument,
     add_overwrite_argument,
     add_region_argument,
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--images", metavar="CASE_DIR", type=Path, help="the scans that the labels were drawn on")
     add_scan_arguments(parser)
     add_labels_argument(parser)
-    parser.add_argument("--input-labels", choices=CONVENTIONS, help="how LABELS is numbered, if that is not recognised")
+    add_declaration_argument(parser, "--input-labels", "the labels read")
     add_region_argument(parser)
     add_overwrite_argument(parser)
 
@@ -41,9 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     scans = given_scans(arguments)
     case = find_case(arguments.images, **scans) if arguments.images or scans else None
-    file = read_labels_of(arguments.input, case, arguments.input_labels, arguments.region)
-    result, inputs = file.result, [arguments.input, *(case.scan_files if case else ())]
-    overwrite = arguments.overwrite or holds(arguments.output, result)
+    with declared_by("--input-labels"):
+        result = read_labels(arguments.input, case, arguments.input_labels, region=arguments.region)
+    inputs = [arguments.input, *(case.scan_files if case else ())]
+    overwrite = arguments.overwrite or not overwrite_conflict(arguments.output, successor=result)
     output = LabelOutput.checked(arguments, series_of(case) if case else [], inputs, overwrite=overwrite)
-    output.save(result, arguments.labels, file.provenance)
-    print(f"Read as {file.reading}.", *volume_lines(result), sep="\n")
+    output.save(result, arguments.labels)
+    print(f"Read as {result.reading}.", *volume_lines(result), sep="\n")

@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..core.labels import Convention
 from ..core.progress import Progress
 from ..io.cases import CaseFiles
 from ..io.outputs import check_output
 from ..training.training_set import Masks, TrainingSet
-from .options import CONVENTIONS
+from .options import add_declaration_argument
 
 FOLDS_HELP = "a number of folds, or a CSV or TSV table with the columns case and fold, and perhaps cohort and grade"
 
 
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="DATASET_DIR", type=Path, help="a folder of labelled cases")
-    parser.add_argument("--labels", choices=CONVENTIONS, help="the labels' convention (recognised)")
+    add_declaration_argument(parser, "--labels", "the labels")
     parser.add_argument("--seed", type=natural_number, default=0, help="the same seed gives the same result (0)")
     parser.add_argument(
         "--cache",
@@ -32,8 +31,7 @@ def open_training_set(
 ) -> AbstractContextManager[TrainingSet]:
     if arguments.cache:
         check_output(arguments.cache / "locator.npz")
-    convention = arguments.labels and Convention(arguments.labels)
-    return TrainingSet.open(files, convention=convention, cache=arguments.cache, progress=progress, masks=masks)
+    return TrainingSet.open(files, convention=arguments.labels, cache=arguments.cache, progress=progress, masks=masks)
 
 
 def natural_number(text: str) -> int:

@@ -14,9 +14,10 @@ from ..core.papers import title_of
 from ..core.progress import Progress
 from ..core.sequences import ALL_SEQUENCES, MriSequence
 from ..io.cases import load_study
-from ..io.images import check_image_output, write_volume
-from ..io.label_output import save_labels
-from ..io.outputs import check_output, record_output
+from ..io.checksums import record_output
+from ..io.images import write_volume
+from ..io.label_output import check_image_output, save_labels
+from ..io.outputs import check_output
 from ..io.provenance import provenance_path
 from ..measure.overlay import overlay_picture
 from ..measure.scores import Scores, score

@@ -18,22 +18,22 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from ..batch.statistics import Estimate, Estimates, Summary, save_score_plot, summarise
 from ..core.errors import InputError
 from ..core.labels import Convention, Region
+from ..core.meanings import declared_by
+from ..core.provenance import Evidence, Reading
+from ..core.segmentation import Segmentation
 from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.folders import is_dicom
-from ..io.label_conventions import BY_VALUES
 from ..io.label_files import read_label_file
-from ..io.outputs import check_output, output_file
-from ..io.tables import write_table
+from ..io.outputs import check_output, output_file, write_table
 from ..measure.scores import WORST, Scores, score
-from .options import CONVENTIONS, add_overwrite_argument, add_region_argument
+from .options import add_declaration_argument, add_overwrite_argument, add_region_argument
 from .progress_bar import progress_bar
 
 _BY_CASE, _SUMMARY, _PLOT = "scores.csv", "score-summary.csv", "scores.png"
@@ -57,8 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="DIR", type=Path, help=f"with folders, write {_BY_CASE}, {_SUMMARY} and {_PLOT} here"
     )
-    parser.add_argument("--prediction-labels", choices=CONVENTIONS, help="the prediction's convention")
-    parser.add_argument("--truth-labels", choices=CONVENTIONS, help="the truth's convention")
+    add_declaration_argument(parser, "--prediction-labels", "the predicted labels")
+    add_declaration_argument(parser, "--truth-labels", "the true labels")
     add_region_argument(parser)
     add_overwrite_argument(parser)
 
@@ -90,24 +90,34 @@ def _compare(prediction: Path | None, truth: Path, arguments: argparse.Namespace
     if prediction and is_dicom(truth):
         with suppress(InputError):
             grids = [read_label_file(prediction, arguments.prediction_labels, arguments.region).tissues]
-    true = read_label_file(truth, arguments.truth_labels, arguments.region, scans=grids)
+    with declared_by("--truth-labels"):
+        true = read_label_file(truth, arguments.truth_labels, arguments.region, scans=grids)
     regions = tuple(region for region in true.regions if arguments.region in (None, region))
     if not regions:
         raise InputError(f"{truth} does not tell the {arguments.region.display_name}: it is {true.reading}.")
     if prediction is None:
         return dict.fromkeys(regions, WORST), [f"Truth read as {true.reading}"]
-    mask_of = None if arguments.prediction_labels else arguments.region
-    predicted = read_label_file(prediction, arguments.prediction_labels, mask_of, any_value=False, scans=[true.tissues])
-    if true.convention is Convention.BRATS_2024 and predicted.evidence == BY_VALUES:
-        if predicted.convention is Convention.BRATS_2021:
-            raise InputError(
-                f"In {prediction}, 4 could be enhancing tumour or, as in the truth, a cavity. Give --prediction-labels."
-            )
-        predicted = replace(read_label_file(prediction, true.convention), evidence="the truth's convention")
+    with declared_by("--prediction-labels"):
+        predicted = _read_prediction(prediction, true, arguments)
     if not (regions := tuple(region for region in regions if region in predicted.regions)):
         raise InputError(f"{prediction} ({predicted.reading}) and {truth} ({true.reading}) have no region in common.")
     notes = [f"Prediction read as {predicted.reading}", f"Truth read as {true.reading}"]
-    return score(predicted.tissues, true.tissues, regions), notes
+    return score(predicted, true, regions), notes
+
+
+def _read_prediction(path: Path, true: Segmentation, arguments: argparse.Namespace) -> Segmentation:
+    """Beside a truth with a cavity, a 4 that nothing declares could be enhancing tumour or the cavity."""
+    declared = arguments.prediction_labels
+    mask_of = None if declared else arguments.region
+    predicted = read_label_file(path, declared, mask_of, any_value=False, scans=[true.tissues])
+    of_truth, reading = true.provenance.reading, predicted.provenance.reading
+    assert of_truth is not None
+    assert reading is not None
+    if of_truth.convention is Convention.BRATS_2024 and reading == Reading(Evidence.VALUES, Convention.BRATS_2021):
+        raise InputError(
+            f"In {path}, 4 could be enhancing tumour or, as in the truth, a cavity. Give --prediction-labels."
+        )
+    return predicted
 
 
 def _evaluate_folder(arguments: argparse.Namespace) -> None:

@@ -12,8 +12,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..io.datasets import find_labelled_cases
-from ..io.outputs import check_output, output_file
-from ..io.tables import write_table
+from ..io.outputs import check_output, output_file, write_table
 from ..training.experiments import EXPERIMENTS, VOXELS, Finding, Setting, run_experiment
 from ..training.folds import Folds
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set

@@ -5,12 +5,27 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.labels import Convention, Region
+from ..core.meanings import parse_declaration
 from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
 CONVENTIONS = [convention.value for convention in Convention]
+
+
+def add_declaration_argument(parser: argparse.ArgumentParser, option: str, whose: str) -> None:
+    """Add an option that says what some labels mean. Its value stays text, which `read_labels` takes."""
+    words = f"what {whose} mean: {', '.join(CONVENTIONS)}; or a list such as 1=edema,2=enhancing or GTV=whole"
+    parser.add_argument(option, metavar="MEANINGS", type=_checked_declaration, help=words)
+
+
+def _checked_declaration(text: str) -> str:
+    try:
+        parse_declaration(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
 
 
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:

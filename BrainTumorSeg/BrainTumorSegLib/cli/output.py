@@ -9,9 +9,7 @@ from ..core.labels import Convention
 from ..core.segmentation import Segmentation
 from ..dicom_export import FORMATS, check_dicom_output, dicom_format, save_dicom
 from ..io.dicom.series import Series
-from ..io.images import check_image_output
-from ..io.label_output import save_labels
-from ..io.provenance import Provenance
+from ..io.label_output import check_image_output, save_labels
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,13 +40,11 @@ class LabelOutput:
             check_image_output(path, given, overwrite=overwrite)
         return cls(path, format, series, overwrite)
 
-    def save(
-        self, result: Segmentation, convention: Convention | str | None, provenance: Provenance | None = None
-    ) -> None:
+    def save(self, result: Segmentation, convention: Convention | str | None) -> None:
         if self.format:
-            save_dicom(result, self.series, self.path, self.format, provenance=provenance, overwrite=self.overwrite)
+            save_dicom(result, self.series, self.path, self.format, overwrite=self.overwrite)
         else:
-            save_labels(result, self.path, convention, provenance, overwrite=self.overwrite)
+            save_labels(result, self.path, convention, overwrite=self.overwrite)
 
 
 def volume_lines(result: Segmentation) -> Iterator[str]:

@@ -13,27 +13,24 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.labels import Region
-from ..core.sequences import MriSequence
-from ..io.cases import CaseFiles, find_case, open_study
-from ..io.folders import is_dicom
-from ..io.images import check_image_output, save_image
-from ..io.label_files import read_labels_of
-from ..io.outputs import check_output
+from ..core.meanings import declared_by
+from ..io.cases import CaseFiles, find_case
+from ..io.label_files import read_labels
+from ..io.label_output import check_image_output, save_image
+from ..io.outputs import check_output, write_table
 from ..io.provenance import provenance_path
-from ..io.tables import write_table
-from ..measure.grids import in_space_of
 from ..report import check_page_name
-from ..report.content import Report, Visit
+from ..report.content import Report
 from ..report.numbers import report_data, report_rows
 from ..report.page import write_page
 from ..report.wording import findings, in_per_cent, named_volumes, summary
+from ..visit import Visit
 from .options import (
-    CONVENTIONS,
+    add_declaration_argument,
     add_overwrite_argument,
     add_region_argument,
     add_same_patient_argument,
@@ -59,8 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a summary")
     parser.add_argument("--csv", metavar="FILE", type=Path, help="write the numbers as a table")
     parser.add_argument("--growth-map", metavar="FILE", type=Path, help="write an image: 1 shrunk, 2 kept, 3 grown")
-    parser.add_argument("--labels", choices=CONVENTIONS, help="the convention of LABELS, if it is not recognised")
-    parser.add_argument("--previous-labels", choices=CONVENTIONS, help="that of the earlier label file")
+    add_declaration_argument(parser, "--labels", "the labels")
+    add_declaration_argument(parser, "--previous-labels", "the earlier labels")
     add_same_patient_argument(parser)
     add_region_argument(parser)
     add_overwrite_argument(parser)
@@ -76,9 +73,13 @@ def run(arguments: argparse.Namespace) -> None:
     case, earlier = (find_case(folder, **scans) if folder or scans else None for folder, scans in (present, previous))
     _check_outputs(arguments, [each for each in (case, earlier) if each])
     visit = _read_visit(arguments.segmentation, arguments.labels, arguments.region, case)
+    with declared_by("--previous-labels"):
+        before = arguments.previous and _read_visit(
+            arguments.previous, arguments.previous_labels, arguments.region, earlier
+        )
     report = Report.of(
         visit,
-        arguments.previous and _read_visit(arguments.previous, arguments.previous_labels, arguments.region, earlier),
+        before,
         reviewer=arguments.reviewer,
         anonymous=arguments.anonymous,
         same_patient=arguments.same_patient,
@@ -92,7 +93,7 @@ def run(arguments: argparse.Namespace) -> None:
             report.growth_map(report.follow_up.change.region), arguments.growth_map, overwrite=arguments.overwrite
         )
     print(json.dumps(report_data(report), indent=2) if arguments.json else "\n".join(_summary(report)))
-    for warning in filter(None, [report.visit.mismatch, *visit.doubts]):
+    for warning in filter(None, [report.visit.mismatch, *report.visit.segmentation.doubts]):
         print(f"Check this result. {warning}", file=sys.stderr)
 
 
@@ -110,16 +111,9 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
 
 
 def _read_visit(path: Path, convention: str | None, region: Region | None, case: CaseFiles | None) -> Visit:
-    file = read_labels_of(path, case, convention, region)
-    print(f"{path.name} read as {file.reading}.", file=sys.stderr)
-    study = in_space_of(file.tissues, open_study(case)) if case else None
-    identity = None
-    if is_dicom(path):
-        from ..io.dicom.identity import read_identity  # which takes pydicom's start-up time
-
-        identity = replace(read_identity({MriSequence.T1C: path}), series={})
-    own = file.result.user_segments  # which know whether a cavity is still as proposed
-    return Visit(file.tissues, file.regions, study, file.provenance, file.reading, own, labels_identity=identity)
+    labels = read_labels(path, case, convention, region=region)
+    print(f"{path.name} read as {labels.reading}.", file=sys.stderr)
+    return Visit(path.name, case, outline=labels)
 
 
 def _summary(report: Report) -> Iterator[str]:

@@ -22,8 +22,7 @@ from ..core.papers import credit_of
 from ..core.threads import meanwhile
 from ..dicom_export import series_of
 from ..io.cases import CaseFiles, read_study
-from ..io.images import check_image_output, save_image
-from ..io.label_output import save_probabilities
+from ..io.label_output import check_image_output, save_image, save_probabilities
 from ..io.provenance import provenance_path
 from ..methods.model_file import Model
 from ..methods.registry import METHODS
@@ -85,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         for name, image in (*result.prepared.scans.items(), (_MASK, result.prepared.brain_mask)):
             assert image is not None
             save_image(image, prepared[name], overwrite=overwrite)
-    credit = credit_of(result.method, result.as_published)
+    credit = credit_of(result.method, result.provenance.as_published)
     print(*filter(None, (*result.preparation, credit, *volume_lines(result), *result.notes)), sep="\n")
     for warning in result.doubts:
         print(f"Check this result. {warning}", file=sys.stderr)

@@ -23,8 +23,7 @@ from ..core.papers import credit_of
 from ..core.sequences import ALL_SEQUENCES, in_words
 from ..io.cases import CaseFiles
 from ..io.datasets import find_labelled_cases
-from ..io.outputs import check_output
-from ..io.tables import write_table
+from ..io.outputs import check_output, write_table
 from ..methods.ensemble import halves
 from ..methods.model_file import Model
 from ..methods.registry import DEFAULT_TRAINING_METHOD, METHODS, MethodInfo, Subset

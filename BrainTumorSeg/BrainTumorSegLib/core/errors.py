@@ -12,6 +12,10 @@ class InputError(ValueError):
     """The input was refused. The message names the input and the cause, and is fit to show as it is."""
 
 
+class WouldReplaceError(InputError):
+    """The output exists, and only `overwrite` would replace it."""
+
+
 def is_out_of_memory(error: BaseException, needed_bytes: int = 0) -> bool:
     """
     Whether an error came from a lack of memory, of which `needed_bytes` were asked for.

@@ -2,7 +2,7 @@
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -12,9 +12,8 @@ import numpy as np
 
 from .boxes import Box
 from .labels import ALL_REGIONS, Tissue
+from .notices import Code, Notice
 from .volume import Volume
-
-ONLY_PLACES = "Nothing is outlined, but a place looks suspicious."
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,16 @@ class Place:
         return f"{self.volume_ml:.1f} mL, {self.side}, {'enhancing, ' if self.enhances else ''}at {at}"
 
     @property
+    def notice(self) -> Notice:
+        return Notice(Code.NOT_OUTLINED, place=self.description)
+
+    def moved(self, transform: np.ndarray) -> "Place":
+        """Place it in another space. `transform` is 4 x 4, from RAS to RAS."""
+        position = (transform @ (*self.position, 1))[:3].round(1)
+        ijk_to_ras = transform @ np.reshape(self.ijk_to_ras, (4, 4))
+        return replace(self, position=tuple(position.tolist()), ijk_to_ras=tuple(ijk_to_ras.ravel().tolist()))
+
+    @property
     def tissues(self) -> Volume:
         voxels = zlib.decompressobj().decompress(b64decode(self.voxels), prod(self.shape))
         array = np.frombuffer(voxels, np.uint8).reshape(self.shape)
@@ -107,11 +116,6 @@ class Place:
         if not values.any() and np.all((starts <= middle) & (middle <= stops)):
             values[*middle - starts] = own.array.max()
         return tuple(slice(int(start), int(stop) + 1) for start, stop in zip(starts, stops, strict=True)), values
-
-
-def standing_doubts(doubts: Iterable[str], tissues: Volume) -> tuple[str, ...]:
-    """A result's warnings, less the one that nothing is outlined if these later labels outline something."""
-    return tuple(doubt for doubt in doubts if doubt != ONLY_PLACES or not tissues.array.any())
 
 
 def _depth(tissues: np.ndarray) -> np.ndarray:

@@ -1,22 +1,24 @@
-"""What segmenting a study gives."""
+"""A tumour's outline, with the user's own segments and how it was made."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from . import boxes
 from .errors import InputError
-from .labels import CAVITY_LABEL, Convention, Region, Tissue, tissue_names
-from .papers import title_of
+from .labels import ALL_REGIONS, CAVITY_LABEL, Convention, Region, Tissue, tissue_names
+from .notices import Code, Notice, without
 from .places import Place
-from .sequences import MriSequence
+from .provenance import ANONYMISED, CHECKED, CORRECTED, Fingerprint, Provenance, Status
 from .study import Study
 from .volume import Volume
 
 CAVITY = "resection cavity"
+IGNORED = "ignore"
+"""The name of a segment whose voxels are left out of scores, as in nnU-Net."""
 
 _CAVITY_NAME = re.compile(r"((resection|surgical|post.?op\w*)[ _-])?cavity|RC", re.IGNORECASE)
 _USER_COLOUR = (0.35, 0.65, 1.0)
@@ -47,6 +49,11 @@ class UserSegment:
         box = boxes.around(mask != 0) or boxes.whole((0, 0, 0))
         return cls(name, box, mask[box] != 0, tuple(colour or _USER_COLOUR))
 
+    def cropped(self) -> "UserSegment":
+        """Give the same segment in the smallest box that holds it."""
+        inner = boxes.around(self.voxels) or boxes.whole((0, 0, 0))
+        return replace(self, box=boxes.shifted(inner, self.box), voxels=self.voxels[inner])
+
     def mask(self, shape: boxes.Shape) -> np.ndarray:
         mask = np.zeros(shape, bool)
         mask[self.box] = self.voxels
@@ -56,57 +63,127 @@ class UserSegment:
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     """
+    A tumour's outline as it stands, whether it was computed, read from a file or taken from Slicer's scene.
+
     Attributes
     ----------
     tissues
         `Tissue` values on the grid of the study's reference scan.
     regions
-        The regions that the method could tell from the scans that it had.
-    notes
-        Sentences for the user: what could not be told and why, or that no tumour was found.
-    doubts
-        Sentences that say why this result may be poor. Empty if nothing suggests that.
+        The regions that the labels outline. A method outlines fewer from fewer scans.
+    provenance
+        How it was made.
+    user_segments
+        What is outlined beside the tumour. They count in no region, and go into every export.
     places
-        What looks suspicious but was not outlined, most suspicious first.
-    confidence
-        The method's own estimate of its mean Dice on this case, if it makes one.
+        What looked suspicious but was not outlined, most suspicious first.
     probabilities
         Each region's probability on the same grid, if it was asked for.
     extras
         By name, the further label images that the method makes, on the same grid, if they were asked for.
-    model, inputs
-        What the model says of its training, and the names of the scans that were used.
-    preparation
-        Sentences that say what was done to the scans before the method saw them.
     prepared
         The scans as the method saw them and the brain's mask, on one 1 mm grid, if they were asked for.
-    user_segments
-        What the user outlined beside the tumour. They count in no region, and go into every export.
-    original_digest
-        Of the tissues as the method made them, so that a file can say whether they were edited since.
-    as_published
-        Whether a paper's method ran in its published form, rather than as our hybrid.
-    had_proposed_cavity
-        Whether the program proposed a cavity, whatever has become of that.
     """
 
     tissues: Volume
-    regions: tuple[Region, ...]
-    method: str
-    notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
-    confidence: float | None = None
+    regions: tuple[Region, ...] = ALL_REGIONS
+    provenance: Provenance = field(default_factory=Provenance)
+    _: KW_ONLY
+    user_segments: tuple[UserSegment, ...] = ()
+    places: tuple[Place, ...] = ()
     probabilities: Mapping[Region, Volume] = field(default_factory=dict)
     extras: Mapping[str, Volume] = field(default_factory=dict)
-    model: Mapping[str, Any] = field(default_factory=dict)
-    inputs: Mapping[MriSequence, str] = field(default_factory=dict)
-    preparation: tuple[str, ...] = ()
     prepared: Study | None = None
-    places: tuple[Place, ...] = ()
-    user_segments: tuple[UserSegment, ...] = ()
-    original_digest: str | None = None
-    as_published: bool = False
-    had_proposed_cavity: bool = False
+
+    @property
+    def status(self) -> Status:
+        """Whether it is a method's untouched result, has been edited, or is from elsewhere as it came."""
+        if self.is_edited or self.provenance.method in (CORRECTED, CHECKED):
+            return Status.EDITED
+        return Status.AUTOMATIC if self.provenance.is_of_a_method else Status.IMPORTED
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether anything has changed since it was made: the tumour, its place, the cavity, or a further segment."""
+        if self.provenance.is_of_a_method:
+            has_own_segment = not all(segment.is_proposed for segment in self.user_segments)
+            if has_own_segment or (self.provenance.had_proposed_cavity and not self.cavity):
+                return True
+        return self.has_edited_tissues
+
+    @property
+    def has_edited_tissues(self) -> bool:
+        """The part of `is_edited` that concerns the tumour itself."""
+        made = self.provenance.made
+        return made is not None and not made.fits(self.tissues)
+
+    def as_made(self) -> "Segmentation":
+        """Record the present tissues as the original ones, against which later edits show."""
+        return self.with_provenance(made=Fingerprint.of(self.tissues))
+
+    def with_provenance(self, **changes: Any) -> "Segmentation":
+        return replace(self, provenance=replace(self.provenance, **changes))
+
+    def moved(self, transform: np.ndarray) -> "Segmentation":
+        """Place it in another space, which is no edit. `transform` is 4 x 4, from RAS to RAS."""
+        tissues = replace(self.tissues, ijk_to_ras=transform @ self.tissues.ijk_to_ras)
+        moved = replace(self, tissues=tissues, places=tuple(place.moved(transform) for place in self.places))
+        if self.provenance.made is None:
+            return moved
+        if self.has_edited_tissues:
+            return moved.with_provenance(made=self.provenance.made.moved(transform))
+        return moved.as_made()  # a large turn changes the digest's voxel order
+
+    def anonymised(self) -> "Segmentation":
+        """Leave out the names of files, series and segments, which often hold the patient's."""
+        segments = tuple(
+            replace(segment, name=CAVITY if segment.is_cavity else f"segment {number}")
+            for number, segment in enumerate(self.user_segments, 1)
+        )
+        tissues = replace(self.tissues, name=ANONYMISED)
+        return replace(self, tissues=tissues, user_segments=segments, provenance=self.provenance.anonymised())
+
+    @property
+    def open_places(self) -> tuple[Place, ...]:
+        """The `places` that no edit has outlined since."""
+        return tuple(place for place in self.places if not place.is_outlined_in(self.tissues))
+
+    @property
+    def notes(self) -> tuple[Notice, ...]:
+        """What the method had to tell, such as what it could not outline and why, less what an edit has settled."""
+        settled = [Code.NOT_OUTLINED]
+        if self.tissues.array.any():
+            settled.append(Code.NO_TUMOUR)
+        if not (self.cavity and self.cavity.is_proposed):
+            settled.append(Code.CAVITY_PROPOSED)
+        return (*(place.notice for place in self.open_places), *without(self.provenance.notes, *settled))
+
+    @property
+    def doubts(self) -> tuple[Notice, ...]:
+        """The method's warnings that still apply. Empty if nothing suggests that the result is poor."""
+        doubts = self.provenance.doubts
+        return without(doubts, Code.ONLY_CANDIDATES) if self.tissues.array.any() else doubts
+
+    @property
+    def method(self) -> str:
+        return self.provenance.method
+
+    @property
+    def confidence(self) -> float | None:
+        """The method's own estimate of its mean Dice on this case. None if it makes none, or after an edit."""
+        is_stale = self.provenance.refined is not None or self.has_edited_tissues
+        return None if is_stale else self.provenance.confidence
+
+    @property
+    def preparation(self) -> tuple[str, ...]:
+        """Sentences that say what was done to the scans before the method saw them."""
+        return self.provenance.preparation
+
+    @property
+    def reading(self) -> str:
+        """The words that follow "read as", if it was read from a file or a node. They say which labels count."""
+        reading = self.provenance.reading
+        return reading.describe(self.regions) if reading else ""
 
     def labels(self, convention: Convention | str | None = None) -> Volume:
         """
@@ -131,16 +208,6 @@ class Segmentation:
     def cavity(self) -> UserSegment | None:
         """The resection cavity, which is among the `user_segments`."""
         return next((own for own in self.user_segments if own.is_cavity and own.voxels.any()), None)
-
-    @property
-    def has_edited_segments(self) -> bool:
-        """Whether a person added, changed or erased any of the `user_segments`."""
-        return not all(own.is_proposed for own in self.user_segments) or (self.had_proposed_cavity and not self.cavity)
-
-    @property
-    def method_title(self) -> str:
-        """The method with its form, as in "voxel-forest hybrid"."""
-        return title_of(self.method, self.as_published)
 
     @property
     def superpixels(self) -> Volume | None:

@@ -1,8 +1,11 @@
 """One patient's scans from one visit."""
 
 import datetime
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from .errors import InputError
 from .labels import Region
@@ -99,6 +102,11 @@ class Study:
     def best_for(self, region: Region) -> MriSequence | None:
         """Which of its sequences tells a region best, if any does."""
         return next((sequence for sequence in SHOWN_BY[region] if sequence in self.scans), None)
+
+    def digest(self, sequence: MriSequence) -> str:
+        """Give "SEQUENCE:HASH" of a scan's voxels, which no header and no file's name changes."""
+        voxels = np.ascontiguousarray(self.scans[sequence].array)
+        return f"{sequence}:{hashlib.sha1(voxels.data, usedforsecurity=False).hexdigest()}"
 
     def only(self, sequences: Iterable[MriSequence]) -> "Study":
         return replace(self, scans={sequence: self.scans[sequence] for sequence in sequences})

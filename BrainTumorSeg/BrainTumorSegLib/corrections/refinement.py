@@ -9,6 +9,7 @@ import numpy as np
 from ..core import boxes
 from ..core.errors import InputError
 from ..core.labels import ALL_REGIONS, CAVITY_LABEL, NOT_TUMOUR, Region, Tissue
+from ..core.provenance import CORRECTED, Fingerprint
 from ..core.segmentation import CAVITY, Segmentation, UserSegment
 from ..core.separable import blur
 from ..core.study import Study
@@ -63,11 +64,11 @@ def refine(
         memory = _memory(case, segmentation.tissues, segmentation.probabilities)
         of_tumour = replace(segmentation.tissues, array=np.where(painted == CAVITY_LABEL, 0, painted))
         tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector)
-        segmentation = replace(segmentation, user_segments=_with_segments(memory, segmentation, tissues, painted))
-        places = tuple(place for place in segmentation.places if not place.is_outlined_in(tissues))
-        # What the method said of its own result no longer holds.
-        unjudged = replace(segmentation, notes=(), doubts=(), confidence=None, probabilities={})
-        return replace(unjudged, tissues=tissues, places=places)
+        segments = _with_segments(memory, segmentation, tissues, painted)
+        refined = replace(segmentation, tissues=tissues, user_segments=segments, probabilities={})
+        if segmentation.provenance.made is None:  # labels without a record now count as a person's
+            refined = refined.with_provenance(method=CORRECTED).as_made()
+        return replace(refined, places=refined.open_places).with_provenance(refined=Fingerprint.of(tissues))
     check_strokes(strokes, ALL_REGIONS)
     if (strokes.array == CAVITY_LABEL).any():
         raise InputError(f"{strokes.name} holds 4, a cavity, which only a Segmentation can take: see read_labels.")

@@ -17,8 +17,8 @@ from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
 from ..io.cases import CaseFiles
 from ..io.dicom.series import Series
-from ..io.outputs import check_output, output_file, written_whole
-from ..io.provenance import Provenance
+from ..io.outputs import check_output, output_file
+from ..io.whole_files import written_whole
 from ..measure.grids import placed_on
 
 if TYPE_CHECKING:
@@ -65,7 +65,6 @@ def save_dicom(
     path: str | Path,
     format: str = "seg",
     *,
-    provenance: Provenance | None = None,
     measurements: "Measurements | None" = None,
     overwrite: bool = False,
 ) -> None:
@@ -80,8 +79,6 @@ def save_dicom(
         The case from `find_case`, or its series. The file refers to the first on whose voxels the labels lie.
     format
         "seg" for a Segmentation, "rtstruct" for an RT Structure Set, "sr" for the measurements as a TID 1500 report.
-    provenance
-        That of the result as it was made, if `result` does not carry it.
     measurements
         For "sr", where they hold the user's lines and targets. By default the labels are measured.
     overwrite
@@ -96,10 +93,9 @@ def save_dicom(
     from .content import ExportContent
     from .source import Source
 
-    record = (provenance or Provenance.of(result)).beside(result)
-    series, placed = _on_their_series(replace(result, had_proposed_cavity=record.had_proposed_cavity), candidates)
+    series, placed = _on_their_series(result, candidates)
     with quietly():
-        content, source = ExportContent(placed, record), Source.of(series)
+        content, source = ExportContent(placed), Source.of(series)
         if format == "sr":
             from ..io.dicom.voxels import read_series
             from ..measure.measurements import measure
@@ -117,7 +113,7 @@ def save_dicom(
             from .rtstruct import structure_set
 
             file = structure_set(content, source)
-        add_private_note(file, placed.tissues, [segment.meaning for segment in content.segments], content.provenance)
+        add_private_note(file, placed, [segment.meaning for segment in content.segments])
         with written_whole(path) as partial:  # like any label file, it is known as ours by its provenance
             file.save_as(partial)
 

@@ -9,8 +9,7 @@ import numpy as np
 from ..core.labels import OUTERMOST_TISSUE, Convention, Region
 from ..core.segment_kinds import CATEGORY, Code, SegmentKind, kinds_in
 from ..core.segmentation import Segmentation
-from ..io.dicom.label_objects import AS_IMPORTED, EDITED, PRODUCT
-from ..io.provenance import IMPORTED, Provenance
+from ..io.dicom.label_objects import DESCRIPTIONS, PRODUCT
 from .source import long_string
 
 _TISSUE = Code("SCT", "85756007", "Tissue")  # Slicer's own code for a segment of unknown kind
@@ -34,29 +33,26 @@ class ExportedSegment:
 
 @dataclass(frozen=True, eq=False)
 class ExportContent:
-    """A result on the source's grid, and the record of how it was made."""
+    """A result on the source's grid."""
 
     result: Segmentation
-    provenance: Provenance
 
     @cached_property
     def algorithm(self) -> str:
-        if not self.provenance.is_of_a_method:
+        """DICOM's term for who outlined the tumour itself."""
+        if not self.result.provenance.is_of_a_method:
             return "MANUAL"
-        return "SEMIAUTOMATIC" if self.provenance.was_edited(self.result.tissues) else "AUTOMATIC"
+        return "SEMIAUTOMATIC" if self.result.has_edited_tissues else "AUTOMATIC"
 
     @property
     def algorithm_name(self) -> str:
-        return long_string(f"{PRODUCT} {self.provenance.method_title}") if self.provenance.is_of_a_method else PRODUCT
+        provenance = self.result.provenance
+        return long_string(f"{PRODUCT} {provenance.method_title}") if provenance.is_of_a_method else PRODUCT
 
-    @property
+    @cached_property
     def description(self) -> str:
         """What a PACS shows in its list of series."""
-        if not self.provenance.is_of_a_method:
-            as_imported = self.provenance.method == IMPORTED and not self.provenance.was_edited(self.result.tissues)
-            return f"{PRODUCT}, {AS_IMPORTED if as_imported else EDITED}"
-        is_edited = self.algorithm != "AUTOMATIC" or self.result.has_edited_segments
-        return f"{self.algorithm_name}, {EDITED if is_edited else 'automatic'}"
+        return f"{self.algorithm_name}, {DESCRIPTIONS[self.result.status]}"
 
     @cached_property
     def segments(self) -> list[ExportedSegment]:

@@ -2,6 +2,6 @@
 
 from .course import FollowedVisit, FollowUp
 from .following import follow_patient
-from .inputs import VisitInput, find_visits
+from .inputs import find_visits
 
-__all__ = ["FollowUp", "FollowedVisit", "VisitInput", "find_visits", "follow_patient"]
+__all__ = ["FollowUp", "FollowedVisit", "find_visits", "follow_patient"]

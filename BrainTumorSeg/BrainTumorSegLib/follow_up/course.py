@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.labels import Region
+from ..core.provenance import ANONYMISED
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Identity
@@ -18,7 +19,6 @@ from ..measure.change import SMALLEST_CHANGE_ML, LesionChange, LesionTrack, grow
 from ..measure.grids import moved
 from ..measure.location import Location, locate
 from ..measure.measurements import SMALLEST_FOCUS_ML, Measurements, summed_products
-from ..report.wording import ANONYMISED
 from .packing import PackedLabels, PackedVolume
 
 MONTH_DAYS = 365.25 / 12
@@ -65,6 +65,8 @@ class FollowedVisit:
         Sentences that say why its sizes may be wrong.
     scans
         For the pictures: the prepared scan that shows each region, in the space of `result`.
+    scan_digest
+        Of the scan that an automatic outline lies on. By it a later run knows the visit under another name.
     """
 
     name: str
@@ -82,6 +84,7 @@ class FollowedVisit:
     doubts: tuple[str, ...] = ()
     reading: str = ""
     scans: Mapping[MriSequence, PackedVolume] = field(default_factory=dict, repr=False)
+    scan_digest: str = ""
 
     @property
     def result(self) -> Segmentation:
@@ -254,11 +257,19 @@ class FollowUp:
     def anonymised(self) -> "FollowUp":
         """Without the patient, the dates, and the names of folders and files. The days between visits stay."""
         visits = []
-        for number, visit in enumerate(self.visits, 1):
+        for index, visit in enumerate(self.visits):
             doubts = visit.doubts
-            for name in filter(None, visit.labels.record.inputs.values()):
+            for name in filter(None, visit.labels.record.provenance.inputs.values()):
                 doubts = tuple(doubt.replace(name, ANONYMISED) for doubt in doubts)
-            visits.append(replace(visit, name=f"visit {number}", date=None, doubts=doubts, reading=""))
+            labels, measurements = PackedLabels.of(visit.result.anonymised()), visit.measurements
+            names = [segment.name for segment in labels.record.user_segments]
+            sizes = tuple(zip(names, (ml for _, ml in measurements.user_segments_ml), strict=False))
+            visit_without_names = replace(
+                visit, labels=labels, measurements=replace(measurements, user_segments_ml=sizes)
+            )
+            reading = visit.reading and f"read as {labels.record.reading}"
+            name = anonymous_name(index)
+            visits.append(replace(visit_without_names, name=name, date=None, doubts=doubts, reading=reading))
         return replace(self, visits=tuple(visits), identity=Identity())
 
     def _tracks_at(self, index: int, region: Region) -> list[LesionTrack]:
@@ -269,6 +280,10 @@ class FollowUp:
         transforms = [visit.to_first for visit in self.visits]
         found = [visit.measurements.lesions_by_region for visit in self.visits]
         return {each: list(track_lesions([own[each] for own in found], transforms)) for each in self.lesion_regions}
+
+
+def anonymous_name(index: int) -> str:
+    return f"visit {index + 1}"
 
 
 def _verdict(from_baseline: LesionChange, from_nadir: LesionChange) -> Verdict:

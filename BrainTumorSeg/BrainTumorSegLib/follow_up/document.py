@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ..core.labels import Region
-from ..core.papers import credit_of
 from ..core.sequences import in_words
 from ..core.version import VERSION
 from ..measure.diameters import DEFINITION
@@ -72,11 +71,11 @@ def _details(followed: FollowUp) -> Iterator[Block]:
     yield Heading("How the outlines were made")
     rows = []
     for number, visit in enumerate(followed.visits, 1):
-        record = visit.labels.record
+        record = visit.labels.record.provenance
         made = f"{record.method_title}, from {in_words(record.inputs)}" if visit.origin is not Origin.REVIEWED else ""
         rows.append([str(number), visit.name, visit.origin, made or visit.reading])
     yield Tabular(["Visit", "Name", "Outline", "Source"], rows, 4)
-    credits = (credit_of(visit.labels.record.method, visit.labels.record.as_published) for visit in followed.visits)
+    credits = (visit.labels.record.provenance.credit for visit in followed.visits)
     yield from (Paragraph(credit, "small") for credit in dict.fromkeys(credits) if credit)
     yield from (Paragraph(note, "small") for note in wording.visit_notes(followed))
     yield Heading("Definitions")

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import Region
+from ..core.notices import Code, has_code
 from ..core.progress import Progress, silent
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence, in_words
@@ -22,11 +23,12 @@ from ..methods.cavity import with_cavity
 from ..methods.model_file import Model
 from ..pipeline import load_model, prepare_for, prepared_study, segment
 from ..report.comparison import Alignment, align, comparable_regions, shared_sequences, to_labels
-from ..report.visit import Visit
+from ..report.measured_visit import MeasuredVisit
+from ..visit import Visit
 from .course import FollowedVisit, FollowUp, Origin
-from .inputs import CheckedVisit, VisitInput, find_visits, in_order, visit_called
+from .inputs import CheckedVisit, find_visits, in_order, visit_called
 from .packing import PackedLabels, PackedVolume
-from .steadying import STEADIED, Evidence, steadied
+from .steadying import Evidence, steadied
 
 _SHOWN = (-4, 12)  # the range of a prepared scan that is kept for the pictures
 
@@ -46,7 +48,7 @@ class WorkStore:
 
 
 def follow_patient(
-    visits: Sequence[VisitInput | str | Path],
+    visits: Sequence[Visit | str | Path],
     *,
     baseline: str | None = None,
     same_patient: bool = False,
@@ -64,7 +66,7 @@ def follow_patient(
     Parameters
     ----------
     visits
-        `VisitInput`s, or folders as for `find_visits`. They are ordered by date if all have one, and else as given.
+        `Visit`s, or folders as for `find_visits`. They are ordered by date if all have one, and else as given.
     baseline
         A visit's name or date (YYYY-MM-DD). By default the first visit after the last operation, or else the first.
     same_patient
@@ -79,7 +81,7 @@ def follow_patient(
     InputError
         If the visits are of two patients, or share no sequence that shows a region, or one cannot be segmented.
     """
-    given = [one for visit in visits for one in ([visit] if isinstance(visit, VisitInput) else find_visits(visit))]
+    given = [one for visit in visits for one in ([visit] if isinstance(visit, Visit) else find_visits(visit))]
     checked, is_one_patient = in_order(given, same_patient=same_patient)
     chosen = None
     if baseline is not None:
@@ -134,7 +136,7 @@ class _OpenVisit:
         self.outline = visit.outline.unpacked() if visit.outline else None
         self.to_labels, self.mismatch = np.eye(4), None
         if self.outline and visit.is_reviewed:
-            drawn = Visit(self.outline.tissues, self.outline.regions, in_space_of(self.outline.tissues, study))
+            drawn = MeasuredVisit(self.outline, in_space_of(self.outline.tissues, study))
             self.to_labels, self.mismatch = to_labels(drawn, self.study.reference_sequence), drawn.mismatch
         self._prepared: Study | None = None
 
@@ -173,12 +175,12 @@ class _OpenVisit:
         )
 
     def _is_made_alike(self, given: Segmentation) -> bool:
-        model = self._settings.model
+        model, made = self._settings.model, given.provenance
         return (
-            (given.method, given.as_published) == (model.method, model.as_published)
-            and set(given.inputs) == set(self.study.scans)
-            and json.dumps(dict(given.model)) == json.dumps(model.training)
-            and STEADIED not in given.notes
+            (made.method, made.as_published) == (model.method, model.as_published)
+            and set(made.inputs) == set(self.study.scans)
+            and json.dumps(dict(made.model)) == json.dumps(model.training)
+            and not has_code(made.notes, Code.STEADIED)
             and (self.visit.given.post_operative or not given.cavity)
             and on_same_grid(given.tissues, self.study.reference)
         )
@@ -235,7 +237,7 @@ class _Follower:
         is_as_given = result is opened.outline
         choices = visit.given.choices if opened.outline else ()
         dates = [each.identity.date for each in self._visits if each.identity.date]
-        origin = Origin.STEADIED if STEADIED in result.notes else Origin.AUTOMATIC
+        origin = Origin.STEADIED if has_code(result.provenance.notes, Code.STEADIED) else Origin.AUTOMATIC
         untold = [region.display_name for region in Region if region not in settings.regions]
         relevant = [doubt for doubt in result.doubts if not any(name in doubt for name in untold)]
         doubts = [opened.mismatch] if visit.is_reviewed else relevant
@@ -255,6 +257,7 @@ class _Follower:
             tuple(filter(None, [*doubts, None if alignment.sure else alignment.note])),
             visit.reading if is_as_given else "",
             self._scans_to_show(opened) if self._pictures else {},
+            "" if visit.is_reviewed else opened.study.digest(opened.study.reference_sequence),
         )
         following = next((later for later in range(len(self._visits)) if later not in self._done), None)
         next_guide = None if following is None else self._guide_of(following)

@@ -7,70 +7,22 @@ from itertools import combinations, count
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.labels import Convention, Region
+from ..core.labels import Region
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
-from ..core.study import SHOWN_BY, Identity, Study
-from ..io.cases import CaseFiles, find_cases, identity_of, read_study
+from ..core.study import SHOWN_BY, Identity
+from ..io.cases import find_cases
 from ..io.folders import files_below, is_dicom
-from ..io.label_files import read_labels_of
-from ..io.provenance import Provenance
-from ..measure.measurements import LesionChoice
 from ..report.comparison import check_visits
+from ..visit import Visit
 from .packing import PackedLabels
-
-
-@dataclass(frozen=True, eq=False)
-class VisitInput:
-    """
-    One visit to follow.
-
-    Attributes
-    ----------
-    scans
-        From `load_study`, or from `find_case`. The latter are read one visit at a time.
-    date
-        By default the DICOM study's.
-    outline
-        Labels that were drawn on these scans, or their file.
-    reviewed
-        Whether a person has checked the outline. By default yes, unless it is a result of ours that nobody edited.
-        Such a result spares a segmentation if it was made as the other visits' are.
-    post_operative
-        True for the first scan after an operation. It may be true for those that follow too.
-    choices
-        The user's lines and targets on the outline. The baseline's targets are those of all visits.
-    convention, region
-        How to read an outline's file: its numbering, and what it outlines if it has one label.
-    """
-
-    name: str
-    scans: Study | CaseFiles
-    date: datetime.date | None = None
-    outline: Segmentation | Path | None = None
-    reviewed: bool | None = None
-    post_operative: bool = False
-    choices: tuple[LesionChoice, ...] = ()
-    convention: Convention | None = None
-    region: Region | None = None
-
-    @property
-    def sequences(self) -> set[MriSequence]:
-        return set(self.scans.scans)
-
-    def identity(self) -> Identity:
-        found = (self.scans.identity if isinstance(self.scans, Study) else identity_of(self.scans)) or Identity()
-        return replace(found, date=self.date or found.date)
-
-    def study(self) -> Study:
-        return self.scans if isinstance(self.scans, Study) else read_study(self.scans)
 
 
 @dataclass(frozen=True, eq=False)
 class CheckedVisit:
     """A visit with its outline read. `source` is its position as given, and `reading` how its file was understood."""
 
-    given: VisitInput
+    given: Visit
     source: int
     identity: Identity
     outline: PackedLabels | None = None
@@ -82,12 +34,12 @@ class CheckedVisit:
         return bool(self.is_reviewed and self.outline and self.outline.record.cavity)
 
 
-def find_visits(*folders: str | Path) -> list[VisitInput]:
+def find_visits(*folders: str | Path) -> list[Visit]:
     """A visit for each folder, with its label file if it has one. A DICOM export gives one for each of its studies."""
     return named_apart([visit for folder in folders for visit in _visits_at(Path(folder))])
 
 
-def _visits_at(place: Path) -> Iterator[VisitInput]:
+def _visits_at(place: Path) -> Iterator[Visit]:
     """An export from PACS holds the checked outlines that were sent there."""
     cases, reviewed = find_cases(place), {}
     if place.is_dir() and any(case.series for case in cases):
@@ -97,10 +49,10 @@ def _visits_at(place: Path) -> Iterator[VisitInput]:
         reviewed = reviewed_by_study(file for file in files_below(place) if file not in scans and is_dicom(file))
     for case in cases:
         sent = (reviewed[series.study] for series in case.series.values() if series.study in reviewed)
-        yield VisitInput(case.name, case, outline=case.labels or next(sent, None))
+        yield Visit(case.name, case, outline=case.labels or next(sent, None))
 
 
-def named_apart(visits: Sequence[VisitInput]) -> list[VisitInput]:
+def named_apart(visits: Sequence[Visit]) -> list[Visit]:
     """Names become those of files, so one that comes again gets a number."""
     named, taken = [], set()
     for visit in visits:
@@ -123,33 +75,39 @@ def visit_called(name: str, visits: Sequence[tuple[str, datetime.date | None]]) 
     )
 
 
-def in_order(visits: Sequence[VisitInput], *, same_patient: bool) -> tuple[list[CheckedVisit], bool]:
+def in_order(visits: Sequence[Visit], *, same_patient: bool) -> tuple[list[CheckedVisit], bool]:
     """By date if all have one, and else as given; and whether they are known to be one patient's."""
     if not visits:
         raise InputError("No visit was given.")
-    checked = [CheckedVisit(visit, source, visit.identity()) for source, visit in enumerate(named_apart(visits))]
-    if all(visit.identity.date for visit in checked):
-        checked.sort(key=lambda visit: visit.identity.moment)
+    checked = _sorted(named_apart(visits))
     pairs = combinations([visit.identity for visit in checked], 2)
     verdicts = [check_visits(*pair, same_patient=same_patient) for pair in pairs]
     return [_with_outline(visit) for visit in checked], all(verdicts)
 
 
+def order_of(visits: Sequence[Visit]) -> list[int]:
+    """Give the visits' positions in the order in which they are followed."""
+    return [visit.source for visit in _sorted(visits)]
+
+
+def _sorted(visits: Sequence[Visit]) -> list[CheckedVisit]:
+    checked = [CheckedVisit(visit, source, visit.identity()) for source, visit in enumerate(visits)]
+    if all(visit.identity.date for visit in checked):
+        checked.sort(key=lambda visit: visit.identity.moment)
+    return checked
+
+
 def _with_outline(visit: CheckedVisit) -> CheckedVisit:
-    given, reading = visit.given, ""
-    if given.outline is None:
+    given = visit.given
+    outline = given.segmentation()
+    if outline is None:
         return visit
-    if isinstance(outline := given.outline, Segmentation):
-        result = outline
-    else:
-        case = given.scans if isinstance(given.scans, CaseFiles) else None
-        file = read_labels_of(Path(outline), case, given.convention, given.region)
-        is_bare_mask = file.regions == (Region.WHOLE,) and not (given.region or file.provenance)
-        if is_bare_mask and MriSequence.T1C in given.sequences and given.sequences.isdisjoint(SHOWN_BY[Region.WHOLE]):
-            file = read_labels_of(Path(outline), case, given.convention, Region.ENHANCING)  # no scan shows edema
-        result, reading = file.result, f"{Path(outline).name}, read as {file.reading}"
-    reviewed = given.reviewed
-    if reviewed is None:
-        made = Provenance.of(result)
-        reviewed = not made.is_of_a_method or made.was_edited(result.tissues) or result.has_edited_segments
-    return replace(visit, outline=PackedLabels.of(result), is_reviewed=reviewed, reading=reading)
+    is_file = not isinstance(given.outline, Segmentation)
+    is_bare_mask = outline.regions == (Region.WHOLE,) and not (
+        given.region or given.convention or outline.provenance.made
+    )
+    shows_only_enhancement = MriSequence.T1C in given.sequences and given.sequences.isdisjoint(SHOWN_BY[Region.WHOLE])
+    if is_file and is_bare_mask and shows_only_enhancement:
+        outline = replace(given, region=Region.ENHANCING).segmentation() or outline
+    reading = f"{outline.tissues.name}, read as {outline.reading}" if is_file else ""
+    return replace(visit, outline=PackedLabels.of(outline), is_reviewed=given.is_reviewed(outline), reading=reading)

@@ -1,14 +1,9 @@
-"""A follow-up as plain data, as a page, and as a folder of files."""
+"""A follow-up as plain data and as a page."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.labels import Region
-from ..io.images import check_image_output
-from ..io.label_output import save_labels
-from ..io.names import fit_for_a_file
 from ..io.outputs import check_output
-from ..io.tables import write_table
 from ..measure.change import REPEATABILITY_PERCENT, LesionChange
 from ..report.numbers import Data, lesion_change_data, rounded
 from ..report.page import write_document
@@ -16,7 +11,7 @@ from . import wording
 from .course import FollowUp, Origin
 from .document import describe
 
-PAGE, TABLE = "follow-up.html", "follow-up.csv"
+TABLE = "follow-up.csv"
 
 
 def write_follow_up_page(
@@ -25,38 +20,6 @@ def write_follow_up_page(
     """A path that ends in .pdf gives a PDF, and any other HTML. `anonymous` leaves out the patient, dates and names."""
     check_output(Path(path), overwrite=overwrite)
     write_document(describe(followed.anonymised() if anonymous else followed), Path(path), overwrite=overwrite)
-
-
-def save_follow_up(
-    followed: FollowUp, folder: str | Path, *, anonymous: bool = False, overwrite: bool = False
-) -> dict[int, Path]:
-    """
-    Write follow-up.html, follow-up.csv, and NAME.nii.gz for each visit that has no reviewed outline.
-
-    `anonymous` is for the page and the table. Gives the label files by the index of their visit.
-    """
-    folder = Path(folder)
-    made = [index for index, visit in enumerate(followed.visits) if visit.origin is not Origin.REVIEWED]
-    paths = {index: labels_path(folder, followed.visits[index].name) for index in made}
-    check_folder(folder, paths.values(), overwrite=overwrite)
-    write_follow_up_page(followed, folder / PAGE, anonymous=anonymous, overwrite=overwrite)
-    write_table(folder / TABLE, follow_up_rows(followed.anonymised() if anonymous else followed), overwrite=overwrite)
-    for index, path in paths.items():
-        save_labels(followed.visits[index].result, path, overwrite=overwrite)
-    return paths
-
-
-def labels_path(folder: Path, name: str) -> Path:
-    return folder / f"{fit_for_a_file(name)}.nii.gz"
-
-
-def check_folder(folder: Path, labels: Iterable[Path], inputs: Iterable[Path] = (), *, overwrite: bool) -> None:
-    """Refuse, before any work, what `save_follow_up` could not write."""
-    inputs = list(inputs)
-    for name in (PAGE, TABLE):
-        check_output(folder / name, inputs, overwrite=overwrite)
-    for path in labels:
-        check_image_output(path, inputs, overwrite=overwrite)
 
 
 def follow_up_data(followed: FollowUp) -> Data:
@@ -126,7 +89,7 @@ def _visit(followed: FollowUp, index: int) -> Data:
         "aligned": visit.is_aligned,
         "to_first_ras": visit.to_first.tolist(),
         "doubts": list(visit.doubts),
-        "notes": [] if visit.origin is Origin.REVIEWED else list(visit.labels.record.notes),
+        "notes": [] if visit.origin is Origin.REVIEWED else list(visit.labels.record.provenance.notes),
     }
 
 

@@ -11,9 +11,9 @@ from ..core.study import SHOWN_BY
 from ..measure.change import PRODUCT_THRESHOLDS, VOLUME_THRESHOLDS, LesionTrack
 from ..measure.grids import moved, points_of
 from ..report.blocks import Figure
+from ..report.measured_visit import MeasuredVisit
 from ..report.panels import Background, View, panel, tiled
 from ..report.pictures import outlines_of, view_side_mm
-from ..report.visit import Visit
 from .charts import BLUE, GREY, ORANGE, Curve, line_chart
 from .course import MONTH_DAYS, FollowUp
 from .wording import visit_name
@@ -65,7 +65,7 @@ def same_slice(followed: FollowUp, region: Region, track: LesionTrack | None = N
             scan = moved(visit.scans[sequence].unpacked(), transform)
             background = replace(background or Background.of(sequence.display_name, scan, view), scan=scan)
         result = visit.result
-        outlines = outlines_of(Visit(result.tissues, followed.regions, user_segments=result.user_segments), transform)
+        outlines = outlines_of(MeasuredVisit(replace(result, regions=followed.regions)), transform)
         titled = replace(view, title=f"{index + 1}: {visit_name(visit)}"[:32])
         panels.append((index, panel(background, titled, _ROW_PIXELS // columns, outlines)))
     assert background is not None

@@ -15,21 +15,17 @@ import SimpleITK as sitk
 
 from ..core import boxes, separable
 from ..core.labels import OUTERMOST_TISSUE, Region
-from ..core.places import standing_doubts
+from ..core.notices import Code, Notice, without
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.volume import Volume
-from ..io.provenance import digest
 from ..measure.grids import moved
-from ..methods.cavity import NOT_FOUND, PROPOSED
 from ..methods.places import places_left_out
 from ..methods.protocol import LeftOut
-from ..pipeline import NO_TUMOUR, NOT_OUTLINED, place_on
+from ..pipeline import outline_notes, place_on
 from ..preprocess.grid import Grid, anatomical_axes, resample
 from ..preprocess.restore import footprint
-
-STEADIED = "Steadied by the outline of another visit, which stands wherever the registered scans agree."
 
 _MARGIN_MM = 10
 _LEAST_CONTRAST = 1.5  # of a lesion, in a prepared scan's units
@@ -89,13 +85,10 @@ def steadied(
     outline = replace(result.tissues, array=_nested(masks, regions))
     places = (*(place_on(each, Grid.of(working)) for each in left_out), *result.places)
     places = tuple(place for place in places if not place.is_outlined_in(outline))
-    notes = [f"{NOT_OUTLINED} {place.description}." for place in places]
-    notes += [] if places or outline.array.any() else [NO_TUMOUR]
-    notes += [note for note in result.notes if not note.startswith((NOT_OUTLINED, NO_TUMOUR, PROPOSED, NOT_FOUND))]
-    made = replace(
-        result, tissues=outline, original_digest=digest(outline), user_segments=(), had_proposed_cavity=False
-    )
-    return replace(made, notes=(*notes, STEADIED), doubts=standing_doubts(result.doubts, outline), places=places)
+    outdated = Code.NOT_OUTLINED, Code.NO_TUMOUR, Code.CAVITY_PROPOSED, Code.CAVITY_NOT_FOUND
+    notes = (*outline_notes(places, outline.array), *without(result.provenance.notes, *outdated), Notice(Code.STEADIED))
+    result = replace(result, tissues=outline, user_segments=(), places=places)
+    return result.with_provenance(notes=notes, doubts=result.doubts, had_proposed_cavity=False).as_made()
 
 
 def steadied_shares(

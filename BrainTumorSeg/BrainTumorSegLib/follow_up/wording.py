@@ -3,7 +3,6 @@
 from ..core.labels import Region
 from ..core.sequences import in_words
 from ..measure.change import REPEATABILITY_PERCENT, SMALLEST_CHANGE_ML, LesionChange
-from ..pipeline import NOT_OUTLINED
 from ..report.blocks import Tabular
 from ..report.comparison import not_compared
 from ..report.wording import findings, in_millilitres, in_per_cent
@@ -47,7 +46,7 @@ def conclusion(followed: FollowUp) -> list[str]:
         if new := followed.assessment(-1, region).new_lesions:
             paragraphs.append(f"New in the {region.display_name}: lesion {', '.join(track.name for track in new)}.")
     if (last := followed.visits[-1]).origin is not Origin.REVIEWED:
-        paragraphs += [f"{NOT_OUTLINED} {place.description}." for place in last.labels.record.places]
+        paragraphs += [place.notice for place in last.labels.record.places]
     return paragraphs + [_resection(followed, each) for each in followed.resections]
 
 

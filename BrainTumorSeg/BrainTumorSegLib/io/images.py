@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from ..core.volume import FLIP_LPS_RAS, NiftiForms, Volume, refuse_oversize
 from . import nifti
 from .integrity import DAMAGE, check_metaimage, check_nrrd, nifti_voxel_bytes
 from .names import IMAGE_ENDINGS, image_ending
-from .outputs import check_output, output_file, written_whole
+from .whole_files import check_writable, disk_full_error, written_whole
 
 OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".mha")
 """The formats that are one file, and so can appear whole."""
@@ -31,9 +31,9 @@ _MOST_FRAMES = 16
 _UNREADABLE = (RuntimeError, OSError, InputError, *DAMAGE)
 
 
-def read_volume(path: Path) -> Volume:
+def read_volume(path: str | Path) -> Volume:
     """The one volume in an image file, indexed ``[k, j, i]`` and read-only. Raises InputError if it has no such."""
-    return only_frame(read_frames(path)[0], path)
+    return only_frame(read_frames(Path(path))[0], Path(path))
 
 
 def read_frames(path: Path) -> tuple[list[Volume], dict[str, str]]:
@@ -80,21 +80,11 @@ def only_frame(frames: Sequence[Volume], path: Path) -> Volume:
     return frames[0]
 
 
-def check_image_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bool = False) -> None:
-    """`check_output`, and that the name is one under which an image can be written."""
-    check_output(path, inputs, overwrite=overwrite or image_ending(path) not in OUTPUT_ENDINGS)
+def check_image_name(path: Path) -> None:
+    """Refuse a name under which no image can be written."""
     if image_ending(path) not in OUTPUT_ENDINGS:
         raise InputError(f"The output {path} must end in one of {', '.join(OUTPUT_ENDINGS)}.")
     itk_name(path)
-
-
-def save_image(
-    image: Volume | Sequence[Volume], path: Path, metadata: Mapping[str, str] | None = None, *, overwrite: bool = False
-) -> None:
-    """Write a volume, or frames as `write_frames` does, as an output of the user's choosing: see `check_output`."""
-    check_image_output(path, overwrite=True)
-    with output_file(path, overwrite=overwrite) as partial:
-        _write([image] if isinstance(image, Volume) else image, partial, metadata, path)
 
 
 def write_volume(volume: Volume, path: Path, metadata: Mapping[str, str] | None = None) -> None:
@@ -104,9 +94,10 @@ def write_volume(volume: Volume, path: Path, metadata: Mapping[str, str] | None 
 
 def write_frames(frames: Sequence[Volume], path: Path, metadata: Mapping[str, str] | None = None) -> None:
     """Write volumes that share a grid: along NIfTI's fourth axis, or as each voxel's components in other formats."""
-    check_image_output(path, overwrite=True)
+    check_writable(path)
+    check_image_name(path)
     with written_whole(path) as partial:
-        _write(frames, partial, metadata, path)
+        write_in_place_of(frames, partial, metadata, path)
 
 
 def itk_name(path: Path) -> str:
@@ -120,7 +111,8 @@ def itk_name(path: Path) -> str:
     return str(path)
 
 
-def _write(frames: Sequence[Volume], partial: Path, metadata: Mapping[str, str] | None, path: Path) -> None:
+def write_in_place_of(frames: Sequence[Volume], partial: Path, metadata: Mapping[str, str] | None, path: Path) -> None:
+    """Write to the hidden file that is to become `path`."""
     ijk_to_ras = nifti.straightened(frames[0].ijk_to_ras) if _is_nifti(path) else frames[0].ijk_to_ras
     image, *others = (_to_itk(frame.array, ijk_to_ras) for frame in frames)
     if others:
@@ -138,7 +130,7 @@ def _write(frames: Sequence[Volume], partial: Path, metadata: Mapping[str, str] 
     except (RuntimeError, *DAMAGE) as error:
         if is_out_of_memory(error, voxels.nbytes):
             raise MemoryError from error
-        raise OSError(f"{path} could not be written. Is the disk full?") from error
+        raise disk_full_error(path) from error
 
 
 def _read(reader: sitk.ImageFileReader, path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:

@@ -1,115 +1,153 @@
-"""Which convention numbers a label image, and which regions it can tell."""
+"""Which convention a label image follows when nobody has declared it. It is read only if one meaning fits."""
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.labels import CAVITY_LABEL, OUTERMOST_TISSUE, Convention, Region, Tissue
+from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Convention, Region, Tissue
+from ..core.meanings import Meaning, UndeclaredLabelsError
+from ..core.provenance import Evidence, Fingerprint, Reading
 from ..core.volume import Volume
-from .descriptions import description_of
-from .provenance import Provenance
+from .provenance import Record
 
 NOTES_FIELD = "ITK_FileNotes"  # NIfTI's `descrip`, of 79 characters; an ordinary field in the other formats
 OUR_NOTES = re.compile(rf"BrainTumorSeg labels=({'|'.join(Convention)}) regions=([a-z,]+)")
-BY_SHAPE = "its shape"
-BY_VALUES = "its values"
+
 _BRATS_2015_NAME = re.compile(r"\.OT\.\d+\.", re.IGNORECASE)
 _BRATS_2023_NAME = re.compile(r"BraTS-[A-Z]+-\d+-\d+-seg\.", re.IGNORECASE)
 _AFTER_TREATMENT_NAME = re.compile(r"BraTS-GLI-\d+-1\d\d(-seg)?\.", re.IGNORECASE)
-_CLEAR_LEAD = 0.05  # in the share of a label's surface that faces healthy tissue
-_EXPOSURE_OF_EITHER = 0.4  # stands in for a label that is absent: edema's is nearly always higher, a core's lower
+_DECATHLON_NAME = re.compile(r"BRATS_\d{3}\.")
+_BRATS_CASE = re.compile(r"BraTS(\d\d|20\d\d|-[A-Z]+)[-_]|UPENN-GBM-|UCSF-PDGM-", re.IGNORECASE)
+
+# Shares of a label's surface. The limits lie outside what 88 BraTS cases show.
+_CLEAR_LEAD = 0.05  # of edema over the core, in what faces healthy tissue
+_LEAST_EXPOSED_EDEMA = 0.4  # faces healthy tissue; this also stands in for a label that is absent
+_LEAST_WRAPPED = 0.15  # of necrosis or of enhancement faces the other
 
 
-def infer_convention(path: Path, labels: np.ndarray, values: set[int]) -> tuple[Convention, str]:
-    """The convention of labels with these values from 0 to 4, and what shows it."""
-    if _AFTER_TREATMENT_NAME.match(path.name):
-        return Convention.BRATS_2024, "its name"
-    if _is_described_with_cavity(path, values):
-        return Convention.BRATS_2024, "its dataset.json"
-    if _BRATS_2015_NAME.search(path.name):
-        return Convention.BRATS_2015, "its name"
+def infer_convention(
+    path: Path, labels: np.ndarray, values: set[int], *, after_surgery: bool = False
+) -> tuple[Reading, tuple[Region, ...]]:
+    """
+    Give the one reading that fits labels with values from 0 to 4, and the regions that it leaves in no doubt.
+
+    Parameters
+    ----------
+    values
+        Those in `labels`, but for 0.
+    after_surgery
+        Whether the user has said so. A 4 may then be a resection cavity, whatever its shape.
+
+    Raises
+    ------
+    UndeclaredLabelsError
+        If several readings fit.
+    """
+    if convention := _by_name(path):
+        return Reading(Evidence.NAME, convention), ALL_REGIONS
+    is_brats_case = any(_BRATS_CASE.match(name) for name in (path.name, path.absolute().parent.name))
     if 4 in values:
-        return Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021, BY_VALUES
-    if (description := description_of(path)) and description.edema_value in (1, 2):
-        return Convention.DECATHLON if description.edema_value == 1 else Convention.BRATS_2023, "its dataset.json"
+        return _with_a_four(path, labels, values, is_brats_case=is_brats_case, after_surgery=after_surgery), ALL_REGIONS
     if not values & {1, 2}:
-        return Convention.BRATS_2023, BY_VALUES
-    lead = _exposure(labels, 2) - _exposure(labels, 1)
-    if abs(lead) >= _CLEAR_LEAD:
-        return Convention.BRATS_2023 if lead > 0 else Convention.DECATHLON, BY_SHAPE
-    if _BRATS_2023_NAME.match(path.name):
-        return Convention.BRATS_2023, "its name"
-    raise InputError(
-        f"{path} does not show whether edema is 2 ({Convention.BRATS_2023}) or 1 ({Convention.DECATHLON}): "
-        "neither lies around the other. Say which convention it follows."
-    )
+        return Reading(Evidence.VALUES, Convention.BRATS_2023), ALL_REGIONS
+    if values == {1} and not is_brats_case:
+        return Reading(Evidence.ONE_LABEL, Convention.DECATHLON), ALL_REGIONS[:1]
+    return _by_shape(path, _contacts(labels), values, is_brats_case)
 
 
 def has_a_challenges_name(path: Path) -> bool:
     return any(name.search(path.name) for name in (_BRATS_2015_NAME, _BRATS_2023_NAME, _AFTER_TREATMENT_NAME))
 
 
-def own_convention(
-    noted: Convention, labels: Volume, values: set[int], record: Provenance | None
-) -> tuple[Convention, str]:
+def own_convention(noted: Convention, labels: Volume, values: set[int], record: Record | None) -> Reading:
     """Scripts that renumber one of our files keep its header, but the record's digest shows what they did."""
-    if record and len(values - {0}) > 1:
-        for each in (each for each in (noted, *Convention) if values <= each.all_values):
-            if not record.was_edited(replace(labels, array=each.to_tissues(labels.array))):
-                return each, "its header" if each is noted else "its provenance"
-    return noted, "its header"
+    if record and record.provenance.made and len(values) > 1:
+        for convention in (noted, *Convention):
+            if values <= convention.all_values:
+                tissues = replace(labels, array=convention.to_tissues(labels.array))
+                if Fingerprint.of(tissues).digest == record.provenance.made.digest:
+                    return Reading(Evidence.HEADER if convention is noted else Evidence.PROVENANCE, convention)
+    return Reading(Evidence.HEADER, noted)
 
 
-def convention_of_a_four(record: Provenance, values: set[int]) -> Convention | None:
-    """
-    The recorded convention of one of our files that lost its header, where the values would pass for another.
-
-    A 4 without a 3 is left to `infer_convention` unless a cavity was possible: scripts renumber 3 to 4.
-    """
-    if record.convention and 4 in values and (3 in values or record.convention == Convention.BRATS_2024):
-        return Convention(record.convention)
-    return None
+def recorded_convention(labels: Volume, values: set[int], record: Record) -> Reading:
+    """Give the convention of one of our files that has lost its header. Scripts often renumber 3 to 4."""
+    convention = record.convention or Convention.BRATS_2023
+    if 4 in values and 3 not in values and convention is Convention.BRATS_2023:
+        convention = Convention.BRATS_2021
+    return replace(own_convention(convention, labels, values, record), evidence=Evidence.PROVENANCE)
 
 
 def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tuple[Region, ...]:
-    """Those that a result could tell when it was made, and those that were painted into it since."""
+    """Give the regions that a result outlined when it was made, and those that were painted into it since."""
     has_edema = bool((tissues == int(Tissue.EDEMA)).any())  # if not, the mask was only renumbered
-    written = {OUTERMOST_TISSUE[each] for each in Region if each in regions}
+    written = {OUTERMOST_TISSUE[region] for region in Region if region in regions}
 
     def was_painted(region: Region) -> bool:
         return any((tissues == int(tissue)).any() for tissue in region.tissues if tissue not in written)
 
-    return tuple(each for each in Region if each in regions or (has_edema and was_painted(each)))
+    return tuple(region for region in Region if region in regions or (has_edema and was_painted(region)))
 
 
-def _is_described_with_cavity(path: Path, values: set[int]) -> bool:
-    """Whether a dataset.json calls 4 a cavity. Refuses one that numbers the labels as no convention does."""
-    description = None
-    with suppress(InputError):  # refused where the convention depends on it
-        description = description_of(path)
-    cavity = values & description.values_of(r"cavity|^rc$") if description else set()
-    if cavity - {CAVITY_LABEL}:
-        raise InputError(f"In {path}, {min(cavity)} is a resection cavity, by its dataset.json. Renumber it to 4.")
-    if description and len(values - {0}) > 1 and (found := description.values_of(r"^enhanc|^et$") & values & {1, 2}):
-        raise InputError(
-            f"In {path}, enhancing tumour is {min(found)} by its dataset.json, as in no convention. "
-            "Renumber it: 1 necrosis, 2 edema, 3 enhancing."
-        )
-    return bool(cavity)
+def _by_name(path: Path) -> Convention | None:
+    if _AFTER_TREATMENT_NAME.match(path.name):
+        return Convention.BRATS_2024
+    return Convention.BRATS_2015 if _BRATS_2015_NAME.search(path.name) else None
 
 
-def _exposure(labels: np.ndarray, value: int) -> float:
-    """The share of a label's surface that faces healthy tissue. Unlike its area, this tells thin edema from a core."""
-    padded = np.pad(labels, 1)
-    inside, healthy = padded == value, padded == 0
-    surface = exposed = 0
+def _with_a_four(
+    path: Path, labels: np.ndarray, values: set[int], *, is_brats_case: bool, after_surgery: bool
+) -> Reading:
+    """A 4 is enhancing tumour up to BraTS 2021, and a cavity in BraTS 2024. Only enhancement wraps necrosis."""
+    if 3 not in values and not after_surgery:
+        contacts = _contacts(labels)
+        if is_brats_case or max(contacts[1, 4], contacts[4, 1]) >= _LEAST_WRAPPED:
+            return Reading(Evidence.VALUES, Convention.BRATS_2021)
+    older = Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021
+    likely = {1: Meaning.NECROSIS, 2: Meaning.EDEMA}
+    raise UndeclaredLabelsError(
+        f"In {path}, 4 could be enhancing tumour (the convention {older}) or a resection cavity "
+        f"({Convention.BRATS_2024}).",
+        {str(value): likely.get(value) for value in sorted(values)},
+    )
+
+
+def _by_shape(
+    path: Path, contacts: np.ndarray, values: set[int], is_brats_case: bool
+) -> tuple[Reading, tuple[Region, ...]]:
+    """Edema is 2 in BraTS and 1 in the Decathlon. It borders healthy tissue more than the core does."""
+    exposure = {value: contacts[value, 0] if value in values else _LEAST_EXPOSED_EDEMA for value in (1, 2, 3)}
+    edema, core = sorted((1, 2), key=exposure.__getitem__, reverse=True)
+    outermost = max(values, key=exposure.__getitem__)
+    suggestion = {str(value): Meaning.EDEMA if value == outermost else None for value in sorted(values)}
+    if exposure[edema] - exposure[core] < _CLEAR_LEAD:
+        if _BRATS_2023_NAME.match(path.name):
+            return Reading(Evidence.NAME, Convention.BRATS_2023), ALL_REGIONS
+        cause = f"{path} does not show whether edema is 2 ({Convention.BRATS_2023}) or 1 ({Convention.DECATHLON})."
+        raise UndeclaredLabelsError(cause, suggestion if outermost == 3 else dict.fromkeys(suggestion))
+    if values == {1}:
+        return Reading(Evidence.ONE_LABEL, Convention.DECATHLON), ALL_REGIONS[:1]
+    reading = Reading(Evidence.SHAPE, Convention.BRATS_2023 if edema == 2 else Convention.DECATHLON)
+    is_named = is_brats_case if edema == 2 else bool(_DECATHLON_NAME.match(path.name))
+    if is_named or len(values) == 1:
+        return reading, ALL_REGIONS
+    is_buried = outermost == 3 and exposure[edema] < _LEAST_EXPOSED_EDEMA
+    if is_buried or (edema == 1 and len(values) == 2):
+        cause = f"In {path}, {outermost} lies around the rest, and other programs number such labels in several ways."
+        raise UndeclaredLabelsError(cause, suggestion)
+    # Of two labels, the inner one is the core. Whether it enhances is not known.
+    return reading, ALL_REGIONS[:2] if values == {1, 2} else ALL_REGIONS
+
+
+def _contacts(labels: np.ndarray) -> np.ndarray:
+    """Give the share of each label's surface that faces each other label, as 5 x 5."""
+    padded, counts = np.pad(labels, 1), np.zeros(25)
     for axis in range(3):
-        own, free = inside.swapaxes(0, axis), healthy.swapaxes(0, axis)
-        surface += int(np.count_nonzero(own[1:] != own[:-1]))
-        exposed += int(np.count_nonzero((own[1:] & free[:-1]) | (own[:-1] & free[1:])))
-    return exposed / surface if surface else _EXPOSURE_OF_EITHER
+        turned = padded.swapaxes(0, axis)
+        differs = turned[1:] != turned[:-1]
+        counts += np.bincount(turned[1:][differs] * 5 + turned[:-1][differs], minlength=25)
+    faces = counts.reshape(5, 5) + counts.reshape(5, 5).T
+    return faces / np.maximum(faces.sum(axis=1, keepdims=True), 1)

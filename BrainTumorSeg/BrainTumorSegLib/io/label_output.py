@@ -1,6 +1,6 @@
-"""Writing label images, and telling which label files a new one may replace."""
+"""Labels, probabilities and other images as outputs of the user's choosing."""
 
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +10,18 @@ from ..core.errors import InputError
 from ..core.labels import FIRST_USER_VALUE, Convention, Region
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume
-from .folders import is_dicom
-from .images import check_image_output, save_image, write_frames
+from .images import check_image_name, write_frames, write_in_place_of
 from .label_conventions import NOTES_FIELD
-from .label_files import read_label_file
-from .names import image_ending
-from .outputs import why_kept, written_whole
-from .provenance import Provenance, digest, provenance_path, read_provenance, segment_digests
-from .segments import segment_layers
+from .outputs import check_output, output_file, overwrite_conflict
+from .provenance import Record, provenance_path
+from .seg_nrrd import segment_layers
+from .whole_files import check_writable, written_whole
 
 
 def save_labels(
     result: Segmentation,
     path: str | Path,
     convention: Convention | str | None = None,
-    provenance: Provenance | None = None,
     *,
     overwrite: bool = False,
 ) -> None:
@@ -38,8 +35,6 @@ def save_labels(
         segments are numbered from 5, and cannot overlap anything.
     convention
         How to number the labels: by default brats2023, or brats2024 if there is a resection cavity.
-    provenance
-        For labels that may have been edited, that of the result as it was made.
     overwrite
         Whether to replace a file that this program did not write, or that was edited since.
     """
@@ -50,7 +45,7 @@ def save_labels(
     else:
         layers, fields = [_with_user_segments(result, convention, path)], {}
     check_image_output(path, _scans_at(path, result), overwrite=overwrite)
-    record = replace((provenance or Provenance.of(result)).beside(result), convention=convention.value)
+    record = Record.of(result, convention)
     with written_whole(provenance_path(path)) as partial:  # the record appears only if the labels do
         partial.write_text(record.to_json(), encoding="utf-8")
         write_frames(layers, path, metadata | fields)
@@ -68,48 +63,20 @@ def save_probabilities(result: Segmentation, path: str | Path, *, overwrite: boo
     save_image(frames, Path(path), {NOTES_FIELD: notes}, overwrite=overwrite)
 
 
-def why_labels_kept(path: Path) -> str | None:
-    """The part of `outputs.why_kept` that goes by a label file's provenance."""
-    try:
-        record = read_provenance(path) if image_ending(path) else None
-    except InputError:
-        return f"{provenance_path(path)} exists, and is not a record as this program wrote it"
-    if not path.is_file():
-        return None
-    with suppress(InputError):  # it was readable as written
-        if record or is_dicom(path):
-            record = (file := read_label_file(path)).provenance
-            if (
-                record
-                and record.is_of_a_method
-                and not file.result.has_edited_segments
-                and segment_digests(file.result) == record.segment_digests
-                and not record.was_edited(file.tissues)
-            ):
-                return None
-    return f"{path} was edited since it was made" if record else f"{path} exists, and is not as this program wrote it"
+def save_image(
+    image: Volume | Sequence[Volume], path: Path, metadata: Mapping[str, str] | None = None, *, overwrite: bool = False
+) -> None:
+    """Write a volume, or frames as `write_frames` does, as an output of the user's choosing: see `check_output`."""
+    check_image_output(path, overwrite=True)
+    with output_file(path, overwrite=overwrite) as partial:
+        write_in_place_of([image] if isinstance(image, Volume) else image, partial, metadata, path)
 
 
-def holds(path: Path, result: Segmentation) -> bool:
-    """Whether a file is one of ours with just these labels, so that writing them again loses nothing."""
-    with suppress(InputError):
-        file = read_label_file(path)
-        return (
-            file.provenance is not None
-            and digest(file.tissues) == digest(result.tissues)
-            and segment_digests(file.result) == segment_digests(result)
-        )
-    return False
-
-
-def is_as_refined(path: Path) -> bool:
-    """Whether a file is as `refine` wrote it. Only that may replace it, since it holds the user's corrections."""
-    with suppress(InputError):
-        file = read_label_file(path)
-        if (record := file.provenance) and segment_digests(file.result) == record.segment_digests:
-            is_first_outline = record.method == "corrections" and not record.was_edited(file.tissues)
-            return is_first_outline or record.is_as_refined(file.tissues)
-    return False
+def check_image_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bool = False) -> None:
+    """Do as `check_output`, and refuse a name under which no image can be written."""
+    check_writable(path, inputs)
+    check_image_name(path)
+    check_output(path, overwrite=overwrite)
 
 
 def _with_user_segments(result: Segmentation, convention: Convention, path: Path) -> Volume:
@@ -123,5 +90,9 @@ def _with_user_segments(result: Segmentation, convention: Convention, path: Path
 
 def _scans_at(path: Path, result: Segmentation) -> list[Path]:
     """A result knows its scans by name only, and an output in another folder may be named after one."""
-    is_scan = path.name in result.inputs.values() and not provenance_path(path).exists() and why_kept(path)
+    is_scan = (
+        path.name in result.provenance.inputs.values()
+        and not provenance_path(path).exists()
+        and overwrite_conflict(path)
+    )
     return [path] if is_scan else []

@@ -1,125 +1,124 @@
-"""
-Output files, which appear whole or not at all, and never replace a file that is not ours.
+"""Output files of the user's choosing, and the one rule for whether they may replace what is there."""
 
-A label file is known as ours by its provenance. Most other formats have no room for a mark, so each folder that gets
-one also gets a hidden list of checksums. A DICOM file holds its own, since viewers import every file of a folder.
-"""
-
-import hashlib
-import os
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WouldReplaceError
+from ..core.provenance import CORRECTED, Fingerprint, Status
+from ..core.segmentation import Segmentation
+from .checksums import is_recorded, mark_output
+from .folders import is_dicom
+from .names import image_ending
+from .provenance import Record, provenance_path, read_record, segment_digests
+from .tables import table_text
+from .whole_files import check_writable, written_whole
 
-CHECKSUMS = ".braintumorseg-outputs"
 
-_PREAMBLE_BYTES = 128  # a DICOM file starts with these, which the standard leaves to its writer (PS3.10, 7.1)
+def overwrite_conflict(path: Path, *, successor: Segmentation | None = None, by_refine: bool = False) -> str | None:
+    """
+    Say what writing to a path would lose, starting with the file's name. None if it would lose nothing.
 
+    Only what this program wrote and can write again is replaced unasked: never an edit, a reviewer's report, or
+    another program's file.
 
-class WouldReplaceError(InputError):
-    """The output exists, and only `overwrite` would replace it."""
+    Parameters
+    ----------
+    successor
+        The labels that are to be written. A file of ours that holds just these may go, edited or not.
+    by_refine
+        Whether `refine` writes. It alone may replace its own result, which holds the user's corrections.
+    """
+    if is_recorded(path):
+        return None
+    if is_recorded(path, is_reviewed=True):
+        return f"{path} is a report that names its reviewer"
+
+    try:
+        record = read_record(path) if image_ending(path) else None
+    except InputError:
+        return f"{provenance_path(path)} exists, and is not a record as this program wrote it"
+    if not path.is_file():
+        return None
+
+    labels = _labels_with_provenance(path) if record or is_dicom(path) else None
+    if labels is None and record is None:
+        return f"{path} exists, and is not as this program wrote it"
+    if labels and labels.status is Status.AUTOMATIC:
+        return None
+    if labels and ((successor and _are_same(labels, successor)) or (by_refine and _is_as_refined(labels, record))):
+        return None
+    return f"{path} was edited since it was made"
 
 
 def check_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bool = False) -> None:
+    """Do as `check_outputs`, for one file."""
+    check_outputs([path], inputs, overwrite=overwrite)
+
+
+def check_outputs(paths: Sequence[Path], inputs: Iterable[Path] = (), *, overwrite: bool = False) -> None:
     """
-    Refuse, before any work, an output that cannot be written or whose writing would lose something.
+    Refuse, before any work, outputs that cannot be written or whose writing would lose something.
+
+    The refusal names every file that `overwrite` would replace, so that nobody agrees to more than they were told.
 
     Parameters
     ----------
     inputs
         Files that are never replaced.
     overwrite
-        Whether to replace a file that this program did not write, or that was edited since.
+        Whether to replace files in spite of an `overwrite_conflict`.
     """
+    inputs = list(inputs)
+    for path in paths:
+        check_writable(path, inputs)
+
     try:
-        if path.exists():
-            if not path.is_file():
-                raise InputError(f"The output {path} is a {'folder' if path.is_dir() else 'device'}; give a file name.")
-            if any(source.exists() and path.samefile(source) for source in inputs):
-                raise InputError(f"The output {path} is one of the inputs.")
-            if not os.access(path, os.W_OK):  # renaming would replace it all the same
-                raise InputError(f"The output {path} cannot be written: it is read-only.")
-        if not overwrite and (reason := why_kept(path)):
-            raise WouldReplaceError(
-                f"The output {reason}. Choose another name, or replace it with --overwrite (in Python, overwrite=True)."
-            )
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
+        conflicts = [] if overwrite else list(filter(None, map(overwrite_conflict, paths)))
     except OSError as error:
-        raise InputError(f"The output {path} cannot be written: {error.strerror}.") from error
-
-
-def why_kept(path: Path) -> str | None:
-    """Why writing here would lose something, starting with the file's name. None if it holds our unedited output."""
-    from .label_output import why_labels_kept  # which writes through this module
-
-    return None if is_recorded(path) else why_labels_kept(path)
-
-
-def is_recorded(path: Path) -> bool:
-    """Tell whether a file is still as `output_file` wrote it, or as `record_output` noted it."""
-    if not path.is_file():
-        return False
-    if _is_dicom_name(path):
-        with path.open("rb") as file:
-            if file.read(_PREAMBLE_BYTES) == _preamble(path, path.name):
-                return True
-    return _is_listed(_checksum(path, path.name), path.parent)
+        raise InputError(f"The output {error.filename} cannot be written: {error.strerror}.") from error
+    if conflicts:
+        reasons = " ".join(f"The output {conflict}." for conflict in conflicts)
+        raise WouldReplaceError(
+            f"{reasons} Choose another name, or replace {'it' if len(conflicts) == 1 else 'them all'} with "
+            "--overwrite (in Python, overwrite=True)."
+        )
 
 
 @contextmanager
-def output_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
-    """`written_whole` for a file of the user's choosing: it obeys `check_output`, and a later run knows it as ours."""
+def output_file(path: Path, *, overwrite: bool = False, is_reviewed: bool = False) -> Iterator[Path]:
+    """
+    Give a path to write to in the place of an output, which obeys `check_output` and appears whole.
+
+    A later run may replace the file, unless it `is_reviewed`: it then names the person who checked it.
+    """
     check_output(path, overwrite=overwrite)
     with written_whole(path) as partial:
         yield partial
-        if _is_dicom_name(path):
-            with partial.open("r+b") as file:
-                file.write(_preamble(partial, path.name))
-        else:
-            record_output(path, partial)
+        mark_output(path, partial, is_reviewed=is_reviewed)
 
 
-def record_output(path: Path, contents: Path | None = None) -> None:
-    """Note that `path` is our output as long as it holds what it does now, or what the file `contents` does."""
-    checksum = _checksum(contents or path, path.name)
-    if not _is_listed(checksum, path.parent):
-        # Appending needs no lock. Where the list is another user's, the next run asks for --overwrite.
-        with suppress(PermissionError), (path.parent / CHECKSUMS).open("ab") as checksums:
-            checksums.write(checksum + b"\n")
+def write_table(path: Path, rows: Sequence[Mapping[str, object]], *, overwrite: bool = False) -> None:
+    with output_file(path, overwrite=overwrite) as partial:
+        partial.write_bytes(table_text(rows).encode("utf-8-sig"))  # by the byte-order mark Excel knows UTF-8
 
 
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Give a hidden path with the same ending to write to, and rename it over whatever is at `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.urandom(6).hex()}{''.join(path.suffixes[-2:]).lower()}")
+def _labels_with_provenance(path: Path) -> Segmentation | None:
+    from .label_files import read_label_file  # SimpleITK is slow to import
+
     try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        labels = read_label_file(path)
+    except InputError:  # ours were readable as written
+        return None
+    return labels if labels.provenance.made else None
 
 
-def _is_dicom_name(path: Path) -> bool:
-    return path.suffix.lower() == ".dcm"
+def _are_same(labels: Segmentation, other: Segmentation) -> bool:
+    return Fingerprint.of(other.tissues).fits(labels.tissues) and segment_digests(labels) == segment_digests(other)
 
 
-def _preamble(contents: Path, name: str) -> bytes:
-    return _checksum(contents, name, start=_PREAMBLE_BYTES).ljust(_PREAMBLE_BYTES, b"\0")
-
-
-def _checksum(contents: Path, name: str, start: int = 0) -> bytes:
-    """With the name, so that a copy which the user keeps is the user's. The list shows no name."""
-    with contents.open("rb") as file:
-        file.seek(start)
-        return hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(name))).hexdigest().encode()
-
-
-def _is_listed(checksum: bytes, folder: Path) -> bool:
-    with suppress(FileNotFoundError, PermissionError):
-        return checksum in (folder / CHECKSUMS).read_bytes()
-    return False
+def _is_as_refined(labels: Segmentation, record: Record | None) -> bool:
+    provenance = labels.provenance
+    refined = provenance.refined or (provenance.made if provenance.method == CORRECTED else None)
+    has_same_segments = record is None or segment_digests(labels) == record.segment_digests
+    return refined is not None and refined.fits(labels.tissues) and has_same_segments

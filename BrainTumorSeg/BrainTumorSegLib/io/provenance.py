@@ -1,187 +1,180 @@
 """
-How a label file was made, kept beside it as JSON.
+A segmentation's provenance as JSON: beside a label file, in a DICOM object, or in a node of a scene.
 
 NIfTI's header has no room for it, and editors drop the fields that they do not know just when an edit should show.
 """
 
-import hashlib
 import json
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core import boxes
 from ..core.errors import InputError
-from ..core.labels import Convention
-from ..core.papers import credit_of, title_of
+from ..core.labels import Convention, Region
+from ..core.notices import Code, Notice
 from ..core.places import Place
+from ..core.provenance import Fingerprint, Provenance
 from ..core.segmentation import Segmentation
-from ..core.sequences import ALL_SEQUENCES
-from ..core.version import VERSION
+from ..core.sequences import MriSequence
 from ..core.volume import Volume
 
-IMPORTED = "imported"
-"""The method of labels from elsewhere."""
+_CODES_BEFORE_0_3 = (Code.NO_TUMOUR, Code.ONLY_CANDIDATES, Code.CAVITY_PROPOSED, Code.CAVITY_NOT_FOUND, Code.STEADIED)
 
 
 @dataclass(frozen=True)
-class Provenance:
-    """What `Segmentation` says of its making, the program's version, and a digest of the labels as they were made."""
+class Record:
+    """
+    What is stored with labels: their provenance, and what their voxels cannot hold.
 
-    program: str
-    method: str
-    regions: list[str]
-    model: dict[str, Any]
-    inputs: dict[str, str]
-    preparation: list[str]
-    notes: list[str]
-    doubts: list[str]
-    confidence: float | None
-    digest: str
-    refined_digest: str | None = None
-    """Of the labels as `braintumorseg refine` last wrote them."""
+    Attributes
+    ----------
+    segment_names
+        The names of the user's own segments, which a label image numbers from 5.
+    segment_digests, is_cavity_proposed
+        Those segments and the cavity as they were written, and whether the cavity was then still as proposed.
+    convention
+        How a label image was numbered, since editors drop the header that says so.
+    """
+
+    provenance: Provenance
+    regions: tuple[Region, ...]
     places: tuple[Place, ...] = ()
-    user_segments: list[str] = field(default_factory=list)
-    """The names of the user's own segments, which a label image numbers from 5."""
-    segment_digests: list[str] = field(default_factory=list)
-    """Of those segments and the cavity, as they were written."""
+    segment_names: tuple[str, ...] = ()
+    segment_digests: tuple[str, ...] = ()
     is_cavity_proposed: bool = False
-    convention: str | None = None
-    """How a label image was numbered, since editors drop the header that says so."""
-    had_proposed_cavity: bool = False
-    """Unlike `is_cavity_proposed`, it stays when the proposal is changed or erased."""
-    as_published: bool = False
-    credit: str = field(init=False)
-    """For a paper's method, whose work this form of it is."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "had_proposed_cavity", self.had_proposed_cavity or self.is_cavity_proposed)
-        object.__setattr__(self, "credit", credit_of(self.method, self.as_published))
+    convention: Convention | None = None
 
     @classmethod
-    def of(cls, result: Segmentation) -> "Provenance":
+    def of(cls, result: Segmentation, convention: Convention | None = None) -> "Record":
+        """Labels that have no record yet are taken as they stand."""
+        cavity = result.cavity
         return cls(
-            VERSION,
-            result.method,
-            list(map(str, result.regions)),
-            dict(result.model),
-            {str(sequence): name for sequence, name in result.inputs.items()},
-            list(result.preparation),
-            list(result.notes),
-            list(result.doubts),
-            result.confidence,
-            result.original_digest or digest(result.tissues),
-            places=result.places,
-            had_proposed_cavity=result.had_proposed_cavity,
-            as_published=result.as_published,
+            result.provenance if result.provenance.made else result.as_made().provenance,
+            result.regions,
+            result.places,
+            segment_names=tuple(segment.name for segment in result.user_segments if segment is not cavity),
+            segment_digests=segment_digests(result),
+            is_cavity_proposed=bool(cavity and cavity.is_proposed),
+            convention=convention,
         )
 
-    @classmethod
-    def from_json(cls, text: str) -> "Provenance":
-        """Raises ValueError or TypeError unless the text is as `to_json` gives it."""
-        stored = dict(json.loads(text))
-        stored.pop("credit", None)
-        record = cls(**stored)
-        lists = (
-            record.regions,
-            record.preparation,
-            record.notes,
-            record.doubts,
-            record.user_segments,
-            record.segment_digests,
-        )
-        if not (
-            all(isinstance(each, dict) for each in (record.model, record.inputs))
-            and all(isinstance(each, list) for each in lists)
-            and isinstance(record.confidence, float | int | None)
-            and record.convention in (None, *Convention)
-        ):
-            raise TypeError("A field is of the wrong kind.")
-        return replace(record, places=tuple(map(Place.from_dict, stored.get("places", ()))))
+    def attach_to(self, labels: Segmentation) -> Segmentation:
+        """Give labels that were just read their provenance, and mark their cavity as proposed unless it was changed."""
+        segments = labels.user_segments
+        if self.is_cavity_proposed and segment_digests(labels) == self.segment_digests:
+            segments = tuple(replace(segment, is_proposed=segment is labels.cavity) for segment in segments)
+        provenance = replace(self.provenance, reading=labels.provenance.reading)
+        return replace(labels, provenance=provenance, places=self.places, user_segments=segments)
+
+    def to_data(self) -> dict[str, Any]:
+        """The keys are those of stored files."""
+        provenance, made, refined = self.provenance, self.provenance.made, self.provenance.refined
+        assert made is not None
+        return {
+            "program": provenance.program,
+            "method": provenance.method,
+            "regions": list(map(str, self.regions)),
+            "model": dict(provenance.model),
+            "inputs": {str(sequence): name for sequence, name in provenance.inputs.items()},
+            "preparation": list(provenance.preparation),
+            "notes": list(map(str, provenance.notes)),
+            "doubts": list(map(str, provenance.doubts)),
+            "notices": {
+                str(notice): [notice.code, notice.values] for notice in (*provenance.notes, *provenance.doubts)
+            },
+            "confidence": provenance.confidence,
+            "digest": made.digest,
+            "centre": made.centre,
+            "refined_digest": refined and refined.digest,
+            "refined_centre": refined and refined.centre,
+            "places": list(map(asdict, self.places)),
+            "user_segments": list(self.segment_names),
+            "segment_digests": list(self.segment_digests),
+            "is_cavity_proposed": self.is_cavity_proposed,
+            "convention": self.convention,
+            "had_proposed_cavity": provenance.had_proposed_cavity,
+            "as_published": provenance.as_published,
+            "credit": provenance.credit,
+        }
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2)
+        return json.dumps(self.to_data(), indent=2)
 
-    @property
-    def method_title(self) -> str:
-        return title_of(self.method, self.as_published)
-
-    @property
-    def is_of_a_method(self) -> bool:
-        """Whether a method made the labels in the first place, rather than a person or another program."""
-        return self.method not in (IMPORTED, "corrections", "checked in Slicer")
-
-    def beside(self, result: Segmentation) -> "Provenance":
-        """This record, for a file of these labels as they now stand."""
-        return replace(
-            self,
-            regions=list(map(str, result.regions)),
-            user_segments=[own.name for own in result.user_segments if own is not result.cavity],
-            segment_digests=segment_digests(result),
-            is_cavity_proposed=bool(result.cavity and result.cavity.is_proposed),
-        )
-
-    def with_origin(self, result: Segmentation) -> Segmentation:
-        """The labels with this record's method, and with their cavity marked as proposed unless it was changed."""
-        if self.is_cavity_proposed and segment_digests(result) == self.segment_digests:
-            own = (replace(each, is_proposed=each is result.cavity) for each in result.user_segments)
-            result = replace(result, user_segments=tuple(own))
-        return replace(
-            result, method=self.method, as_published=self.as_published, had_proposed_cavity=self.had_proposed_cavity
-        )
-
-    def restored_to(self, result: Segmentation) -> Segmentation:
-        """Labels from a file, with all that this record says of their making."""
-        inputs = {sequence: self.inputs[sequence] for sequence in ALL_SEQUENCES if sequence in self.inputs}
-        made = replace(self.with_origin(result), model=self.model, inputs=inputs, original_digest=self.digest)
-        said = replace(made, notes=tuple(self.notes), doubts=tuple(self.doubts), confidence=self.confidence)
-        return replace(said, preparation=tuple(self.preparation), places=self.places)
-
-    def was_edited(self, tissues: Volume) -> bool:
-        """Saving in another format, convention or voxel order, or with another empty margin, is no edit."""
-        return digest(tissues) != self.digest
-
-    def refined_to(self, tissues: Volume) -> "Provenance":
-        """For the corrected labels, without the places that they now outline."""
-        settled = [place for place in self.places if place.is_outlined_in(tissues)]
-        return replace(
-            self,
-            refined_digest=digest(tissues),
-            places=tuple(place for place in self.places if place not in settled),
-            notes=[note for note in self.notes if not any(place.description in note for place in settled)],
-        )
-
-    def is_as_refined(self, tissues: Volume) -> bool:
-        return digest(tissues) == self.refined_digest
+    @classmethod
+    def from_json(cls, text: str) -> "Record":
+        """Read the record of any release. Raises ValueError if the text is none."""
+        try:
+            return _record(json.loads(text))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError("A field is missing, or of the wrong kind.") from error
 
 
 def provenance_path(labels: Path) -> Path:
     return labels.with_name(labels.name + ".provenance.json")
 
 
-def read_provenance(labels: Path) -> Provenance | None:
-    """None if the label file has no record beside it."""
+def read_record(labels: Path) -> Record | None:
+    """Read the record beside a label file. None if it has none."""
     path = provenance_path(labels)
     try:
-        return Provenance.from_json(path.read_text(encoding="utf-8-sig")) if path.exists() else None
-    except (OSError, ValueError, TypeError) as error:
+        return Record.from_json(path.read_text(encoding="utf-8-sig")) if path.exists() else None
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a record of a segmentation. Without it, all else works.") from error
 
 
-def segment_digests(result: Segmentation) -> list[str]:
-    """Of the user's segments that are not empty, in any order."""
-    grid = result.tissues.ijk_to_ras
-    return sorted(digest(Volume(own.voxels.astype(np.uint8), grid)) for own in result.user_segments if own.voxels.any())
+def segment_digests(result: Segmentation) -> tuple[str, ...]:
+    """Give a digest of each of the user's segments that is not empty, whatever their order."""
+    masks = (segment.voxels.astype(np.uint8) for segment in result.user_segments if segment.voxels.any())
+    return tuple(sorted(Fingerprint.of(Volume(mask, result.tissues.ijk_to_ras)).digest for mask in masks))
 
 
-def digest(tissues: Volume) -> str:
-    labels = tissues.array[boxes.around(tissues.array != 0) or boxes.whole((0, 0, 0))]
-    directions = tissues.ijk_to_ras[:3, 2::-1] / tissues.spacing
-    nearest = np.abs(directions).round(3).argmax(axis=0)
-    backwards = np.flatnonzero(directions[nearest, range(3)] < 0)
-    labels = np.flip(labels, tuple(backwards)).transpose(np.argsort(-nearest, kind="stable"))
-    return hashlib.sha256(
-        repr(labels.shape).encode() + Convention.BRATS_2023.from_tissues(labels).tobytes()
-    ).hexdigest()
+def _record(stored: Mapping[str, Any]) -> Record:
+    places = tuple(map(Place.from_dict, stored.get("places", ())))
+    notices = _notices(stored, places)
+    is_cavity_proposed = bool(stored.get("is_cavity_proposed"))
+    provenance = Provenance(
+        method=str(stored["method"]),
+        as_published=bool(stored.get("as_published")),
+        program=str(stored["program"]),
+        model=dict(stored["model"].items()),
+        inputs={MriSequence(sequence): str(name) for sequence, name in stored["inputs"].items()},
+        preparation=_texts(stored["preparation"]),
+        notes=tuple(notices.get(text) or Notice(Code.TEXT, text=text) for text in _texts(stored["notes"])),
+        doubts=tuple(notices.get(text) or Notice(Code.TEXT, text=text) for text in _texts(stored["doubts"])),
+        confidence=None if stored["confidence"] is None else float(stored["confidence"]),
+        made=_fingerprint(str(stored["digest"]), stored.get("centre")),
+        refined=_fingerprint(stored.get("refined_digest"), stored.get("refined_centre")),
+        had_proposed_cavity=bool(stored.get("had_proposed_cavity")) or is_cavity_proposed,
+    )
+    return Record(
+        provenance,
+        tuple(map(Region, _texts(stored["regions"]))),
+        places,
+        segment_names=_texts(stored.get("user_segments", [])),
+        segment_digests=_texts(stored.get("segment_digests", [])),
+        is_cavity_proposed=is_cavity_proposed,
+        convention=Convention(stored["convention"]) if stored.get("convention") else None,
+    )
+
+
+def _notices(stored: Mapping[str, Any], places: tuple[Place, ...]) -> dict[str, Notice]:
+    """Give the notices by their stored sentences. Releases up to 0.2.0 stored no codes, so their sentences tell."""
+    if "notices" in stored:
+        return {text: Notice(Code(code), **values) for text, (code, values) in stored["notices"].items()}
+    known = [*map(Notice, _CODES_BEFORE_0_3), *(place.notice for place in places)]
+    return {str(notice): notice for notice in known}
+
+
+def _fingerprint(digest: str | None, centre: list[float] | None) -> Fingerprint | None:
+    if digest is None:
+        return None
+    return Fingerprint(digest, None if centre is None else tuple(np.reshape(centre, 3).astype(float).tolist()))
+
+
+def _texts(stored: list[Any]) -> tuple[str, ...]:
+    if not isinstance(stored, list):
+        raise TypeError("It is no list.")
+    return tuple(map(str, stored))

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
-from .outputs import output_file
 
 CASE_COLUMN = "case"
 
@@ -40,14 +39,14 @@ def plain_text(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell)
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, object]], *, overwrite: bool = False) -> None:
-    """Write CSV with every column that any row has. Text that a spreadsheet would run gets a leading apostrophe."""
+def table_text(rows: Sequence[Mapping[str, object]]) -> str:
+    """Give CSV with every column that any row has. Text that a spreadsheet would run gets a leading apostrophe."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    # The byte-order mark is how Excel knows that the file is UTF-8.
-    with output_file(path, overwrite=overwrite) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_marked, columns))
-        writer.writerows([_marked(row.get(column)) for column in columns] for row in rows)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_marked, columns))
+    writer.writerows([_marked(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
 
 
 def _header_and_rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:

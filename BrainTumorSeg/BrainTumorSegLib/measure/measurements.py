@@ -9,6 +9,7 @@ import numpy as np
 from ..core import boxes
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, Region, Tissue
+from ..core.notices import Code, Notice
 from ..core.segmentation import UserSegment
 from ..core.volume import Volume
 from .diameters import Diameters, Line, Point, find_diameters, users_diameters
@@ -21,10 +22,6 @@ _SMALLEST_EDEMA_FOCUS_ML = 0.5
 MOST_TARGETS = 3
 _LESION_REGIONS: tuple[Region, ...] = (Region.ENHANCING, Region.WHOLE)
 _CHOICE_REACH_MM = 5
-
-NO_SCAN = "The side and the location are not told: that takes a scan."
-NO_BRAIN = "The side and the location are not told: the scan shows too little of a brain."
-LINES_DROPPED = "Lines that the user drew no longer lie on their lesion, which was measured again."
 
 SUMMARY_COLUMNS = (
     *(f"{name}_ml" for name in (*Region, "necrosis", "edema")),
@@ -129,7 +126,7 @@ class Measurements:
     foci: int
     core_diameters: Diameters | None
     location: Location | None
-    notes: tuple[str, ...]
+    notes: tuple[Notice, ...]
 
     @property
     def side(self) -> Side | None:
@@ -195,7 +192,7 @@ def measure(
     tumour = cropped(tissues, box or boxes.whole((1, 1, 1)))
     masks = {region: replace(tumour, array=region.mask(tumour.array)) for region in regions}
     transform = find_template_transform(scan) if box and scan else None
-    notes = [NO_BRAIN if scan else NO_SCAN] if box and transform is None else []
+    notes = [Notice(Code.NO_BRAIN if scan else Code.NO_SCAN)] if box and transform is None else []
     lesions = {}
     for region in [each for each in _LESION_REGIONS if each in regions] or [Region.CORE]:
         parts = _parts(masks[region])
@@ -270,7 +267,7 @@ def _parts(region_mask: Volume) -> list[Volume]:
     return parts
 
 
-def _choices_by_part(parts: list[Volume], choices: list[LesionChoice], notes: list[str]) -> dict[int, LesionChoice]:
+def _choices_by_part(parts: list[Volume], choices: list[LesionChoice], notes: list[Notice]) -> dict[int, LesionChoice]:
     """Lines with an end far from their lesion are from before an edit there: they are dropped, with a note."""
     points = [points_of(part, np.argwhere(part.array)) for part in parts] if choices else []
     chosen = {}
@@ -281,7 +278,7 @@ def _choices_by_part(parts: list[Volume], choices: list[LesionChoice], notes: li
             continue
         ends = [end for line in choice.lines or () for end in (line.start, line.end)]
         stale = any(np.linalg.norm(points[nearest] - end, axis=1).min() > 2 * _CHOICE_REACH_MM for end in ends)
-        notes += [LINES_DROPPED] if stale else []
+        notes += [Notice(Code.LINES_DROPPED)] if stale else []
         chosen[nearest] = replace(choice, lines=None) if stale else choice
     return {index: choice for index, choice in chosen.items() if choice.lines or choice.target is not None}
 

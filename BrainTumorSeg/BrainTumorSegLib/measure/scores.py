@@ -5,6 +5,7 @@ import numpy as np
 from ..core import boxes
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, Region
+from ..core.segmentation import IGNORED, Segmentation
 from ..core.volume import Volume
 from .distances import PENALTY_MM, surface_distances
 from .grids import in_order_of
@@ -23,21 +24,42 @@ _DILATIONS = 3
 _LARGEST_IGNORED_MM3 = 50.0
 
 
-def score(prediction: Volume, truth: Volume, regions: tuple[Region, ...] = ALL_REGIONS) -> Scores:
+def score(
+    prediction: Segmentation | Volume, truth: Segmentation | Volume, regions: tuple[Region, ...] = ALL_REGIONS
+) -> Scores:
     """
-    Score two volumes of `Tissue` values that lie on one grid, in any voxel order.
+    Score two outlines that lie on one grid, in any voxel order.
+
+    Parameters
+    ----------
+    prediction, truth
+        Segmentations, or volumes of `Tissue` values. Voxels that the truth marks as "ignore" are left out.
+    regions
+        Those to score. One that either segmentation does not outline is skipped.
 
     Returns
     -------
     For each region: dice, jaccard, sensitivity, specificity, ppv, hausdorff, hd95, lesion_dice and lesion_hd95.
     Distances are in mm.
     """
-    predicted, true = _cropped(in_order_of(prediction, truth), truth.array)
+    ignored = truth.user_segments if isinstance(truth, Segmentation) else ()
+    for outline in (prediction, truth):
+        if isinstance(outline, Segmentation):
+            regions = tuple(region for region in regions if region in outline.regions)
+    prediction, truth = _tissues(prediction), _tissues(truth)
+    predicted = in_order_of(prediction, truth)
+    for segment in (segment for segment in ignored if segment.name == IGNORED):
+        predicted = predicted * ~segment.mask(predicted.shape)
+    predicted, true = _cropped(predicted, truth.array)
     spacing = tuple(truth.spacing.tolist())
     return {
         region: _score_masks(*_cropped(region.mask(predicted), region.mask(true)), spacing, truth.array.size)
         for region in regions
     }
+
+
+def _tissues(outline: Segmentation | Volume) -> Volume:
+    return outline.tissues if isinstance(outline, Segmentation) else outline
 
 
 def _score_masks(

@@ -11,18 +11,15 @@ import numpy as np
 from ..core.brain import Brain
 from ..core.components import label_components
 from ..core.labels import Region, Tissue
+from ..core.notices import Code, Notice
 from ..core.segmentation import CAVITY, Segmentation, UserSegment
 from ..core.separable import blur
 from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.volume import Volume
-from ..io.provenance import digest
 from ..preprocess.grid import Grid, resample
 from ..preprocess.preparation import prepare
 from ..preprocess.restore import restore_tissues
-
-PROPOSED = "The resection cavity is a proposal from the signal of fluid: check it against necrosis and the ventricles."
-NOT_FOUND = "No resection cavity was found. One that is filled with blood looks like tissue: paint it."
 
 _FLUID_PERCENTILE = 2  # of a brain's voxels, that many are pure fluid even in the young
 _FLUID, _FLUID_IN_CORE = 0.6, 0.25  # of the way from tissue to fluid
@@ -54,17 +51,14 @@ def with_cavity(result: Segmentation, study: Study, earlier: Volume | None = Non
     known = None if earlier is None else resample(earlier.array != 0, Grid.of(earlier), grid) > 0.5
     found = on_grid_of(result.tissues, proposed_cavity(brain, tissues, known), grid)
     found &= result.tissues.array != Tissue.ENHANCING
+    notes = result.provenance.notes
     if not found.any():
-        return replace(result, notes=(*result.notes, NOT_FOUND))
+        return result.with_provenance(notes=(*notes, Notice(Code.CAVITY_NOT_FOUND)))
+    cavity = replace(UserSegment.of(CAVITY, found), is_proposed=True)
     tumour = replace(result.tissues, array=result.tissues.array * ~found)
-    return replace(
-        result,
-        tissues=tumour,
-        original_digest=digest(tumour) if result.original_digest == digest(result.tissues) else result.original_digest,
-        user_segments=(replace(UserSegment.of(CAVITY, found), is_proposed=True), *result.user_segments),
-        had_proposed_cavity=True,
-        notes=(*result.notes, PROPOSED),
-    )
+    proposed = replace(result, tissues=tumour, user_segments=(cavity, *result.user_segments))
+    proposed = proposed.with_provenance(had_proposed_cavity=True, notes=(*notes, Notice(Code.CAVITY_PROPOSED)))
+    return proposed if result.has_edited_tissues else proposed.as_made()
 
 
 def proposed_cavity(brain: Brain, tissues: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:

@@ -9,6 +9,7 @@ from ..core import boxes
 from ..core.boxes import Box, Shape
 from ..core.brain import Brain
 from ..core.labels import Region
+from ..core.notices import Code, Notice
 from ..core.separable import blur
 from ..core.sequences import MriSequence
 from .places import side_of
@@ -23,7 +24,7 @@ _CENTRAL_MM = 6
 
 def review(
     box: Box, tissues: np.ndarray, members: Sequence[ByRegion], expected_dice: Mapping[Region, float], brain: Brain
-) -> tuple[tuple[str, ...], float]:
+) -> tuple[tuple[Notice, ...], float]:
     """
     The warnings and the confidence of a result that outlines something. The arrays cover `box`.
 
@@ -34,10 +35,10 @@ def review(
         dice, (first, *others) = expected_dice[region], (each[region] for each in members)
         if others and dice * agreement(first, others[0]) < _LEAST_SCORE[region]:
             where = _where(box, np.abs(first - others[0]), masks[region], brain.shape)
-            warnings.append(f"The two models disagree on the {region.display_name}, most {where}.")
+            warnings.append(Notice(Code.MODELS_DISAGREE, region=region.display_name, where=where))
         elif not others and dice < _LEAST_EXPECTED_DICE[region]:
             where = _where(box, first * (1 - first), masks[region], brain.shape)
-            warnings.append(f"The outline of the {region.display_name} is uncertain, most {where}.")
+            warnings.append(Notice(Code.UNCERTAIN, region=region.display_name, where=where))
     return tuple(warnings), fmean(dice if masks[region].any() else 1 - dice for region, dice in expected_dice.items())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..core.brain import Brain
+from ..core.notices import Code, Notice
 from ..core.separable import blur, halve
 from ..core.sequences import MriSequence
 from ..preprocess.normalisation import interior_points, quantiles
@@ -49,7 +50,7 @@ def traits(brain: Brain, tumour: np.ndarray) -> dict[str, float]:
     return found
 
 
-def unlike_training(brain: Brain, prediction: Prediction, ranges: Mapping[str, Sequence[float]]) -> tuple[str, ...]:
+def unlike_training(brain: Brain, prediction: Prediction, ranges: Mapping[str, Sequence[float]]) -> tuple[Notice, ...]:
     """A sentence that says in what the case lies well outside the ranges, if it does."""
     tumour, differences = np.zeros(brain.shape, np.uint8), []
     tumour[prediction.box] = prediction.tissues > 0
@@ -59,4 +60,4 @@ def unlike_training(brain: Brain, prediction: Prediction, ranges: Mapping[str, S
         leeway = _LEEWAY * (high - low)
         if not low - leeway <= value <= high + leeway and (words := _WORDS[kind][value > high]):
             differences.append(f"the {subject if kind == 'size' else MriSequence(subject).display_name} {words}")
-    return (f"This case is unlike the training cases: {', '.join(dict.fromkeys(differences))}.",) if differences else ()
+    return (Notice(Code.UNLIKE_TRAINING, differences=", ".join(dict.fromkeys(differences))),) if differences else ()

@@ -10,7 +10,7 @@ from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.components import label_components
 from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
-from ..core.places import ONLY_PLACES
+from ..core.notices import Code, Notice
 from ..preprocess.foreground import with_holes_filled
 from .flags import review
 from .model_file import Model
@@ -89,7 +89,7 @@ def decide(
         return Prediction(
             box, tissues, smoothed, *review(on_grid, labels, members, expected_dice, brain), places=places
         )
-    return Prediction(box, tissues, smoothed, (ONLY_PLACES,) if places else (), places=places)
+    return Prediction(box, tissues, smoothed, (Notice(Code.ONLY_CANDIDATES),) if places else (), places=places)
 
 
 def _outlined(

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core.boxes import Box, shape_of, union, whole, within
 from ..core.labels import Region
+from ..core.notices import Notice
 from ..core.sequences import MriSequence
 
 Gaps = Mapping[MriSequence, np.ndarray]
@@ -48,7 +49,7 @@ class Prediction:
     box: Box
     tissues: np.ndarray
     probabilities: dict[Region, np.ndarray]
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     confidence: float | None = None
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     places: tuple[LeftOut, ...] = ()

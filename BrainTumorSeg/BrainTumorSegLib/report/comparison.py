@@ -8,13 +8,13 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import Region
+from ..core.provenance import Status
 from ..core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from ..core.study import SHOWN_BY, Identity
 from ..core.volume import Volume
-from ..io.provenance import Provenance
 from ..measure.change import Change, compare
 from ..measure.grids import moved
-from .visit import Visit
+from .measured_visit import MeasuredVisit
 from .wording import NOT_ALIGNED, POOR_AGREEMENT
 
 _OVERRIDE = "If they are one patient's, say so with --same-patient (same_patient=True)."
@@ -46,8 +46,8 @@ class Comparison:
         What was done to compare like with like.
     """
 
-    previous: Visit
-    compared: tuple[Visit, Visit]
+    previous: MeasuredVisit
+    compared: tuple[MeasuredVisit, MeasuredVisit]
     alignment: Alignment
     change: Change
     notes: tuple[str, ...]
@@ -72,12 +72,12 @@ def check_visits(earlier: Identity, later: Identity, *, same_patient: bool = Fal
     return bool(same_patient or (known and same_name is not False))
 
 
-def compare_visits(previous: Visit, visit: Visit, *, same_patient: bool = False) -> Comparison:
+def compare_visits(previous: MeasuredVisit, visit: MeasuredVisit, *, same_patient: bool = False) -> Comparison:
     """Unless they are known to be of the `same_patient`, scans that show two different heads are refused."""
     alignment = align(previous.scan, visit.scan, same_patient=same_patient)
     before, now, regions, notes = _like_with_like(previous, visit)
     if set(before.regions).intersection(now.regions, regions) == {Region.CORE}:  # alone, the core has lesions
-        before, now = (replace(each, regions=(Region.CORE,)) for each in (before, now))
+        before, now = map(_core_alone, (before, now))
     change = compare(before.measurements, now.measurements, alignment.transform, regions)
     if not change.lesions:
         told = (" and ".join(region.display_name for region in each.regions) for each in (previous, visit))
@@ -119,7 +119,7 @@ def not_compared(regions: Collection[Region]) -> list[str]:
     return [f"Not compared: {', '.join(untold)}."] if untold else []
 
 
-def to_labels(visit: Visit, sequence: MriSequence) -> np.ndarray:
+def to_labels(visit: MeasuredVisit, sequence: MriSequence) -> np.ndarray:
     """The 4 x 4 transform from the RAS of one of a visit's scans to that of its labels."""
     assert visit.study is not None
     scan = visit.study.scans[sequence]
@@ -131,21 +131,27 @@ def _identifiers(identity: Identity) -> tuple[object, ...]:
     return identity.patient_id.casefold(), name, identity.birth_date
 
 
-def _like_with_like(previous: Visit, visit: Visit) -> tuple[Visit, Visit, list[Region], list[str]]:
+def _core_alone(visit: MeasuredVisit) -> MeasuredVisit:
+    return replace(visit, segmentation=replace(visit.segmentation, regions=(Region.CORE,)))
+
+
+def _like_with_like(
+    previous: MeasuredVisit, visit: MeasuredVisit
+) -> tuple[MeasuredVisit, MeasuredVisit, list[Region], list[str]]:
     """The two visits to compare, the regions to compare them on, and what to tell the user."""
     visits = previous, visit
     first, second = map(_sequences_behind, visits)
     if not (first and second):
         return previous, visit, list(Region), []
     shared = shared_sequences([first, second])
-    automatic = [bool(each.method and not each.edited) for each in visits]
+    automatic = [each.segmentation.status is Status.AUTOMATIC for each in visits]
     methods = {each.method for each in visits if each.method}
     regions = comparable_regions([first, second], any_automatic=any(automatic))
     if first != second:
         notes = [f"The earlier visit has {in_words(first)}, and the present one {in_words(second)}."]
     elif all(automatic) and len(methods) > 1:
         notes = [f"The visits were segmented by different methods ({', '.join(sorted(methods))})."]
-    elif all(automatic) and len({json.dumps(each.provenance.model) for each in visits if each.provenance}) > 1:
+    elif all(automatic) and len({json.dumps(each.segmentation.provenance.model) for each in visits}) > 1:
         notes = ["The visits were segmented by different models."]
     else:
         return previous, visit, regions, not_compared(regions)
@@ -158,13 +164,13 @@ def _like_with_like(previous: Visit, visit: Visit) -> tuple[Visit, Visit, list[R
     return previous, visit, regions, notes + not_compared(regions)
 
 
-def _sequences_behind(visit: Visit) -> set[MriSequence]:
+def _sequences_behind(visit: MeasuredVisit) -> set[MriSequence]:
     """Those that the labels were made from; for labels without a record, those given with them."""
-    names = visit.provenance.inputs if visit.provenance and visit.method else visit.study.scans if visit.study else ()
+    names = visit.segmentation.provenance.inputs if visit.method else visit.study.scans if visit.study else ()
     return {sequence for sequence in ALL_SEQUENCES if sequence in names}
 
 
-def _segmented_again(visit: Visit, sequences: Sequence[MriSequence]) -> Visit:
+def _segmented_again(visit: MeasuredVisit, sequences: Sequence[MriSequence]) -> MeasuredVisit:
     """By the default method, and placed in the space of the visit's own labels."""
     from ..pipeline import segment
 
@@ -173,5 +179,5 @@ def _segmented_again(visit: Visit, sequences: Sequence[MriSequence]) -> Visit:
     result = segment(study, trust_sequences=True)
     transform = to_labels(visit, study.reference_sequence)
     study = replace(study, scans={sequence: moved(scan, transform) for sequence, scan in study.scans.items()})
-    tissues = replace(moved(result.tissues, transform), name=visit.tissues.name)
-    return Visit(tissues, result.regions, study, Provenance.of(result), choices=visit.choices)
+    result = replace(result, tissues=replace(result.tissues, name=visit.tissues.name))
+    return MeasuredVisit(result.moved(transform), study, visit.choices)

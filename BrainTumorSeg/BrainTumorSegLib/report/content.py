@@ -7,15 +7,14 @@ from ..core.volume import Volume
 from ..measure.change import growth_map
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
+from ..visit import Visit
 from .comparison import Comparison, check_visits, compare_visits
-from .visit import Visit
-
-__all__ = ["Report", "Visit"]
+from .measured_visit import MeasuredVisit
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    visit: Visit
+    visit: MeasuredVisit
     follow_up: Comparison | None = None
     reviewer: str = ""
     anonymous: bool = False
@@ -47,12 +46,14 @@ class Report:
         InputError
             If the visits are of two patients or in the wrong order, or have no region to compare.
         """
-        if previous:
-            same_patient = check_visits(previous.identity, visit.identity, same_patient=same_patient)
+        present = MeasuredVisit.of(visit)
+        earlier = MeasuredVisit.of(previous) if previous else None
+        if earlier:
+            same_patient = check_visits(earlier.identity, present.identity, same_patient=same_patient)
         if anonymous:
-            visit, previous = visit.anonymised(), previous.anonymised() if previous else None
-        follow_up = compare_visits(previous, visit, same_patient=same_patient) if previous else None
-        return cls(visit, follow_up, reviewer.strip(), anonymous)
+            present, earlier = present.anonymised(), earlier.anonymised() if earlier else None
+        follow_up = compare_visits(earlier, present, same_patient=same_patient) if earlier else None
+        return cls(present, follow_up, reviewer.strip(), anonymous)
 
     def growth_map(self, region: Region) -> Volume:
         """`Growth` values on the present labels' grid."""

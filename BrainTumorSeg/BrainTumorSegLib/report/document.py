@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..core.provenance import ANONYMISED
 from ..core.sequences import ALL_SEQUENCES
 from ..core.study import Identity
 from ..core.version import VERSION
@@ -12,9 +13,9 @@ from . import wording
 from .blocks import Block, Document, Facts, Heading, Paragraph, Tabular
 from .comparison import Comparison
 from .content import Report
+from .measured_visit import MeasuredVisit
 from .pictures import change_figures, colour_key, head_figure, lesion_figure, main_lesions, overview_figures
-from .visit import Visit
-from .wording import ANONYMISED, NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
+from .wording import NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
 
 _ON_FIRST_PAGE = 6  # lesions
 _LISTED = 8  # lesions of a region; beyond them only those that matter to RANO are listed
@@ -47,7 +48,7 @@ def _first_page(report: Report) -> Iterator[Block]:
     if lesions := _first_page_lesions(found):
         yield from _lesion_tables(lesions)
         yield Paragraph(_sums(found, len(lesions)), "small")
-    if notes := [*visit.method_notes, *(note for note in found.notes if note != visit.mismatch)]:
+    if notes := [*visit.segmentation.notes, *(note for note in found.notes if note != visit.mismatch)]:
         yield Paragraph(" ".join(notes))
     figures = [lesion_figure(visit, lesion, shrinks=True) for lesion in main_lesions(visit)]
     if figures := figures or ([head_figure(visit)] if visit.study else []):
@@ -70,7 +71,10 @@ def _header(report: Report) -> Iterator[tuple[str, str]]:
         yield "Labels", visit.tissues.name
     yield "Reviewed by", report.reviewer or "no reviewer recorded"
     if visit.method:
-        yield "Outline", f"automatic ({visit.method}), {'then edited' if visit.edited else 'not edited'}"
+        yield (
+            "Outline",
+            f"automatic ({visit.method}), {'then edited' if visit.segmentation.is_edited else 'not edited'}",
+        )
     else:
         yield "Outline", "origin and edits not recorded"
     if identity.series:
@@ -79,12 +83,12 @@ def _header(report: Report) -> Iterator[tuple[str, str]]:
         yield "Scans", ", ".join(sequence.display_name for sequence in ALL_SEQUENCES if sequence in scans) or "none"
 
 
-def _warnings(visit: Visit, lead: str) -> Iterator[Block]:
+def _warnings(visit: MeasuredVisit, lead: str) -> Iterator[Block]:
     if visit.mismatch:
         yield Paragraph(f"{lead} {visit.mismatch}", "warning")
-    if visit.doubts:
-        since = ["The labels have been edited since."] if visit.edited else []
-        yield Paragraph(" ".join([lead, *visit.doubts, *since]), "warning")
+    if doubts := visit.segmentation.doubts:
+        since = ["The labels have been edited since."] if visit.segmentation.is_edited else []
+        yield Paragraph(" ".join([lead, *doubts, *since]), "warning")
 
 
 def _volumes(found: Measurements) -> Tabular:
@@ -138,7 +142,7 @@ def _sums(found: Measurements, listed: int) -> str:
     return " ".join(sentences + ([wording.ATLAS_ESTIMATE] if found.location else []))
 
 
-def _pictures(visit: Visit) -> Iterator[Block]:
+def _pictures(visit: MeasuredVisit) -> Iterator[Block]:
     found, shown = visit.measurements, main_lesions(visit)
     if shown:
         yield Heading("Through the whole tumour")
@@ -218,14 +222,14 @@ def _details(report: Report) -> Iterator[Block]:
     yield from (Paragraph(text, "small") for text in (*texts, f"Measured by BrainTumorSeg {VERSION}."))
 
 
-def _origin(visit: Visit) -> Facts:
-    given = visit.study.names if visit.study else {}
+def _origin(visit: MeasuredVisit) -> Facts:
+    given, labels, made = visit.study.names if visit.study else {}, visit.segmentation, visit.segmentation.provenance
     facts: dict[str, Sequence[object]] = {
-        "Labels": [visit.tissues.name + (f", read as {visit.reading}" if visit.reading else "")],
+        "Labels": [visit.tissues.name + (f", read as {labels.reading}" if labels.reading else "")],
         "Scans given": _by_sequence(given) or ["none"],
         "Method": [NOT_RECORDED],
     }
-    if (made := visit.provenance) and visit.method:
+    if visit.method:
         facts |= {
             "Method": [f"{visit.method}, in BrainTumorSeg {made.program}", *filter(None, [made.credit])],
             "Segmented from": ["the scans given"]
@@ -234,8 +238,8 @@ def _origin(visit: Visit) -> Facts:
             "Preparation": made.preparation,
             "Model": [", ".join(f"{key}: {value}" for key, value in made.model.items()) or NOT_RECORDED],
             "Estimated Dice": [] if made.confidence is None else [f"{made.confidence:.2f}, by the method itself"],
-            "Edited": ["yes: the labels differ from those that the method gave" if visit.edited else "no"],
-            "SHA-256 as made": [made.digest],
+            "Edited": ["yes: the labels differ from those that the method gave" if labels.is_edited else "no"],
+            "SHA-256 as made": [made.made.digest] if made.made else [],
         }
     return Facts([(name, "\n".join(map(str, lines))) for name, lines in facts.items() if lines])
 

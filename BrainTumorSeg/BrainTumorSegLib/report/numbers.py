@@ -5,12 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ..core.labels import Region
+from ..io.provenance import Record
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION, Diameters
 from ..measure.location import Location
 from ..measure.measurements import Lesion, Measurements
 from .comparison import Comparison
-from .content import Report, Visit
+from .content import Report
+from .measured_visit import MeasuredVisit
 from .wording import findings
 
 Data = dict[str, Any]
@@ -26,8 +28,9 @@ def report_rows(report: Report) -> list[Data]:
     return [{"labels": report.visit.tissues.name} | rounded(row) for row in _rows(report)]
 
 
-def _visit(visit: Visit) -> Data:
-    found = visit.measurements
+def _visit(visit: MeasuredVisit) -> Data:
+    found, labels = visit.measurements, visit.segmentation
+    has_record = labels.provenance.made is not None
     return {
         "labels": visit.tissues.name,
         "volumes_ml": dict(found.volumes_ml),
@@ -45,8 +48,9 @@ def _visit(visit: Visit) -> Data:
         "sum_of_products_mm2": found.sum_of_products_mm2(found.lesion_region),
         "whole_tumour": _whole_tumour(found) if Region.WHOLE in found.lesions_by_region else None,
         "notes": list(found.notes),
-        "edited": visit.edited,
-        "provenance": asdict(visit.provenance) if visit.provenance else None,
+        "reading": labels.reading or None,
+        "edited": labels.is_edited if has_record else None,
+        "provenance": Record.of(labels).to_data() if has_record else None,
     }
 
 

@@ -14,8 +14,8 @@ from ..measure.measurements import Lesion
 from ..measure.overlay import Colour
 from .blocks import Block, ColourKey, Figure
 from .content import Report
+from .measured_visit import MeasuredVisit
 from .panels import LINE_COLOUR, Background, ColouredMask, View, panel, tiled
-from .visit import Visit
 from .wording import diameters_in_words, lesion_name
 
 GROWTH_LEGEND = {
@@ -30,19 +30,19 @@ _NEARLY_WIDEST = 0.6
 _HEAD_MM, _LEAST_VIEW_MM, _MARGIN_MM = 210, 60, 15
 
 
-def main_lesions(visit: Visit) -> list[Lesion]:
+def main_lesions(visit: MeasuredVisit) -> list[Lesion]:
     """Of each region, the first target, or else the largest lesion."""
     found = visit.measurements
     return [(found.targets(region) or lesions)[0] for region, lesions in found.lesions_by_region.items() if lesions]
 
 
-def colour_key(visit: Visit, *, lines: bool) -> ColourKey:
+def colour_key(visit: MeasuredVisit, *, lines: bool) -> ColourKey:
     regions = [(region.display_name, colour_of(region)) for region in visit.masks]
-    added = [(segment.name, segment.colour) for segment in visit.user_segments]
+    added = [(segment.name, segment.colour) for segment in visit.segmentation.user_segments]
     return ColourKey([*regions, *added, *([("diameters", tuple(np.divide(LINE_COLOUR, 255)))] if lines else [])])
 
 
-def lesion_figure(visit: Visit, lesion: Lesion, *, shrinks: bool = False) -> Figure:
+def lesion_figure(visit: MeasuredVisit, lesion: Lesion, *, shrinks: bool = False) -> Figure:
     """
     A slice of a lesion: the whole head, and enlarged both plain and with the outline.
 
@@ -62,7 +62,7 @@ def lesion_figure(visit: Visit, lesion: Lesion, *, shrinks: bool = False) -> Fig
     return Figure(tiled(panels, max(len(panels), 3)), caption, shrinks)
 
 
-def head_figure(visit: Visit) -> Figure:
+def head_figure(visit: MeasuredVisit) -> Figure:
     """For a visit with scans and no lesion: three planes through the middle of the head."""
     assert visit.scan is not None
     middle = middle_of(visit.scan, boxes.whole(visit.scan.array.shape))
@@ -72,7 +72,7 @@ def head_figure(visit: Visit) -> Figure:
     return Figure(tiled(panels, 3), "The labels hold no lesion.", shrinks=True)
 
 
-def overview_figures(visit: Visit) -> Iterator[Figure]:
+def overview_figures(visit: MeasuredVisit) -> Iterator[Figure]:
     """For each region with lesions, a strip from its lowest slice to its highest, and two other planes."""
     for lesion in main_lesions(visit):
         region = lesion.region
@@ -127,9 +127,9 @@ def colour_of(region: Region) -> Colour:
     return TISSUE_COLOURS[OUTERMOST_TISSUE[region]]
 
 
-def outlines_of(visit: Visit, transform: np.ndarray | None = None) -> list[ColouredMask]:
+def outlines_of(visit: MeasuredVisit, transform: np.ndarray | None = None) -> list[ColouredMask]:
     outlines = [(mask, colour_of(region)) for region, mask in visit.masks.items()]
-    for segment in visit.user_segments:
+    for segment in visit.segmentation.user_segments:
         grid = cropped(visit.tissues, segment.box)
         padded = grid.ijk_to_ras.copy()
         padded[:3, 3] = points_of(grid, np.full(3, -1))
@@ -141,14 +141,14 @@ def view_side_mm(extent_mm: float) -> float:
     return max(float(extent_mm) + 2 * _MARGIN_MM, _LEAST_VIEW_MM)
 
 
-def _close_view(visit: Visit, mask: Volume, point: np.ndarray) -> View:
+def _close_view(visit: MeasuredVisit, mask: Volume, point: np.ndarray) -> View:
     """The slice through a point, as wide as a mask that fills its box, with a margin."""
     widths = np.delete(mask.array.shape * mask.spacing, axial_slices(mask)[0])
     middle = middle_of(mask, boxes.whole(mask.array.shape))
     return View.axial(visit.tissues, point, 0).around(middle, view_side_mm(widths.max()))
 
 
-def _widest_view(visit: Visit, lesion: Lesion, measured: View) -> View:
+def _widest_view(visit: MeasuredVisit, lesion: Lesion, measured: View) -> View:
     """The slice across which a lesion reaches farthest, or the measured one if that is nearly as wide."""
     axis, _ = axial_slices(lesion.mask)
     slices = np.moveaxis(lesion.mask.array, axis, 0)
@@ -160,7 +160,7 @@ def _widest_view(visit: Visit, lesion: Lesion, measured: View) -> View:
     return View.axial(visit.tissues, widest, 0).around(measured.centre, measured.side_mm)
 
 
-def _background(visit: Visit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:
+def _background(visit: MeasuredVisit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:
     if not (shown := visit.scan_showing(region)):
         return Background("no scan")
     sequence, scan = shown

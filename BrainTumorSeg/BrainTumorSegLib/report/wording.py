@@ -8,7 +8,6 @@ from ..measure.measurements import Lesion, Measurements
 
 RESEARCH_USE = "BrainTumorSeg is for research, and is not a medical device: check every result against the scans."
 NOT_RECORDED = "not recorded"
-ANONYMISED = "(left out)"
 ATLAS_ESTIMATE = "Locations are an atlas's estimate: they do not allow for mass effect, and are no functional mapping."
 TISSUES = (
     "The core is the enhancing tumour with the necrotic or non-enhancing part; the whole tumour adds the edema, which "
@@ -28,14 +27,6 @@ LOCATION = (
     "the head's middle plane, so a displaced midline can count too."
 )
 PICTURES = "The patient's right is on the left. Slices are those of the labels, numbered from the bottom of the head."
-NOT_THESE_SCANS = (
-    "The outline follows no edge in these scans, which may be of another person or visit: the side and the location "
-    "are not told."
-)
-UNCONFIRMED_SCANS = (
-    "The labels lie on another grid than the scans, and nothing in the scans confirms the outline: the side and the "
-    "location are not told."
-)
 NOT_ALIGNED = (
     "The visits were not aligned, as that takes the scans of both: the labels are taken to lie in one space. "
     "If they do not, the sizes hold, but the matching of lesions and the map do not."

@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, Convention, Region
+from ..core.labels import ALL_REGIONS, Region
+from ..core.meanings import Declared
 from ..core.progress import Progress
+from ..core.provenance import Evidence
 from ..core.separable import halve
 from ..core.sequences import ALL_SEQUENCES
 from ..core.threads import across_cases, in_threads
@@ -22,7 +24,7 @@ from ..core.version import VERSION
 from ..core.volume import Volume
 from ..io.cases import CaseFiles, read_study
 from ..io.label_files import read_label_file
-from ..io.outputs import written_whole
+from ..io.whole_files import written_whole
 from ..methods.locator import Locator
 from ..methods.model_file import Arrays, Model
 from ..methods.novelty import traits
@@ -46,7 +48,7 @@ class TrainingSet:
 
     files: Sequence[CaseFiles]
     cases: Sequence[StoredCase]
-    convention: Convention | None
+    convention: Declared
     cache: Path
     masks: Masks = field(default_factory=dict)
 
@@ -56,7 +58,7 @@ class TrainingSet:
         cls,
         files: Sequence[CaseFiles],
         *,
-        convention: Convention | None,
+        convention: Declared,
         cache: Path | None,
         progress: Progress,
         masks: Masks | None = None,
@@ -129,20 +131,20 @@ def check_cases(files: Sequence[CaseFiles], method: MethodInfo) -> None:
             method.sequences_to_use(tuple(case.scans))
 
 
-def read_truth(case: CaseFiles, convention: Convention | None) -> Volume:
+def read_truth(case: CaseFiles, convention: Declared) -> Volume:
     """The tissues of a case that must have a label file."""
     assert case.labels is not None
     return read_label_file(case.labels, convention).tissues
 
 
 def read_labels(
-    case: CaseFiles, convention: Convention | None, mask: Region | None = None
+    case: CaseFiles, convention: Declared, mask: Region | None = None
 ) -> tuple[Volume | None, tuple[Region, ...]]:
     """The true tissues, or None for a case without a tumour and without a label file, and the regions they tell."""
     if case.labels is None:
         return None, ALL_REGIONS
     file = read_label_file(case.labels, convention, mask, any_value=False)
-    if "taken for" in file.evidence:
+    if file.provenance.reading and file.provenance.reading.evidence is Evidence.ONE_LABEL:
         raise InputError(f"{case.labels} holds one label. Say what it outlines: --region whole, core or enhancing.")
     is_tumour_free = Region.WHOLE in file.regions and not file.tissues.array.any()
     return file.tissues, ALL_REGIONS if is_tumour_free else file.regions
@@ -172,7 +174,7 @@ def _trait_ranges(cases: Sequence[StoredCase]) -> dict[str, tuple[float, float]]
     return {name: (min(seen), max(seen)) for name, seen in values.items() if len(seen) >= _FEWEST_CASES_FOR_RANGES}
 
 
-def _stored(files: CaseFiles, convention: Convention | None, mask: Region | None, cache: Path) -> StoredCase:
+def _stored(files: CaseFiles, convention: Declared, mask: Region | None, cache: Path) -> StoredCase:
     sequences = tuple(sequence for sequence in ALL_SEQUENCES if sequence in files.scans)
     contents = [_file_digest(path) for path in (*files.scan_files, files.labels) if path]
     with _naming_case(files):

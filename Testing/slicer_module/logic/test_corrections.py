@@ -9,7 +9,7 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
-from BrainTumorSegLib.slicer_module.logic.segments import has_edits
+from BrainTumorSegLib.slicer_module.logic.segments import has_changed
 from BrainTumorSegLib.slicer_module.worker import pool
 from support.mrml import (
     OBLIQUE,
@@ -63,7 +63,7 @@ def test_each_update_changes_the_result_in_place_and_can_be_undone(segment, tran
     for expected in (without_stray(), tissues()):
         logic.undo_refine(node)
         assert np.array_equal(labels_in(node, scan), expected)
-    assert not has_edits(node)
+    assert not has_changed(node)
     with pytest.raises(InputError, match="no update to undo"):
         logic.undo_refine(node)
 
@@ -263,4 +263,4 @@ def test_a_failed_update_changes_nothing(segment, segmenter):
     segmenter.error = InputError("No.")
     with pytest.raises(InputError, match="No"):
         logic.refine(node)
-    assert not has_edits(node)
+    assert not has_changed(node)

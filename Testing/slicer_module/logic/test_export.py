@@ -10,7 +10,7 @@ import slicer
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.io.provenance import read_provenance
+from BrainTumorSegLib.io.provenance import read_record
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support.dicom_writer import write_series
 from support.mrml import (
@@ -83,8 +83,8 @@ def test_an_export_tells_its_warnings_and_whether_it_was_edited(segment, segment
     if edited:
         paint(node, EDEMA, scan)
     logic.export(node, path)
-    made = read_provenance(path)
-    assert (made.doubts, made.was_edited(read_label_file(path).tissues)) == (["A warning."], edited)
+    made = read_record(path)
+    assert (made.provenance.doubts, read_label_file(path).is_edited) == (("A warning.",), edited)
 
 
 def test_an_export_never_replaces_a_scans_file(segment, tmp_path):

@@ -10,7 +10,7 @@ import vtk
 from BrainTumorSegLib.core.labels import TISSUE_COLOURS, Region
 from BrainTumorSegLib.methods.registry import DEFAULT_METHOD
 from BrainTumorSegLib.slicer_module.logic.logic import Logic
-from BrainTumorSegLib.slicer_module.logic.segments import has_edits
+from BrainTumorSegLib.slicer_module.logic.segments import has_changed
 from support.mrml import (
     SHAPE,
     add_linear,
@@ -147,4 +147,4 @@ def test_a_saved_scene_keeps_the_record_and_knows_about_edits(scene, segment, se
     assert (after.method, after.volumes_ml) == ("any-scan", before.volumes_ml)
     assert {"notes": after.notes, "doubts": after.doubts} == segmenter.changes
     assert after.probabilities["core"].GetName() == "scan any-scan tumour core probability"
-    assert has_edits(node) == edited
+    assert has_changed(node) == edited

@@ -5,9 +5,9 @@ import pytest
 import slicer
 
 from BrainTumorSegLib.core.errors import InputError
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.places import Place
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.pipeline import NO_TUMOUR, NOT_OUTLINED
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support import pythonqt
 from support.desktop import click, is_shown, rows_of, run, settle
@@ -27,7 +27,7 @@ def labels(nodule=False, patch=False):
 def scan(panel, segmenter):
     """It is segmented: nothing is outlined, and two places are left out."""
     places = Place.of(Volume(labels(nodule=True), GRID), "left"), Place.of(Volume(labels(patch=True), GRID), "right")
-    segmenter.changes = {"places": places, "notes": tuple(f"{NOT_OUTLINED} {each.description}." for each in places)}
+    segmenter.changes = {"places": places, "notes": tuple(each.notice for each in places)}
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(slicer.mrmlScene)
     view = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSliceNode")
     view.SetDimensions(100, 100, 1)
@@ -46,7 +46,7 @@ def centre():
 def test_places_are_listed_and_the_views_go_to_them(panel, scan):
     assert rows_of(panel.places.table) == [["left", "0.7", "yes", "-15, 8, 8"], ["right", "0.3", "", "22, 23, 11"]]
     assert is_shown(panel.places.heading)
-    assert NO_TUMOUR not in panel.result.notes.text
+    assert Notice(Code.NO_TUMOUR) not in panel.result.notes.text
     assert centre() == pytest.approx((-15, 8, 8))
     pythonqt.real(panel.places.table).cellClicked.emit(1, 0)
     assert centre() == pytest.approx((22, 23, 11))

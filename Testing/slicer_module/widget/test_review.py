@@ -5,11 +5,23 @@ import pytest
 import slicer
 
 from BrainTumorSegLib.core.labels import Region
+from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.pipeline import NO_TUMOUR
 from support import pythonqt
 from support.desktop import click, is_shown, rows_of, run, settle, wait_until
-from support.mrml import OBLIQUE, add_scan, brush, labels_in, mask_of, paint, segmentations, tissues, world_positions
+from support.mrml import (
+    OBLIQUE,
+    add_scan,
+    add_segment,
+    brush,
+    labels_in,
+    mask_of,
+    paint,
+    save_and_reopen,
+    segmentations,
+    tissues,
+    world_positions,
+)
 from support.segmenter import STAGE
 
 STRAY = (-1, 0, -1)
@@ -87,15 +99,15 @@ def test_edits_in_segment_editor_reach_the_volumes_the_table_and_the_lines(panel
 
 
 def test_no_tumour_is_said_only_until_one_is_painted(panel, segmenter):
-    segmenter.changes = {"notes": (NO_TUMOUR,)}
+    segmenter.changes = {"notes": (Notice(Code.NO_TUMOUR),)}
     scan = add_scan("t2", np.zeros_like(tissues()))
     settle()
     run(panel.segment)
-    assert (panel.result.notes.text, panel.result.next_uncertain.enabled) == (NO_TUMOUR, False)
+    assert (panel.result.notes.text, panel.result.next_uncertain.enabled) == (Notice(Code.NO_TUMOUR), False)
     paint(panel.review.node, "BrainTumorSeg_edema", scan)
     settle()
     assert "outline is yours" in panel.result.notes.text
-    assert NO_TUMOUR not in panel.result.notes.text
+    assert Notice(Code.NO_TUMOUR) not in panel.result.notes.text
 
 
 def test_the_images_behind_a_result_can_be_shown(scene, panel, scans):
@@ -245,3 +257,37 @@ def test_no_stroke_has_a_segments_colour(panel, result):
         for each in (node.GetSegmentation() for node in segmentations())
     )
     assert np.linalg.norm(segments[:, None] - strokes, axis=-1).min() > 0.3
+
+
+def say(panel, label, meaning):
+    box = pythonqt.real(panel.meanings.boxes[label])
+    box.setCurrentText(meaning)
+    box.activated.emit(box.currentIndex())
+    settle()
+
+
+def test_labels_that_can_mean_several_things_are_read_once_the_user_has_said_which(panel, scans, tmp_path):
+    theirs = np.choose(tissues(), [0, 1, 1, 2]).astype(np.uint8)
+    panel.review.selector.setCurrentNode(
+        slicer.util.addVolumeFromArray(theirs, OBLIQUE, "theirs", "vtkMRMLLabelMapVolumeNode")
+    )
+    assert panel.review.labels is None
+    assert {label: box.currentText for label, box in panel.meanings.boxes.items()} == {"1": "Edema", "2": "Choose..."}
+    say(panel, "2", "Enhancing tumour")
+    save_and_reopen(tmp_path)
+    settle()
+    assert np.array_equal(panel.review.labels.tissues.array != 0, panel.review.labels.tissues.array >= 2)
+    assert panel.review.labels.volumes_ml["enhancing"] == pytest.approx(np.sum(theirs == 2) * 0.002925)
+    assert "1 = edema, 2 = enhancing" in panel.result.notes.text
+
+
+def test_the_meaning_of_a_named_segment_can_be_changed(scene, panel, scans):
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(scans["t1c"])
+    for name, slices in (("GTV", np.s_[2:4]), ("Boost", np.s_[6])):
+        add_segment(node, name, scans["t1c"], slices)
+    panel.review.selector.setCurrentNode(node)
+    assert [box.currentText for box in panel.meanings.boxes.values()] == ["Whole tumour", "Not tumour"]
+    before = panel.review.labels.volumes_ml["whole"]
+    say(panel, "Boost", "Whole tumour")
+    assert panel.review.labels.volumes_ml["whole"] == pytest.approx(1.5 * before)

@@ -8,7 +8,7 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.slicer_module.logic import Logic
 from support.desktop import click, is_shown, run, settle
 from support.dicom_writer import write_series
-from support.mrml import OBLIQUE, add_scan, load_volume, segmentations, tissues
+from support.mrml import OBLIQUE, add_scan, add_segment, load_volume, segmentations, tissues
 
 
 @pytest.fixture
@@ -88,3 +88,43 @@ def test_the_next_step_skips_the_follow_up_of_a_single_visit(panel, result):
     click(panel.next)
     assert panel.next.text == "Next: follow up"
     settle()
+
+
+def test_a_panel_that_is_first_opened_after_the_next_patient_was_loaded_turns_to_them(layers, segmenter, open_panel):
+    widget = open_panel()
+    add_scan("a_t2")
+    settle()
+    run(widget.panel.segment)
+    widget.cleanup()
+    scan = add_scan("b_t2")
+    layers.SetBackgroundVolumeID(scan.GetID())
+    panel = open_panel().panel
+    settle()
+    assert (panel.review.node, panel.scans.chosen) == (None, {"t2": scan})
+    assert not segmentations()[0].GetDisplayVisibility()
+
+
+def test_an_outline_from_elsewhere_is_hidden_for_the_next_patient_and_returns_to_its_own_scans(scene, layers, panel):
+    first = add_scan("a_t2")
+    reviewed, unseen = (scene.AddNewNodeByClass("vtkMRMLSegmentationNode") for _ in range(2))
+    for node in (reviewed, unseen):
+        node.CreateDefaultDisplayNodes()
+        node.SetReferenceImageGeometryParameterFromVolumeNode(first)
+        add_segment(node, "GTV", first, np.s_[2:4])
+    settle()
+    panel.review.selector.setCurrentNode(reviewed)
+    layers.SetBackgroundVolumeID(add_scan("b_t2").GetID())
+    settle()
+    assert (reviewed.GetDisplayVisibility(), unseen.GetDisplayVisibility()) == (0, 0)
+    panel.review.selector.setCurrentNode(reviewed)
+    settle()
+    assert (panel.review.outline.reference, layers.GetBackgroundVolumeID()) == (first, first.GetID())
+
+
+def test_an_outline_that_the_user_shows_again_over_another_scan_stays(layers, panel, result):
+    layers.SetBackgroundVolumeID(add_scan("planning CT of the head").GetID())
+    settle()
+    result.SetDisplayVisibility(True)
+    layers.SetForegroundOpacity(0.3)
+    settle()
+    assert result.GetDisplayVisibility()

@@ -9,6 +9,7 @@ from pathlib import Path
 import slicer
 
 from ...core.sequences import MriSequence
+from ...core.study import Identity
 from ...io.folders import is_dicom
 from .nodes import Node, file_of
 
@@ -23,9 +24,14 @@ def dicom_files(scan: Node, most: int | None = None) -> list[Path]:
     return [path for path in map(Path, dict.fromkeys(filter(None, names))) if path.is_file()]
 
 
-def header_files(scans: Mapping[MriSequence, Node]) -> dict[MriSequence, Path]:
-    """One file of each scan that has any."""
-    return {sequence: file for sequence, scan in scans.items() for file in dicom_files(scan, most=1)}
+def identity_of(scans: Mapping[MriSequence, Node]) -> Identity | None:
+    """Read the patient, the date and the series from the scans' DICOM files. None if they have none."""
+    files = {sequence: file for sequence, scan in scans.items() for file in dicom_files(scan, most=1)}
+    if not files:
+        return None
+    from ...io.dicom.identity import read_identity
+
+    return read_identity(files)
 
 
 def study_date(scan: Node) -> datetime.date | None:

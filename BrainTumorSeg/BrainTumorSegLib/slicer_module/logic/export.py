@@ -28,28 +28,32 @@ def series_files(outline: Outline, most: int | None = None) -> list[Path]:
 
 
 def start_export(
-    outline: Outline, path: Path, convention: Convention | None, format: str | None, overwrite: bool
+    outline: Outline, path: Path, convention: Convention | None, format: str | None, *, overwrite: bool
 ) -> Job:
     """On the scan's grid before any transform, so that the file lies on the scan's file in any viewer."""
     from ...dicom_export import dicom_format
-    from ...io.images import check_image_output
+    from ...io.label_output import check_image_output
 
     path = path.absolute()  # the worker has another working folder
     if (format := dicom_format(path, format)) is None:
         check_image_output(path, _scan_files(outline), overwrite=overwrite)
-        visit = outline.visit(as_loaded=True)
-        return Job().start(tasks.export_labels, visit, outline.scan_file, path, convention, overwrite)
+        labels, options = outline.visit(as_loaded=True).outline, {"convention": convention, "overwrite": overwrite}
+        return Job().start(tasks.export_labels, labels, outline.scan_file, path, options)
     files = series_files(outline)
     require_packages(format)
     check_output(path, _scan_files(outline), overwrite=overwrite)
-    return Job().start(tasks.export_dicom, outline.visit(as_loaded=True), files, path, format, overwrite)
+    return Job().start(
+        tasks.export_dicom, outline.visit(as_loaded=True), files, path, {"format": format, "overwrite": overwrite}
+    )
 
 
 def start_report(outline: Outline, path: Path, earlier: Outline | None, overwrite: bool, **options: object) -> Job:
     """`options` are those of `Report.of`. The job has its own copies, and goes on if the scene is closed."""
     path = path.absolute()
     check_page(path, overwrite)
-    return Job().start(tasks.report, outline.visit(), earlier and earlier.visit(), path, overwrite, options)
+    return Job().start(
+        tasks.report, outline.visit(), path, overwrite, options | {"previous": earlier and earlier.visit()}
+    )
 
 
 def check_page(path: Path, overwrite: bool) -> None:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from ...core.errors import InputError
 from ...core.segmentation import Segmentation
 from ...methods.registry import DEFAULT_METHOD
+from ...visit import Visit
 from ..worker import tasks
+from .choices import choices_of
 from .comparison import keep_change_map
-from .dicom import header_files
 from .export import check_page
 from .geometry import ijk_to_frame
-from .inputs import Inputs, given_scans, read_study, reference_of
+from .inputs import Inputs, given_scans, identified_study, reference_of
 from .job import Job
 from .nodes import Node, Table, keep_table, remove_table, removed_on_failure
 from .outline import Outline
@@ -124,11 +125,12 @@ def start_page(followed: SceneFollowUp, path: Path, anonymous: bool, overwrite: 
     return Job().start(tasks.follow_up_page, followed.found, path, anonymous, overwrite)
 
 
-def _copy(visit: SceneVisit) -> tasks.VisitToFollow:
-    study, outline = read_study(visit.scans), visit.as_outline()
-    drawn = replace(outline.visit(), study=study) if outline else None  # so that the scans are sent once
-    fields = {"name": visit.name, "date": visit.date, "post_operative": visit.post_operative}
-    return tasks.VisitToFollow(study, header_files(visit.scans), drawn, fields | {"reviewed": visit.is_reviewed})
+def _copy(visit: SceneVisit) -> Visit:
+    """Give the visit as plain data, for a worker."""
+    copy = Visit(visit.name, identified_study(visit.scans), visit.date, post_operative=visit.post_operative)
+    if outline := visit.as_outline():
+        return replace(copy, outline=outline.read(), reviewed=visit.is_reviewed, choices=choices_of(outline.node))
+    return replace(copy, reviewed=False)
 
 
 def _add_result(result: Segmentation, visit: SceneVisit, found: FollowUp, settings: Inputs) -> Node:
@@ -138,7 +140,7 @@ def _add_result(result: Segmentation, visit: SceneVisit, found: FollowUp, settin
     inputs = replace(settings, scans=visit.scans if is_warped else shared, post_operative=visit.post_operative)
     old = visit.outline
     is_ours = old and not visit.is_reviewed and is_from_follow_up(old)
-    node = write_result(result, (), inputs, old if is_ours else None, "follow-up")
+    node = write_result(result, (), inputs, old if is_ours else None, kind="follow-up")
     node.SetDisplayVisibility(False)  # the visits' outlines would lie over each other
     supersede(visit, node)
     return node

@@ -1,91 +1,134 @@
-"""What the segments or labels of a segmentation from elsewhere mean. Files are read by the same rules."""
+"""A segmentation from elsewhere, and what the user says that its labels mean. Files are read by the same rules."""
 
-from collections.abc import Sequence
+import json
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from ...core import boxes
 from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, CAVITY_LABEL, FIRST_USER_VALUE, Convention, Region, Tissue
-from ...core.segmentation import CAVITY, UserSegment
-from ...io.provenance import read_provenance
-from ...io.segments import NUMBERED_NAME, meaning_of, meanings_of, named_labels
-from .geometry import read_labelmap, read_segments
-from .nodes import LABELMAP_CLASS, Node, file_of
-from .segments import read_user_segments
+from ...core.labels import Convention
+from ...core.meanings import Declaration, Declared, Meaning, UndeclaredLabelsError, parse_declaration
+from ...core.provenance import Provenance
+from ...core.segmentation import Segmentation, UserSegment
+from ...core.volume import Volume
+from ...io.provenance import Record, read_record
+from .geometry import grid_in_frame, read_labelmap, read_segments
+from .nodes import LABELMAP_CLASS, Node, file_of, is_by_product
+from .record import has_record
+from .segments import our_segment_ids, read_user_segments
 
-_Reading = tuple[np.ndarray, tuple[Region, ...], tuple[UserSegment, ...], str]
-"""The tissues, the regions that they can tell, the user's own segments, and how they were understood."""
+_DECLARED = "BrainTumorSeg.LabelMeanings"
 
 
-def read_imported(node: Node, reference: Node) -> _Reading:
+def is_from_elsewhere(node: Node) -> bool:
+    is_ours = has_record(node) or (not node.IsA(LABELMAP_CLASS) and bool(our_segment_ids(node)))
+    return not is_ours and not is_by_product(node)
+
+
+def declare(node: Node, declared: Declared) -> None:
+    """Keep with the node what its labels mean. None leaves that to the program again."""
+    declaration = parse_declaration(declared)
+    node.SetAttribute(_DECLARED, declaration and json.dumps(declaration))
+
+
+def declaration_of(node: Node) -> Declaration | None:
+    return parse_declaration(json.loads(node.GetAttribute(_DECLARED) or "null"))
+
+
+def read_imported(node: Node, reference: Node) -> Segmentation:
+    from ...io.label_meanings import Known, from_numbers
+
+    known = Known(file_of(node) or Path(node.GetName()), declaration_of(node))
     if node.IsA(LABELMAP_CLASS):
-        labels, file = read_labelmap(node, reference), file_of(node)
-        if file and file.is_file() and (record := read_provenance(file)):  # one of our exports
-            from ...io.label_conventions import regions_after_editing
-
-            convention = _convention_of(file, file.stat().st_mtime_ns)
-            tissues, own = by_convention(labels, convention, node, record.user_segments)
-            return tissues, regions_after_editing(record.regions, tissues), own, f"as {convention}, by its file"
-        return _by_values(labels, node)
-    segments = node.GetSegmentation()
-    names = {each: segments.GetSegment(each).GetName() for each in segments.GetSegmentIDs()}
-    if not names:
-        raise InputError(f"{node.GetName()} has no segments.")
-    if meanings := meanings_of(list(names.values())):
-        found = read_user_segments(node, names, reference)
-        empty = UserSegment.of("", np.zeros((1, 1, 1), bool))
-        # An empty segment of the tumour's still says which regions the outline tells.
-        told = {each: meaning for each, meaning in zip(names, meanings, strict=True) if meaning or each in found}
-        shape = reference.GetImageData().GetDimensions()[::-1]
-        labelled = named_labels([found.get(each, empty) for each in told], list(told.values()), shape)
-        return *labelled, "by its segments' names"
-    if len(names) == 1:
-        return _by_values(read_segments(node, reference, dict.fromkeys(names, 1)), node)
-    numbers = {each: int(match[1]) for each, name in names.items() if (match := NUMBERED_NAME.fullmatch(name))}
-    if others := [name for each, name in names.items() if each not in numbers]:
-        raise InputError(
-            f"The segment {min(others, key=lambda name: bool(meaning_of(name)))!r} of {node.GetName()} is not "
-            'understood. Name the tumour\'s segments "edema", "necrosis", "enhancing", "core" or "whole tumour".'
-        )
-    return _by_values(read_segments(node, reference, numbers), node)
+        if known.path.is_file() and (record := read_record(known.path)):  # one of our exports
+            known = replace(known, record=record, notes=_notes_in(known.path, known.path.stat().st_mtime_ns))
+        labels = from_numbers(_on_grid(read_labelmap(node, reference), node, reference), known)
+    else:
+        labels = _read_named(node, reference)
+    if not (labels.tissues.array.any() or labels.cavity):
+        raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
+    return labels
 
 
-def by_convention(
-    labels: np.ndarray, convention: Convention, node: Node, names: Sequence[str] = ()
-) -> tuple[np.ndarray, tuple[UserSegment, ...]]:
-    """The tissues; and the user's segments, which are any cavity and the values from 5, under these names."""
-    values = set(np.unique(labels[labels != 0]).tolist())
-    added = sorted(value for value in values if value >= FIRST_USER_VALUE)
-    if foreign := values - convention.all_values - set(added):
-        raise InputError(f"{node.GetName()} is read as {convention}, but holds {min(foreign):g}.")
-    named = dict(enumerate(names, FIRST_USER_VALUE)) | {CAVITY_LABEL: CAVITY}
-    if convention is Convention.BRATS_2024 and CAVITY_LABEL in values:
-        added.insert(0, CAVITY_LABEL)
-    own = tuple(UserSegment.of(named.get(value, f"label {value}"), labels == value) for value in added)
-    return convention.to_tissues(labels * (labels < FIRST_USER_VALUE) if own else labels), own
+def read_result_labelmap(node: Node, reference: Node, record: Record) -> Segmentation:
+    """Our labelmaps hold the default labels, and 4 for a cavity."""
+    from ...io.label_meanings import Known, from_numbers
+
+    known = Known(Path(node.GetName()), Convention.BRATS_2024, record=record)
+    labels = from_numbers(_on_grid(read_labelmap(node, reference), node, reference), known)
+    return replace(labels, provenance=Provenance())
+
+
+def label_meanings(node: Node, reference: Node) -> dict[str, Meaning | None]:
+    """Give each label's number or name, with its meaning as it is read now. None where the user must say."""
+    try:
+        reading = read_imported(node, reference).provenance.reading
+        assert reading is not None
+        understood: dict[str, Meaning | None] = dict(reading.meanings or _by_number(reading.convention))
+    except UndeclaredLabelsError as error:
+        understood = error.suggestion
+    except InputError:
+        understood = {}
+    declared = declaration_of(node)
+    understood |= declared if isinstance(declared, dict) else {}
+    if node.IsA(LABELMAP_CLASS):
+        values = np.unique(read_labelmap(node, reference)) if node.GetImageData() else ()
+        return {f"{value:g}": understood.get(f"{value:g}") for value in values if value}
+    return {name: _meaning_of_segment(name, understood) for name in _names(node).values()}
+
+
+def _meaning_of_segment(name: str, understood: dict[str, Meaning | None]) -> Meaning | None:
+    from ...io.segment_names import NUMBERED_NAME
+
+    numbered = NUMBERED_NAME.fullmatch(name)
+    return understood.get(name, understood.get(numbered[1]) if numbered else Meaning.OTHER)
+
+
+def _by_number(convention: Convention | None) -> dict[str, Meaning]:
+    if convention is None:
+        return {}
+    tissues = (Meaning.NECROSIS, Meaning.EDEMA, Meaning.ENHANCING, Meaning.NON_ENHANCING)
+    meanings = {
+        str(value): meaning for value, meaning in reversed(list(zip(convention.values[1:], tissues, strict=True)))
+    }
+    return meanings | {"4": Meaning.CAVITY} if convention is Convention.BRATS_2024 else meanings
+
+
+def _read_named(node: Node, reference: Node) -> Segmentation:
+    from ...io.label_meanings import Known, from_numbers, from_segments
+    from ...io.segment_names import NUMBERED_NAME
+
+    names, declaration = _names(node), declaration_of(node)
+    numbers = {key: int(match[1]) for key, name in names.items() if (match := NUMBERED_NAME.fullmatch(name))}
+    if len(numbers) == len(names) > 1 and not isinstance(declaration, dict):  # as Slicer names a file's labels
+        values = _on_grid(read_segments(node, reference, numbers), node, reference)
+        return from_numbers(values, Known(file_of(node) or Path(node.GetName()), declaration))
+    if isinstance(declaration, dict):  # a segment may have been renamed or removed since
+        declaration = {
+            label: meaning for label, meaning in declaration.items() if label in names.values() or label.isdecimal()
+        }
+    filled = read_user_segments(node, names, reference)
+    segments = [filled.get(key) or UserSegment.of(name, np.zeros((1, 1, 1), bool)) for key, name in names.items()]
+    grid = Volume.zeros(reference.GetImageData().GetDimensions()[::-1], grid_in_frame(reference), node.GetName())
+    labels = from_segments(grid, segments, Known(Path(node.GetName()), declaration or None))
+    return replace(labels, user_segments=tuple(segment for segment in labels.user_segments if segment.voxels.any()))
+
+
+def _names(node: Node) -> dict[str, str]:
+    segmentation = node.GetSegmentation()
+    return {key: segmentation.GetSegment(key).GetName() for key in segmentation.GetSegmentIDs()}
+
+
+def _on_grid(values: np.ndarray, node: Node, reference: Node) -> Volume:
+    return Volume(values, grid_in_frame(reference), node.GetName())
 
 
 @lru_cache(maxsize=8)
-def _convention_of(file: Path, changed: int) -> Convention:
-    """Slicer keeps nothing of the header that tells it."""
-    from ...io.label_files import read_label_file
+def _notes_in(file: Path, changed: int) -> str:
+    """Slicer keeps nothing of the header that tells the convention."""
+    from ...io.images import read_frames
+    from ...io.label_conventions import NOTES_FIELD
 
-    return read_label_file(file).convention
-
-
-def _by_values(labels: np.ndarray, node: Node) -> _Reading:
-    from ...io.label_conventions import infer_convention
-
-    occupied = labels[boxes.occupied(labels)]
-    values = set(np.unique(occupied).tolist())
-    if len(values - {0}) == 1:
-        tissues = (labels != 0) * np.uint8(Tissue.EDEMA)
-        return tissues, (Region.WHOLE,), (), "as the whole tumour, since it has one label"
-    if foreign := values - set(range(FIRST_USER_VALUE)):
-        raise InputError(f"{node.GetName()} holds the value {max(foreign):g}, but tumour labels run from 0 to 4.")
-    convention, evidence = infer_convention(file_of(node) or Path(node.GetName()), occupied, values)
-    tissues, own = by_convention(labels, convention, node)
-    return tissues, ALL_REGIONS, own, f"as {convention}, by {evidence}"
+    return read_frames(file)[1].get(NOTES_FIELD, "")

@@ -11,6 +11,7 @@ from ...core.errors import InputError
 from ...core.sequences import ALL_SEQUENCES, REFERENCE_ORDER, MriSequence, in_words
 from ...core.study import Study
 from ...core.volume import Volume
+from .dicom import identity_of
 from .geometry import grid_in_frame, ijk_to_frame, ijk_to_ras, on_grid_of, read_mask, world_of
 from .nodes import OUTPUT_CLASSES, SCAN_CLASS, SEGMENTATION_CLASS, Node, check_node
 
@@ -102,6 +103,11 @@ def read_study(scans: ScanNodes) -> Study:
     """
     reference = reference_of(scans)
     return Study({sequence: read_volume(node, reference) for sequence, node in scans.items()})
+
+
+def identified_study(scans: ScanNodes) -> Study:
+    """Do as `read_study`, and add the patient and the date."""
+    return replace(read_study(scans), identity=identity_of(scans))
 
 
 def read_volume(node: Node, reference: Node) -> Volume:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.labels import Convention
+from ...core.meanings import Declared
 from ...core.places import Place
 from ...core.progress import Progress, silent
 from ...core.sequences import ALL_SEQUENCES, MriSequence
@@ -16,8 +17,11 @@ from . import (
     comparison,
     corrections,
     export,
+    follow_up as following,
+    imported,
     marker,
     measurements,
+    ownership,
     packages,
     recognition,
     scene,
@@ -25,9 +29,8 @@ from . import (
     side_by_side,
     updates,
     views,
+    visits as visit_list,
 )
-from . import follow_up as following
-from . import visits as visit_list
 from .follow_up import SceneFollowUp
 from .inputs import given_scans
 from .job import Job
@@ -62,7 +65,7 @@ class Logic:
     # The parts with which the panel keeps in step with the scene and the views.
     scene, views, recognition, corrections, measurements = scene, views, recognition, corrections, measurements
     comparison, segments, updates, visit_list, following = comparison, segments, updates, visit_list, following
-    marker, side_by_side = marker, side_by_side
+    marker, side_by_side, imported, ownership = marker, side_by_side, imported, ownership
 
     def start_segment(self, **arguments: Any) -> Job:
         """
@@ -107,6 +110,14 @@ class Logic:
     def outline(self, segmentation: Node, **scans: Node) -> Outline:
         """The segmentation with its scans. `read()` gives its labels; any call takes it in the node's place."""
         return Outline.of(segmentation, given_scans(**scans))
+
+    def declare(self, segmentation: Node, convention: Declared) -> None:
+        """
+        Say what the labels of a segmentation from elsewhere mean. It is saved with the scene.
+
+        `convention` is a name such as "brats2024", or the meanings by number or name, such as {"GTV": "whole"}.
+        """
+        imported.declare(segmentation, convention)
 
     def strokes(self, segmentation: Node, **scans: Node) -> Node:
         """The segmentation node in which to paint strokes for `refine`. It is added if there is none yet."""
@@ -275,7 +286,9 @@ class Logic:
             Replace a file that this program did not write, or that was edited since.
         """
         outline = self.outline(segmentation, **scans)
-        return export.start_export(outline, Path(path), Convention(labels) if labels else None, format, overwrite)
+        return export.start_export(
+            outline, Path(path), Convention(labels) if labels else None, format, overwrite=overwrite
+        )
 
     def check_dicom_export(self, segmentation: Node, **scans: Node) -> None:
         """Raise an `InputError` if the scan has no DICOM files for a result to refer to."""

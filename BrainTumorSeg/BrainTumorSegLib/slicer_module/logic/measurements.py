@@ -37,8 +37,10 @@ def start_measuring(outline: Outline) -> Job:
         return found
 
     visit = outline.visit()
-    shown = filter(None, (visit.study.reference_sequence, *map(visit.study.best_for, visit.labels.regions)))
-    visit = replace(visit, study=visit.study.only(shown))  # the worker gets a copy of each scan
+    study, labels = visit.study(), visit.segmentation()
+    assert labels is not None
+    shown = filter(None, (study.reference_sequence, *map(study.best_for, labels.regions)))
+    visit = replace(visit, scans=study.only(shown))  # the worker gets a copy of each scan
     return Job(outline.nodes, Purpose.MEASURING).start(tasks.measure, visit, then=finish)
 
 

@@ -6,18 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Convention, Region
+from ...core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
+from ...core.provenance import Fingerprint
 from ...core.segment_kinds import SegmentKind, kinds_in
-from ...core.segmentation import Segmentation, UserSegment
-from ...core.study import Study
+from ...core.segmentation import Segmentation
 from ...core.volume import Volume
-from ...io.provenance import IMPORTED, digest
-from ..worker.tasks import VisitCopy
+from ...visit import Visit
 from .choices import choices_of, copy_choices
-from .dicom import header_files
-from .geometry import from_frame, grid_in_frame, ijk_to_ras, read_labelmap, read_segments
-from .imported import by_convention, read_imported
-from .inputs import Inputs, ScanNodes, read_study
+from .geometry import from_frame, grid_in_frame, ijk_to_ras, read_segments
+from .imported import read_imported, read_result_labelmap
+from .inputs import Inputs, ScanNodes, identified_study
 from .nodes import (
     LABELMAP_CLASS,
     OUTPUT_CLASSES,
@@ -29,11 +27,11 @@ from .nodes import (
     is_by_product,
     removed_on_failure,
 )
-from .record import ResultImages, copy_provenance, has_record, moved_places, read_record, write_record
+from .record import ResultImages, ResultRecord, copy_provenance, has_record, read_record, write_record
 from .segments import (
     add_segmentation,
     can_update_in_place,
-    has_edits,
+    has_changed,
     mark_unedited,
     note_edits,
     our_segment_ids,
@@ -75,12 +73,6 @@ class Outline:
         return self.node.IsA(LABELMAP_CLASS)
 
     @property
-    def is_edited(self) -> bool:
-        """Whether it is a result of the model's that has been changed since."""
-        record = read_record(self.node)
-        return record is not None and record.method != IMPORTED and has_edits(self.node)
-
-    @property
     def scan_file(self) -> Path | None:
         return file_of(self.reference)
 
@@ -89,51 +81,38 @@ class Outline:
         return [self.node, *self.inputs.nodes]
 
     def read(self, onto: Node | None = None) -> Segmentation:
-        """On the grid of its scan, or of another. The notes say how foreign labels were understood."""
+        """Read it on the grid of its scan, or of another."""
         node, reference, record = self.node, onto or self.reference, read_record(self.node)
-        notes: tuple[str, ...] = ()
-        added: tuple[UserSegment, ...] = ()
-        if node.IsA(SEGMENTATION_CLASS) and (ids := set(our_segment_ids(node))):
-            regions = tuple(record.volumes_ml) if record else _regions_of(ids)
-            kinds = sorted(_kinds_for(regions), key=lambda kind: list(OUTERMOST_TISSUE.values()).index(kind.label))
-            tissues = read_segments(node, reference, {kind.id: int(kind.label) for kind in kinds})
-            others = [each for each in node.GetSegmentation().GetSegmentIDs() if each not in ids]
-            added = tuple(read_user_segments(node, others, reference).values())
+        if node.IsA(SEGMENTATION_CLASS) and our_segment_ids(node):
+            labels = _read_our_segments(node, reference, record)
         elif record and node.IsA(LABELMAP_CLASS):
-            tissues, added = by_convention(read_labelmap(node, reference), Convention.BRATS_2024, node)
-            regions = tuple(record.volumes_ml)
+            labels = replace(read_result_labelmap(node, reference, record.stored), regions=tuple(record.volumes_ml))
         else:
-            tissues, regions, added, reading = read_imported(node, reference)
-            if not tissues.any():
-                raise InputError(f"{node.GetName()} outlines nothing within {reference.GetName()}.")
-            notes = (f"{node.GetName()} is read {reading}.",)
-        volume = Volume(tissues.astype(np.uint8, copy=False), grid_in_frame(reference), node.GetName())
-        labels = Segmentation(volume, regions, IMPORTED, notes, user_segments=added)
-        return record.provenance.with_origin(labels) if record else labels
+            return read_imported(node, reference)
+        if record is None:
+            return labels
+        labels = record.stored.attach_to(labels)
+        made, present = labels.provenance.made, Fingerprint.of(labels.tissues)
+        if made and node.GetTransformNodeID() == self.reference.GetTransformNodeID() and not has_changed(node):
+            # Turning it with its scan, or reading it on another grid, changes the digest but is no edit.
+            return labels.with_provenance(made=present if onto else replace(made, digest=present.digest))
+        return labels
 
     def without_voxels(self) -> Segmentation:
         """A result's method and regions, which say what segments it has."""
         record = read_record(self.node)
         assert record is not None
-        return Segmentation(
-            _NOTHING, tuple(record.volumes_ml), record.method, as_published=record.provenance.as_published
-        )
+        return Segmentation(_NOTHING, tuple(record.volumes_ml), record.provenance)
 
-    def visit(self, as_loaded: bool = False) -> VisitCopy:
-        """All that a worker needs to measure or write it; `as_loaded`, in the space of the scan's files."""
-        labels, record, scans = self.read(), read_record(self.node), self.inputs.scans
-        transform, study = np.eye(4), read_study(scans)
+    def visit(self, as_loaded: bool = False) -> Visit:
+        """Give all that a worker needs to measure or write it; `as_loaded`, in the space of the scan's files."""
+        labels, study, transform = self.read(), identified_study(self.inputs.scans), np.eye(4)
         if as_loaded:
             transform, grid = from_frame(self.reference), ijk_to_ras(self.reference)
-            labels = replace(labels, tissues=replace(labels.tissues, ijk_to_ras=grid))
-            study = Study({study.reference_sequence: replace(study.reference, ijk_to_ras=grid)})
-        provenance = None
-        if record and record.method != IMPORTED:
-            provenance = replace(record.provenance, places=moved_places(record.places, transform))
-            is_on_scan = self.node.GetTransformNodeID() == self.reference.GetTransformNodeID()
-            if is_on_scan and not has_edits(self.node):  # turning both far enough would change the digest
-                provenance = replace(provenance, digest=digest(labels.tissues))
-        return VisitCopy(labels, study, provenance, choices_of(self.node, transform), header_files(scans))
+            labels = labels.moved(transform)
+            labels = replace(labels, tissues=replace(labels.tissues, ijk_to_ras=grid))  # without the rounding
+            study = replace(study, scans={study.reference_sequence: replace(study.reference, ijk_to_ras=grid)})
+        return Visit(self.node.GetName(), study, outline=labels, choices=choices_of(self.node, transform))
 
     def as_result(self) -> "Outline":
         """Itself if it holds a result's segments on its scan's grid. Else a copy that does; the original is kept."""
@@ -146,15 +125,25 @@ class Outline:
             write_record(copy, labels, self.inputs, ResultImages())
             if has_record(node):
                 copy_provenance(node, copy)
-                if not has_edits(node):
+                if not has_changed(node):
                     mark_unedited(copy)
             note_edits(copy)
             copy_choices(node, copy)
         return Outline(copy, self.inputs)
 
 
+def _read_our_segments(node: Node, reference: Node, record: ResultRecord | None) -> Segmentation:
+    ours = set(our_segment_ids(node))
+    regions = tuple(record.volumes_ml) if record else _regions_of(ours)
+    kinds = sorted(_kinds_for(regions), key=lambda kind: list(OUTERMOST_TISSUE.values()).index(kind.label))
+    tissues = read_segments(node, reference, {kind.id: int(kind.label) for kind in kinds})
+    others = [segment_id for segment_id in node.GetSegmentation().GetSegmentIDs() if segment_id not in ours]
+    user_segments = tuple(read_user_segments(node, others, reference).values())
+    return Segmentation(Volume(tissues, grid_in_frame(reference), node.GetName()), regions, user_segments=user_segments)
+
+
 def _kinds_for(regions: tuple[Region, ...]) -> list[SegmentKind]:
-    return kinds_in(Segmentation(_NOTHING, regions, ""))
+    return kinds_in(Segmentation(_NOTHING, regions))
 
 
 def _regions_of(ids: set[str]) -> tuple[Region, ...]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...core.labels import Region
 from ...core.places import Place
+from ...core.provenance import Provenance
 from ...core.segmentation import Segmentation
 from ...core.sequences import ALL_SEQUENCES, MriSequence
-from ...io.provenance import Provenance
+from ...io.provenance import Record
 from ...measure.uncertainty import UncertainRegion
 from .geometry import lasting_grid
 from .inputs import Inputs
@@ -44,19 +45,27 @@ class ResultRecord(ResultImages):
         As segmented; later edits do not change them.
     inputs
         None if the scan on which the result lies has been removed.
-    places
-        What looked suspicious but was not outlined, where it lies now. `Logic.accept` adds one.
+    stored
+        Its provenance record, with the positions in it where the scan lies now.
     """
 
-    provenance: Provenance
+    stored: Record
     volumes_ml: dict[Region, float]
     inputs: Inputs | None
     uncertain: tuple[UncertainRegion, ...]
-    places: tuple[Place, ...]
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.stored.provenance
 
     @property
     def method(self) -> str:
         return self.provenance.method
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        """What looked suspicious but was not outlined. `Logic.accept` adds one."""
+        return self.stored.places
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -72,7 +81,7 @@ class ResultRecord(ResultImages):
 
 
 def write_record(
-    node: Node, result: Segmentation, inputs: Inputs, images: ResultImages, uncertain: Sequence[UncertainRegion] = ()
+    node: Node, result: Segmentation, inputs: Inputs, images: ResultImages, *, uncertain: Sequence[UncertainRegion] = ()
 ) -> None:
     details = {
         "volumes_ml": result.volumes_ml,
@@ -83,7 +92,7 @@ def write_record(
         "extras": list(images.extras),
         "grid": lasting_grid(inputs.reference).tolist(),
     }
-    node.SetAttribute(_PROVENANCE, Provenance.of(result).beside(result).to_json())
+    node.SetAttribute(_PROVENANCE, Record.of(result).to_json())
     node.SetAttribute(_DETAILS, json.dumps(details))
     references = {
         "Reference": inputs.reference,
@@ -120,30 +129,24 @@ def read_record(node: Node) -> ResultRecord | None:
     scans: dict[MriSequence, Node] = referenced("Scan.{}".format, ALL_SEQUENCES)
     mask, model = node.GetNodeReference(f"{_PREFIX}BrainMask"), details["model"] and Path(details["model"])
     reference = node.GetNodeReference(f"{_PREFIX}Reference")
-    provenance = Provenance.from_json(node.GetAttribute(_PROVENANCE))
+    stored = Record.from_json(node.GetAttribute(_PROVENANCE))
     settings = details["trust_sequences"], details.get("post_operative", False)
-    places: tuple[Place, ...] = ()
-    if provenance.places and reference and reference.GetImageData():
-        places = moved_places(provenance.places, lasting_grid(reference) @ np.linalg.inv(details["grid"]))
+    if reference is None or reference.GetImageData() is None:
+        stored = replace(stored, places=())
+    elif "grid" in details:  # scenes of release 0.1.0 have none, and no positions either
+        stored = _moved(stored, lasting_grid(reference) @ np.linalg.inv(details["grid"]))
     return ResultRecord(
         referenced("Probability.{}".format, tuple(Region)),
         referenced(str.capitalize, details.get("extras", ["superpixels"])),  # older scenes list none
         referenced("Prepared.{}".format, _PREPARED),
-        provenance=provenance,
-        places=places,
+        stored=stored,
         volumes_ml={Region(name): ml for name, ml in details["volumes_ml"].items()},
         inputs=Inputs(scans, mask, model, *settings) if reference else None,
         uncertain=tuple(UncertainRegion(tuple(at), Region(name), share) for at, name, share in details["doubtful"]),
     )
 
 
-def moved_places(places: Sequence[Place], transform: np.ndarray) -> tuple[Place, ...]:
-    """`transform` is 4 x 4, from RAS to RAS."""
-    return tuple(
-        replace(
-            place,
-            position=tuple((transform @ (*place.position, 1))[:3].round(1).tolist()),
-            ijk_to_ras=tuple((transform @ np.reshape(place.ijk_to_ras, (4, 4))).ravel().tolist()),
-        )
-        for place in places
-    )
+def _moved(stored: Record, transform: np.ndarray) -> Record:
+    made = stored.provenance.made
+    provenance = replace(stored.provenance, made=made and made.moved(transform))
+    return replace(stored, provenance=provenance, places=tuple(place.moved(transform) for place in stored.places))

@@ -107,8 +107,9 @@ class Watch:
         self._start(dragged, [(line, line.PointEndInteractionEvent) for line in diameter_lines()])
 
     def views(self, changed: Callable[[], None]) -> None:
-        """What the slice views show."""
-        self.nodes(slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"), changed)
+        """The layout, and what the slice views show."""
+        classes = "vtkMRMLSliceCompositeNode", "vtkMRMLLayoutNode"
+        self.nodes([node for name in classes for node in slicer.util.getNodesByClass(name)], changed)
 
     def _start(self, callback: Callable[[], None], events: list[tuple[Node, int]]) -> None:
         self.stop()

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.errors import InputError, WouldReplaceError
 from ...core.segmentation import Segmentation
-from ...io.outputs import WouldReplaceError
 from ...measure.uncertainty import UncertainRegion
 from ...methods.registry import DEFAULT_METHOD, method_named
 from ..worker import tasks
@@ -29,7 +28,7 @@ from .nodes import (
 from .outline import Outline
 from .packages import require_packages
 from .record import has_record, read_record, write_record
-from .segments import add_segmentation, check_segmentation, fill_segmentation, has_edits, mark_unedited
+from .segments import add_segmentation, check_segmentation, fill_segmentation, has_changed, mark_unedited
 from .visits import REVIEWED
 from .volumes import add_images, fill_labelmap
 
@@ -112,7 +111,7 @@ def _check_output(output: Node, inputs: Inputs, overwrite: bool) -> None:
         check_segmentation(output, inputs.reference)
     if output in inputs.nodes:
         raise InputError(f"{output.GetName()} is given as both the brain mask and the output.")
-    if not overwrite and (has_edits(output) or has_choices(output) or output.GetAttribute(REVIEWED)):
+    if not overwrite and (_holds_edits(output) or has_choices(output) or output.GetAttribute(REVIEWED)):
         state = (
             "has been edited or checked"
             if has_record(output) or output.IsA(SEGMENTATION_CLASS)
@@ -123,16 +122,26 @@ def _check_output(output: Node, inputs: Inputs, overwrite: bool) -> None:
         )
 
 
+def _holds_edits(output: Node) -> bool:
+    """The user's own segments stay when a node is filled, so only the tumour's count here."""
+    if has_changed(output):
+        return True
+    with suppress(InputError):
+        return has_record(output) and Outline.of(output).read().has_edited_tissues
+    return False
+
+
 def write_result(
     result: Segmentation,
     uncertain: Sequence[UncertainRegion],
     inputs: Inputs,
     output: Node | None,
+    *,
     kind: str = "tumour",
 ) -> Node:
     """Fill `output`, or a new segmentation whose name ends in `kind`, and give that node."""
     reference = inputs.reference
-    name = f"{reference.GetName()} {result.method_title}"
+    name = f"{reference.GetName()} {result.provenance.method_title}"
     with removed_on_failure():
         images = add_images(result, reference, name)
         # Last, because added nodes can be removed again but a filled one cannot be restored.
@@ -142,7 +151,7 @@ def write_result(
             fill_labelmap(output, result, reference)
         else:
             fill_segmentation(output, result, reference, _holds_proposed_cavity(output))
-        write_record(output, result, inputs, images, uncertain)
+        write_record(output, result, inputs, images, uncertain=uncertain)
         mark_unedited(output)
     start_afresh(output)
     output.RemoveAttribute(REVIEWED)
@@ -152,7 +161,7 @@ def write_result(
 def _holds_proposed_cavity(node: Node) -> bool:
     record = read_record(node)
     with suppress(InputError):
-        if record and record.provenance.is_cavity_proposed:
+        if record and record.stored.is_cavity_proposed:
             cavity = Outline.of(node).read().cavity
             return bool(cavity and cavity.is_proposed)
     return False

@@ -154,7 +154,7 @@ def read_user_segments(node: Node, ids: Collection[str], reference: Node) -> dic
 
 def note_edits(node: Node) -> None:
     """Keep the segments' tags true: DICOM Segmentations say whether a person had a hand in them."""
-    if node.IsA(SEGMENTATION_CLASS) and has_edits(node):
+    if node.IsA(SEGMENTATION_CLASS) and has_changed(node):
         for segment in map(node.GetSegmentation().GetSegment, our_segment_ids(node)):
             kind = vtk.reference("")
             if segment.GetTag(_ALGORITHM_TYPE, kind) and kind == "AUTOMATIC":
@@ -181,7 +181,7 @@ def _attach(node: Node, layers: list[Any], result: Segmentation) -> None:
     segmentation = node.GetSegmentation()
     for kind, layer in zip(kinds_in(result), layers, strict=True):
         is_new = segmentation.GetSegment(kind.id) is None
-        segment = _new_segment(kind, result.method_title) if is_new else segmentation.GetSegment(kind.id)
+        segment = _new_segment(kind, result.provenance.method_title) if is_new else segmentation.GetSegment(kind.id)
         segment.SetLabelValue(int(kind.label))
         segment.AddRepresentation(LABELMAP, layer)
         if is_new and not segmentation.AddSegment(segment, kind.id):
@@ -222,8 +222,8 @@ def mark_unedited(node: Node) -> None:
     node.SetAttribute(_FINGERPRINT, _fingerprint(node))
 
 
-def has_edits(node: Node) -> bool:
-    """Whether filling this output would replace labels from elsewhere, or a result that was edited in any way."""
+def has_changed(node: Node) -> bool:
+    """Tell whether a node holds labels from elsewhere, or other voxels or names than it was last filled with."""
     recorded = node.GetAttribute(_FINGERPRINT)
     if node.IsA(LABELMAP_CLASS):
         has_image = node.GetImageData() is not None and node.GetImageData().GetPointData().GetScalars() is not None

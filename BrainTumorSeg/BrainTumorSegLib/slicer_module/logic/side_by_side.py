@@ -45,7 +45,7 @@ def show(followed: SceneFollowUp, earlier: int, sequence: MriSequence) -> None:
     _remove_copies()
     if not is_shown():
         _open_views()
-    _keep_segmentations_out()
+    keep_segmentations_out()
     for name, index in zip(VIEWS, (earlier, latest), strict=True):
         scan, labels = add_registered_copies(followed, index, sequence)
         layers = _slice_logic(name).GetSliceCompositeNode()
@@ -56,6 +56,15 @@ def show(followed: SceneFollowUp, earlier: int, sequence: MriSequence) -> None:
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)
         _slice_logic(name).GetSliceNode().SetUseLabelOutline(True)
+
+
+def is_intact() -> bool:
+    """Tell whether both views still show their own copies. Linked views all take a scan that is chosen in one."""
+    if not is_shown():
+        return False
+    copies = temporary_nodes(_ROLE)
+    scans = {_slice_logic(name).GetBackgroundLayer().GetVolumeNode() for name in VIEWS}
+    return len(scans) == len(VIEWS) and scans <= set(copies)
 
 
 def close() -> None:
@@ -118,7 +127,7 @@ def _open_views() -> None:
         node.SetSaveWithScene(False)  # another Slicer does not know this layout, and would show no view at all
 
 
-def _keep_segmentations_out() -> None:
+def keep_segmentations_out() -> None:
     """A segmentation shows in every view unless it lists some, and so would lie over both visits."""
     views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
     for display in slicer.util.getNodesByClass(_SEGMENTATION_DISPLAY):

@@ -1,6 +1,6 @@
 """What the views show."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,10 +14,10 @@ from ...core.volume import Volume
 from .corrections import strokes_of
 from .geometry import grid_in_frame, world_of
 from .marker import remove_marker, show_marker
-from .nodes import LABELMAP_CLASS, SEGMENTATION_CLASS, Node, is_by_product
+from .nodes import LABELMAP_CLASS, Node, is_by_product, module_node
 from .outline import Outline
-from .recognition import scene_scans, share_a_visit
-from .record import ResultRecord, read_record
+from .recognition import scene_scans
+from .record import ResultRecord
 from .segments import has_surface, our_segment_ids
 
 _CONTRASTS = (MriSequence.T1C, MriSequence.T1), (MriSequence.FLAIR, MriSequence.T2)
@@ -83,12 +83,9 @@ def hide_result(result: Node) -> None:
             layers.SetForegroundVolumeID(None)
 
 
-def hide_results_of_other_visits(scans: Collection[Node]) -> None:
-    for node in slicer.util.getNodesByClass(SEGMENTATION_CLASS):
-        record = read_record(node)
-        if record and record.inputs and not share_a_visit(scans, record.inputs.scans.values()):
-            for shown in filter(None, (node, strokes_of(node))):
-                shown.SetDisplayVisibility(False)
+def shows_change_map() -> bool:
+    change_map = module_node().GetNodeReference("ChangeMap")
+    return change_map is not None and any(layers.GetLabelVolumeID() == change_map.GetID() for layers in _slice_layers())
 
 
 def shown_scans() -> list[Node]:

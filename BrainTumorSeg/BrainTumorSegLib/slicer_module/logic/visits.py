@@ -3,7 +3,6 @@
 import datetime
 import json
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,17 @@ from typing import Any
 import slicer
 
 from ...core.errors import InputError
+from ...core.provenance import Status
 from ...core.sequences import ALL_SEQUENCES
 from ...io.names import parse_name
 from .choices import choices_of, has_choices
 from .dicom import study_date
 from .inputs import Inputs, ScanNodes, reference_of, stamps
-from .nodes import OUTPUT_CLASSES, SEGMENTATION_CLASS, Node, file_of, module_node, set_reference
+from .nodes import OUTPUT_CLASSES, Node, file_of, module_node, set_reference
 from .outline import Outline
 from .recognition import candidates, of_one_visit, scene_scans, sequence_of
 from .record import read_record
-from .segments import has_edits, our_segment_ids
+from .segments import has_changed
 
 _FOLLOWED_SCAN = "BrainTumorSeg.VisitScan."
 """With a sequence, the role under which a follow-up's result knows its visit's scans, used or not."""
@@ -128,14 +128,12 @@ def is_from_follow_up(node: Node) -> bool:
 def is_the_users(outline: Node) -> bool:
     """Whether it is from elsewhere, or a result in which the user has changed, added or chosen anything."""
     record = read_record(outline)
-    if not (record and record.provenance.is_of_a_method) or has_edits(outline) or has_choices(outline):
+    if record is None or has_choices(outline):
         return True
-    is_segmentation = outline.IsA(SEGMENTATION_CLASS)
-    has_others = is_segmentation and outline.GetSegmentation().GetNumberOfSegments() > len(our_segment_ids(outline))
-    if has_others or record.provenance.had_proposed_cavity:
-        with suppress(InputError):
-            return Outline.of(outline).read().has_edited_segments
-    return False
+    try:
+        return Outline.of(outline).read().status is not Status.AUTOMATIC
+    except InputError:  # its scans have left the scene
+        return has_changed(outline) or not record.provenance.is_of_a_method
 
 
 def _possible_visits() -> Iterator[tuple[ScanNodes, Node | None]]:

@@ -1,9 +1,12 @@
 """Segment Editor's brush, with only the controls that strokes need. The editor itself stays hidden."""
 
+from collections.abc import Callable
+
 import qt
 import slicer
 
 from ..logic import Node, Outline
+from .action import after_pause
 from .widgets import Widget, add_box, add_row, checkbox, combo, logic
 
 _PAINT, _ERASE = "Paint", "Erase"
@@ -17,7 +20,9 @@ class Brush:
         The node that it paints in, or None while it is down.
     """
 
-    def __init__(self, layout: Widget) -> None:
+    def __init__(self, layout: Widget, stopped: Callable[[], None]) -> None:
+        """`stopped` is called when the user ends painting in another way, such as by Escape."""
+        self._once_stopped = after_pause(0, stopped)  # not from within the editor's shortcut, which goes with it
         self.editor: Widget | None = None
         self.strokes: Node | None = None
         self._outline: Outline | None = None
@@ -57,6 +62,7 @@ class Brush:
 
     def put_down(self) -> None:
         self._watch.stop()
+        self._once_stopped.stop()
         if self.editor is not None and self.strokes:
             self.editor.setActiveEffect(None)
             self.editor.uninstallKeyboardShortcuts()
@@ -86,6 +92,8 @@ class Brush:
     def _follow_editor(self) -> None:
         """Keys and the mouse wheel change the brush too."""
         state = logic.corrections.brush_state()
+        if not state.effect:
+            self._once_stopped.start()
         self.erase.checked = state.effect == _ERASE
         was_blocked = self.size.blockSignals(True)
         self.size.value = round(state.diameter_mm)

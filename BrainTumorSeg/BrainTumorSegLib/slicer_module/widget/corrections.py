@@ -19,7 +19,7 @@ class CorrectionSection:
         self.preparing: Job | None = None
         self.paint = button("", self._toggle_brush)
         rows.addWidget(self.paint)
-        self.brush = Brush(rows)
+        self.brush = Brush(rows, self.put_brush_down)
         self.controls, inner = add_box(rows)
         self.undo, self.clear = button("Undo update", self._undo), button("Clear strokes", self._clear)
         beside = (self.undo, self.clear)

@@ -7,8 +7,9 @@ from pathlib import Path
 import qt
 import slicer
 
+from ...core.errors import WouldReplaceError
 from ...core.labels import Convention
-from ...io.outputs import WouldReplaceError, why_kept
+from ...io.outputs import overwrite_conflict
 from ..logic import Job, Node
 from .action import Action, offer_packages
 from .follow_up import FollowUpSection
@@ -125,6 +126,6 @@ class ExportSection:
                 return start(path, False)
             except WouldReplaceError:
                 pass
-        reason = why_kept(path) or f"{path} exists"
+        reason = overwrite_conflict(path) or f"{path} exists"
         is_agreed = slicer.util.confirmOkCancelDisplay(f"{reason}. Replace it?")
         return start(path, True) if is_agreed else None

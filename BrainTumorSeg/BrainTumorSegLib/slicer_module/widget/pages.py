@@ -22,6 +22,7 @@ class Page:
 
     def __init__(self, tabs: Widget, title: str) -> None:
         self.title = title
+        self.is_module_open = True
         self.on_opened: list[Callable[[], None]] = []
         self.on_left: list[Callable[[], None]] = []
         self.content, self.area, self._tabs = qt.QWidget(), qt.QScrollArea(), tabs
@@ -37,7 +38,7 @@ class Page:
 
     @property
     def is_open(self) -> bool:
-        return self._tabs.currentIndex == self._index
+        return self.is_module_open and self._tabs.currentIndex == self._index
 
     def open(self) -> None:
         self._tabs.currentIndex = self._index
@@ -62,11 +63,20 @@ class Pages:
         for listener in self.current.on_left:
             listener()
 
-    def enter(self) -> None:
+    def set_module_open(self, is_open: bool) -> None:
+        for page in self.all:
+            page.is_module_open = is_open
+        if is_open:
+            self._enter()
+        else:
+            self.leave()
+
+    def _enter(self) -> None:
         for listener in self.current.on_opened:
             listener()
 
     def _turn(self) -> None:
         self.leave()
         self.current = self.all[self.tabs.currentIndex]
-        self.enter()
+        if self.current.is_open:
+            self._enter()

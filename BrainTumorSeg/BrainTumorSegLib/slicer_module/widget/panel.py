@@ -5,8 +5,7 @@ from typing import Any
 import qt
 import slicer
 
-from ...core.errors import InputError
-from ...io.outputs import WouldReplaceError
+from ...core.errors import InputError, WouldReplaceError
 from ..logic import Job, Node
 from ..worker import pool
 from . import slice_controllers
@@ -16,6 +15,7 @@ from .corrections import CorrectionSection
 from .export import ExportSection
 from .follow_up import FollowUpSection
 from .inputs import ScanSection, Settings
+from .meanings import MeaningTable
 from .measurements import MeasurementSection
 from .pages import Page, Pages
 from .places import PlacesSection
@@ -44,6 +44,7 @@ class Panel:
         self._quit_guard = QuitGuard([*lasting, self.follow_up.follow])
 
         self._has_new_scans, self._has_new_scene = False, True
+        self._shown_scans: list[Node] = []
         self._pause = after_pause(_PAUSE_MS, self._catch_up)
         self._scene_watch, self._node_watch, self._view_watch = (logic.scene.Watch() for _ in range(3))
         self.scans.on_change.append(self._refresh)
@@ -70,6 +71,7 @@ class Panel:
         self.places = PlacesSection(self.result.findings, review)
         self.corrections = CorrectionSection(self.result.tools, review, pages.review)
         self.provenance = ProvenanceSection(rows, review)
+        self.meanings = MeaningTable(pages.review.rows, review)
         pages.review.on_left.append(logic.marker.remove_marker)
 
         rows = review.add_rows(pages.measure)
@@ -146,15 +148,14 @@ class Panel:
             self._hide_other_visits(scan)
 
     def _check_views(self) -> None:
-        """No outline may stay over another visit's scan. One that was just loaded is foreign unless it proves not."""
-        if self.review.node is None and not self._has_new_scans:
-            return
-        for scan in logic.views.shown_scans():
-            if self._has_new_scans or logic.recognition.is_of_another_visit(scan, self.review.scans):
+        """No outline may stay over a scan that is not known to be of its visit. The user may show it again."""
+        before, self._shown_scans = self._shown_scans, logic.views.shown_scans()
+        for scan in self._shown_scans:
+            if scan not in before:
                 self._hide_other_visits(scan)
 
     def _hide_other_visits(self, scan: Node) -> None:
-        logic.views.hide_results_of_other_visits([scan])
+        logic.ownership.hide_outlines_of_other_visits([scan])
         scans = self.review.scans
         if self.review.node and scans and not logic.recognition.share_a_visit([scan], scans):
             self.review.dismiss()
@@ -167,22 +168,31 @@ class Panel:
             self._pause.start()
             return
         if self._has_new_scene:
-            logic.side_by_side.close()  # the scene may have been saved in the middle of it
-            self._choices.load()
-            self.scans.adopt()
-        if self._has_new_scans or (self._has_new_scene and not self.scans.chosen):
+            self._take_scene()
+        elif self._has_new_scans:
             self.scans.fill()
-        if self._has_new_scene:
-            self.review.refresh()
-            (self.pages.review if self.review.labels else self.pages.segment).open()
-        else:
-            self._check_views()
+        self.follow_up.views.follow_scene()
+        self._check_views()
         self._has_new_scans = self._has_new_scene = False
         self._view_watch.views(self._pause.start)
         self.comparison.compare.refresh()
         self.follow_up.refresh()
         self._refresh_footer()
         self._refresh()
+
+    def _take_scene(self) -> None:
+        """Another patient may have been loaded between opening the scene and opening this module."""
+        logic.side_by_side.close()  # the scene may have been saved in the middle of it
+        self._choices.load()
+        self.scans.adopt()
+        self.review.refresh()
+        self._shown_scans = []
+        shown, chosen = logic.views.shown_scans(), self.scans.chosen.values()
+        if self._has_new_scans or not chosen or (shown and not logic.recognition.share_a_visit(shown, chosen)):
+            self.scans.fill()
+        if self.review.labels and logic.views.shows_change_map():
+            logic.views.show_result(self.review.outline)
+        (self.pages.review if self.review.labels else self.pages.segment).open()
 
     def on_added(self, is_new_scan: bool) -> None:
         self._has_new_scans |= is_new_scan

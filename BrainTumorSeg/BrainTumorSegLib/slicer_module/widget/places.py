@@ -24,10 +24,8 @@ class PlacesSection:
         review.on_change.append(self._refresh)
 
     def _refresh(self) -> None:
-        labels, record = self._review.labels, self._review.record
-        places = (
-            [each for each in record.places if not each.is_outlined_in(labels.tissues)] if labels and record else []
-        )
+        labels = self._review.labels
+        places = list(labels.open_places) if labels else []
         if places != self._places:
             self._places = places
             show_table(self.table, Table(_COLUMNS, list(map(_row, places))))

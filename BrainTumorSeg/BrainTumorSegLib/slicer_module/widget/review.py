@@ -1,8 +1,10 @@
 """Which outline is under review. The pages Review, Measure and Send all work on it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from ...core.errors import InputError
+from ...core.meanings import UndeclaredLabelsError
 from ...core.segmentation import Segmentation
 from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes, SceneVisit
 from .action import after_pause
@@ -31,7 +33,6 @@ class Review:
         self.node: Node | None = None
         self.labels: Segmentation | None = None
         self.problem = ""
-        self._borrowed_scans: ScanNodes = {}
         self._watch, self._pause = logic.scene.Watch(), after_pause(_PAUSE_MS, self.refresh)
         self.selector = choices.selector("Review", OUTPUT_CLASSES, "Choose an outline to review")
         on_other_node(self.selector, self._on_chosen)
@@ -46,15 +47,27 @@ class Review:
         """Raises the `InputError` that says why there is none."""
         if self.node is None:
             raise InputError("Choose a segmentation to review.")
-        scans = {} if (record := self.record) and record.inputs else self._borrowed_scans
-        return logic.outline(self.node, **{str(key): scan for key, scan in scans.items() if logic.scene.holds(scan)})
+        scans = {} if (record := self.record) and record.inputs else self._scans_by_sequence
+        return logic.outline(self.node, **{str(sequence): scan for sequence, scan in scans.items()})
 
     @property
     def scans(self) -> list[Node]:
         """The scans that the outline is of."""
+        return list(self._scans_by_sequence.values())
+
+    @property
+    def reference(self) -> Node | None:
+        """The scan that the outline lies on, if it has a usable one."""
+        with suppress(InputError):
+            return self.outline.reference
+        return None
+
+    @property
+    def _scans_by_sequence(self) -> ScanNodes:
+        if not logic.scene.holds(self.node):
+            return {}
         record = self.record
-        scans = record.inputs.scans if record and record.inputs else self._borrowed_scans
-        return [scan for scan in scans.values() if logic.scene.holds(scan)]
+        return record.inputs.scans if record and record.inputs else logic.ownership.given_scans_of(self.node)
 
     def add_rows(self, page: Page) -> Widget:
         """Give a layout that shows only while there is an outline. Otherwise the page says why there is none."""
@@ -84,7 +97,7 @@ class Review:
             self.present(visit.outline, visit.scans)
             return
         self.dismiss()
-        logic.views.hide_results_of_other_visits(visit.scans.values())
+        logic.ownership.hide_outlines_of_other_visits(visit.scans.values())
         logic.views.show_layers(visit.reference)
 
     def present(self, node: Node, scans: ScanNodes | None = None) -> None:
@@ -96,7 +109,7 @@ class Review:
         if before is not node and logic.scene.holds(before):  # two overlays blend into colours that mean nothing
             logic.views.hide_result(before)
         if self.labels:
-            logic.views.hide_results_of_other_visits(self.scans)
+            logic.ownership.hide_outlines_of_other_visits(self.scans)
             logic.views.show_result(self.outline, *list(self.record.extras.values() if self.record else ())[:1])
             logic.views.centre_on(self.labels.tissues, self.outline.reference)
             if self.record and self.record.places and not self.labels.tissues.array.any():
@@ -122,11 +135,18 @@ class Review:
         self._watch.stop()
 
     def _take(self, node: Node | None, scans: ScanNodes | None = None) -> None:
-        self.node, self.labels, self._borrowed_scans = node, None, scans or self._scans.chosen
+        self.node, self.labels = node, None
+        if scans or not self.scans:
+            self._give_scans(scans or self._scans.chosen)
         logic.marker.remove_marker()
         for listener in self.on_other:
             listener()
         self._read()
+
+    def _give_scans(self, scans: ScanNodes) -> None:
+        """A result knows its own scans. Any other outline remembers those that it is reviewed on."""
+        if logic.scene.holds(self.node) and not logic.scene.is_busy() and not (self.record and self.record.inputs):
+            logic.ownership.give_scans(self.node, scans)
 
     def _read(self) -> None:
         self.cleanup()
@@ -136,6 +156,8 @@ class Review:
                 logic.segments.note_edits(self.node)
                 self._watch.outline(self.outline, self._pause.start)
                 self.labels = self.outline.read()
+            except UndeclaredLabelsError as error:
+                self.problem = f"{error.cause} Say on the Review page what its labels mean."
             except InputError as error:
                 self.problem = str(error)
         for listener in self.on_change:
@@ -149,7 +171,7 @@ class Review:
 
     def _on_scans_changed(self) -> None:
         # Loading the next patient must not put their scans under a segmentation from elsewhere.
-        if self._choices.is_by_hand or not self._borrowed_scans:
-            self._borrowed_scans = self._scans.chosen
+        if self._choices.is_by_hand or not self.scans:
+            self._give_scans(self._scans.chosen)
         if self.node is not None:
             self._pause.start()

@@ -9,7 +9,7 @@ import slicer
 
 from ...core.errors import InputError
 from ...core.labels import OUTERMOST_TISSUE, Region, Tissue
-from ...core.places import standing_doubts
+from ...core.notices import Code, without
 from ...core.segmentation import Segmentation
 from ...core.sequences import MriSequence
 from ..logic import Node, ResultRecord
@@ -63,7 +63,7 @@ class ResultSummary:
         self.volumes.text = _volumes(labels, self._review.node) if labels else ""
         self.volumes.visible = labels is not None
         show_text(self.notes, as_lines(self._notes(labels, record)) if labels else "")
-        warnings = standing_doubts(record.doubts, labels.tissues) if record and labels else ()
+        warnings = labels.doubts if labels else ()
         show_text(self.warnings, as_lines(["Check this result with care.", *warnings]) if warnings else "")
         self.surface.text = "Hide 3D" if labels and logic.segments.has_surface(self._review.node) else "Show 3D"
         has_places = record and record.inputs and record.uncertain
@@ -72,19 +72,12 @@ class ResultSummary:
         self._name_switch()
 
     def _notes(self, labels: Segmentation, record: ResultRecord | None) -> list[str]:
-        notes = [*labels.notes, *(record.notes if record else ())]
-        if record:  # the places have a table of their own, which follows the edits
-            notes = [note for note in notes if not any(each.description in note for each in record.provenance.places)]
-        if record and record.provenance.is_cavity_proposed and not (labels.cavity and labels.cavity.is_proposed):
-            from ...methods.cavity import PROPOSED
-
-            notes = [note for note in notes if note != PROPOSED]
-        is_filled = labels.tissues.array.any()
-        if record and is_filled and not any(record.volumes_ml.values()):
-            from ...pipeline import NO_TUMOUR
-
-            notes = [_ALL_THE_USERS, *(note for note in notes if note != NO_TUMOUR)]
-        elif record and self._review.outline.is_edited:
+        notes: list[str] = list(without(labels.notes, Code.NOT_OUTLINED))  # the places have a table of their own
+        if labels.reading:
+            notes.insert(0, f"{labels.tissues.name} is read as {labels.reading}.")
+        if record and labels.tissues.array.any() and not any(record.volumes_ml.values()):
+            notes.insert(0, _ALL_THE_USERS)
+        elif labels.provenance.is_of_a_method and labels.is_edited:
             notes.insert(0, _EDITED)
         if not (record and record.inputs):
             scan = logic.scene.name_of(self._review.outline.reference)

@@ -63,6 +63,15 @@ class VisitViews:
             with suppress(InputError):  # its scans may be leaving the scene
                 logic.views.show_result(self._review.outline)
 
+    def follow_scene(self) -> None:
+        """The user may have chosen another layout or scan meanwhile, or loaded a segmentation."""
+        if self._earlier is None:
+            return
+        if logic.side_by_side.is_intact():
+            logic.side_by_side.keep_segmentations_out()
+        else:
+            self.close()
+
     def _forget(self) -> None:
         if self._earlier is not None:
             logic.side_by_side.close()

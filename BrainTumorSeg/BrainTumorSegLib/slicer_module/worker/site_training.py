@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...core.errors import InputError
 from ...core.labels import Region
 from ...core.progress import Progress, prefixed
+from ...core.provenance import CHECKED, Provenance
 from ...core.segmentation import Segmentation
 from ...core.study import Study
 from ...methods.registry import MethodInfo, method_named
@@ -55,7 +56,7 @@ def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress
     for done, (sequence, scan) in enumerate(study.scans.items()):
         progress("Saving the case", done / len(study.scans))
         write_volume(scan, draft / f"{name}_{sequence}.nii.gz")
-    save_labels(Segmentation(labels.tissues, labels.regions, "checked in Slicer"), draft / f"{name}_seg.nii.gz")
+    save_labels(Segmentation(labels.tissues, labels.regions, Provenance(CHECKED)), draft / f"{name}_seg.nii.gz")
     folder = draft.with_name(name)
     if not folder.exists():
         return draft.rename(folder), True

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ....core.boxes import Shape
-from ....io.outputs import written_whole
+from ....io.whole_files import written_whole
 from ....training.examples import LabelledCase
 from .layers import UNet
 from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss

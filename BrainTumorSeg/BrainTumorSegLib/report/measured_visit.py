@@ -1,6 +1,5 @@
 """A segmentation with its scans, and the check that the two belong together."""
 
-import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,42 +7,35 @@ import numpy as np
 
 from ..core import boxes
 from ..core.errors import InputError
-from ..core.labels import ALL_REGIONS, Region
-from ..core.places import standing_doubts
-from ..core.segmentation import UserSegment
+from ..core.labels import Region
+from ..core.notices import Code, Notice, without
+from ..core.provenance import ANONYMISED
+from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import SHOWN_BY, Identity, ScansOnDemand, Study
 from ..core.volume import Volume
-from ..io.provenance import Provenance
+from ..io.cases import CaseFiles, open_study
 from ..measure.edge_agreement import FOLLOWS_EDGES, edge_agreement
-from ..measure.grids import cropped, middle_of, moved, nearest_values, on_same_grid
-from ..measure.measurements import NO_SCAN, LesionChoice, Measurements, measure
+from ..measure.grids import cropped, in_space_of, middle_of, moved, nearest_values, on_same_grid
+from ..measure.measurements import LesionChoice, Measurements, measure
 from ..preprocess.foreground import are_aligned_brains
 from ..preprocess.registration import register_pair
-from .wording import ANONYMISED, NOT_THESE_SCANS, UNCONFIRMED_SCANS
+from ..visit import Visit
 
 _PLAINLY_VISIBLE_ML = 5  # a smaller region may be right and yet follow no edge of a noisy or thick-sliced scan
 
 
 @dataclass(frozen=True, eq=False)
-class Visit:
+class MeasuredVisit:
     """
-    A segmentation as it stands.
+    What follows from a `Visit`'s outline and scans. Each part is worked out when it is first asked for.
 
     Attributes
     ----------
-    tissues
-        `Tissue` values in the space of the study's reference scan.
-    regions
-        Those that the labels can tell.
-    provenance
-        The record of the labels as they were made, by which an edit is told.
-    reading
-        How a label file's numbers were understood, if the labels come from one.
-    user_segments, choices
-        The segments that the user added, on the grid of `tissues`; and the user's lines and targets.
-    labels_identity
-        What DICOM labels say of their patient and date. It counts where the scans say nothing.
+    segmentation
+        In the space of the study's reference scan.
+    choices
+        The user's lines and targets.
 
     Raises
     ------
@@ -51,15 +43,20 @@ class Visit:
         If the labels lie on another grid than the scans, and were clearly not drawn on them.
     """
 
-    tissues: Volume
-    regions: tuple[Region, ...] = ALL_REGIONS
+    segmentation: Segmentation
     study: Study | None = None
-    provenance: Provenance | None = None
-    reading: str | None = None
-    user_segments: tuple[UserSegment, ...] = ()
     choices: tuple[LesionChoice, ...] = ()
-    labels_identity: Identity | None = None
     _registered: dict[MriSequence, Volume | None] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, visit: Visit) -> "MeasuredVisit":
+        segmentation = visit.segmentation()
+        if segmentation is None:
+            raise InputError(f"The visit {visit.name} has no outline.")
+        study = open_study(visit.scans) if isinstance(visit.scans, CaseFiles) else visit.scans
+        if study and visit.date:
+            study = replace(study, identity=visit.identity())
+        return cls(segmentation, study and in_space_of(segmentation.tissues, study), visit.choices)
 
     def __post_init__(self) -> None:
         scan, name = self.scan, self.tissues.name
@@ -80,36 +77,24 @@ class Visit:
         return self.study.reference if self.study else None
 
     @property
-    def identity(self) -> Identity:
-        return (self.study.identity if self.study else None) or self.labels_identity or Identity()
+    def tissues(self) -> Volume:
+        return self.segmentation.tissues
 
-    @cached_property
-    def edited(self) -> bool | None:
-        """None if there is no record to compare with."""
-        return (self.provenance.was_edited(self.tissues) or self._is_proposal_edited) if self.provenance else None
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.segmentation.regions
+
+    @property
+    def identity(self) -> Identity:
+        """What the scans say of the patient and the date, or else what DICOM labels do."""
+        reading = self.segmentation.provenance.reading
+        return (self.study and self.study.identity) or (reading and reading.identity) or Identity()
 
     @property
     def method(self) -> str | None:
         """The method that made the labels in the first place, if one did, with its form."""
-        return self.provenance.method_title if self.provenance and self.provenance.is_of_a_method else None
-
-    @property
-    def method_notes(self) -> list[str]:
-        """What the method noted, less what an edit has settled: a place now outlined, or that it found no tumour."""
-        made = self.provenance
-        if not (made and self.edited):
-            return list(map(str, made.notes)) if made else []
-        from ..methods.cavity import PROPOSED
-        from ..pipeline import NO_TUMOUR
-
-        settled = [NO_TUMOUR, *(place.description for place in made.places if place.is_outlined_in(self.tissues))]
-        settled += [PROPOSED] if self._is_proposal_edited else []
-        return [note for note in map(str, made.notes) if not any(words in note for words in settled)]
-
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """The method's warnings that still apply."""
-        return standing_doubts(map(str, self.provenance.doubts), self.tissues) if self.provenance else ()
+        provenance = self.segmentation.provenance
+        return provenance.method_title if provenance.is_of_a_method else None
 
     @cached_property
     def masks(self) -> dict[Region, Volume]:
@@ -119,19 +104,22 @@ class Visit:
         return {region: mask for region, mask in masks.items() if mask.array.any()}
 
     @cached_property
-    def mismatch(self) -> str | None:
+    def mismatch(self) -> Notice | None:
         """Why the scans cannot be trusted to be those of the labels. The side and the location are then not told."""
         if not (self.scan and self.masks):
             return None
         if on_same_grid(self.tissues, self.scan):
-            return NOT_THESE_SCANS if self._should_show and not self._follows_edges else None
-        return None if self._follows_edges else UNCONFIRMED_SCANS
+            return Notice(Code.NOT_THESE_SCANS) if self._should_show and not self._follows_edges else None
+        return None if self._follows_edges else Notice(Code.UNCONFIRMED_SCANS)
 
     @cached_property
     def measurements(self) -> Measurements:
         scan = None if self.mismatch else self.scan
-        found = measure(self.tissues, self.regions, scan, choices=self.choices, user_segments=self.user_segments)
-        return replace(found, notes=tuple(self.mismatch or note if note == NO_SCAN else note for note in found.notes))
+        segments = self.segmentation.user_segments
+        found = measure(self.tissues, self.regions, scan, choices=self.choices, user_segments=segments)
+        if self.mismatch is None:
+            return found
+        return replace(found, notes=(self.mismatch, *without(found.notes, Code.NO_SCAN)))
 
     def scan_showing(self, region: Region) -> tuple[MriSequence, Volume] | None:
         """The scan that shows a region best, in the labels' space; failing that the reference."""
@@ -155,36 +143,13 @@ class Visit:
                 self._registered[sequence] = moved(scan, found.transform) if found and found.same_head else None
         return self._registered[sequence]
 
-    def anonymised(self) -> "Visit":
-        """Without the patient, the dates, and the names of files and series, which often hold them too."""
-        study, made = self.study, self.provenance
-        names = [self.tissues.name, *(study.names.values() if study else ()), *(made.inputs.values() if made else ())]
-        pattern = "|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names, key=len, reverse=True) if name)
-
-        def scrubbed(text: str) -> str:
-            return re.sub(pattern, ANONYMISED, text) if pattern else text
-
+    def anonymised(self) -> "MeasuredVisit":
+        """Leave out the patient, the dates, and the names of files, series and segments."""
+        study = self.study
         if study:
             nameless = ScansOnDemand(dict.fromkeys(study.scans, ANONYMISED), study.scans.__getitem__)
             study = replace(study, scans=nameless, identity=None)
-        if made:
-            notes, doubts = ([scrubbed(text) for text in texts] for texts in (made.notes, made.doubts))
-            inputs = dict.fromkeys(made.inputs, ANONYMISED)
-            made = replace(made, inputs=inputs, preparation=[ANONYMISED], notes=notes, doubts=doubts)
-        return replace(
-            self,
-            tissues=replace(self.tissues, name=ANONYMISED),
-            study=study,
-            provenance=made,
-            labels_identity=None,
-            reading=scrubbed(self.reading) if self.reading else None,
-        )
-
-    @property
-    def _is_proposal_edited(self) -> bool:
-        """Whether a proposed cavity has been changed or erased."""
-        was_proposed = self.provenance is not None and self.provenance.had_proposed_cavity
-        return was_proposed and not any(own.is_proposed for own in self.user_segments)
+        return replace(self, segmentation=self.segmentation.anonymised(), study=study)
 
     @cached_property
     def _should_show(self) -> bool:
@@ -207,3 +172,8 @@ class Visit:
             for scan in filter(None, map(placed, dict.fromkeys(sequences)))
             for mask in self.masks.values()
         )
+
+
+def measure_tumour(segmentation: Segmentation, scans: Study | CaseFiles | None = None) -> Measurements:
+    """Give the volumes and each lesion's diameters, as a report does. The scans add the side and the location."""
+    return MeasuredVisit.of(Visit("", scans, outline=segmentation)).measurements

@@ -1,0 +1,134 @@
+"""A follow-up's folder: the page, the table, the automatic outlines, and which scans each of those was made from."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..core.errors import InputError, WouldReplaceError
+from ..io.checksums import is_recorded
+from ..io.label_output import save_labels
+from ..io.names import fit_for_a_file
+from ..io.outputs import check_outputs, overwrite_conflict, write_table
+from ..io.tables import read_case_table
+from ..io.whole_files import check_writable, written_whole
+from .course import FollowUp, Origin, anonymous_name
+from .outputs import TABLE, follow_up_rows, write_follow_up_page
+
+PAGE, PDF = "follow-up.html", "follow-up.pdf"
+
+_SCANS_RECORD = ".follow-up.json"
+_LOCK = ".follow-up.lock"
+
+
+def save_follow_up(
+    followed: FollowUp,
+    folder: str | Path,
+    *,
+    anonymous: bool | None = None,
+    pdf: bool = False,
+    overwrite: bool = False,
+) -> dict[int, Path]:
+    """
+    Write follow-up.html, follow-up.csv, and NAME.nii.gz for each visit that has no reviewed outline.
+
+    Parameters
+    ----------
+    anonymous
+        Whether to leave the patient, the dates and all names out of every file. By default as the folder was written.
+    pdf
+        Whether to write follow-up.pdf too. An earlier run's is always renewed.
+    overwrite
+        Whether to replace files that this program did not write, or that were edited since.
+
+    Returns
+    -------
+    The label files, by the index of their visit.
+    """
+    folder = Path(folder)
+    with sole_writer(folder):
+        if is_anonymous(folder) if anonymous is None else anonymous:
+            followed = followed.anonymised()
+        made = {index: visit for index, visit in enumerate(followed.visits) if visit.origin is not Origin.REVIEWED}
+        paths = {index: labels_path(folder, visit.name) for index, visit in made.items()}
+        check_folder(folder, paths.values(), pdf=pdf, overwrite=overwrite)
+
+        for page in _pages(folder, pdf):
+            write_follow_up_page(followed, page, overwrite=overwrite)
+        write_table(folder / TABLE, follow_up_rows(followed), overwrite=overwrite)
+        for index, path in paths.items():
+            save_labels(made[index].result, path, overwrite=overwrite)
+
+        record = read_scans_record(folder) | {path.name: made[index].scan_digest for index, path in paths.items()}
+        write_scans_record(folder, record)
+    return paths
+
+
+def labels_path(folder: Path, name: str) -> Path:
+    return folder / f"{fit_for_a_file(name)}.nii.gz"
+
+
+def check_folder(
+    folder: Path, labels: Iterable[Path], inputs: Iterable[Path] = (), *, pdf: bool, overwrite: bool
+) -> None:
+    """Refuse, before any work, what `save_follow_up` could not write."""
+    labels = list(labels)
+    try:
+        check_outputs([*_pages(folder, pdf), folder / TABLE, *labels], inputs, overwrite=overwrite)
+    except WouldReplaceError as error:
+        if not any(map(overwrite_conflict, labels)):
+            raise
+        raise WouldReplaceError(f"{error} To keep an outline as its visit's, give it with --outlines.") from None
+
+
+def is_anonymous(folder: Path) -> bool:
+    """Tell by its table whether a folder was written without the patient's identity."""
+    try:
+        first = read_case_table(folder / TABLE).get(anonymous_name(0))
+    except InputError:
+        return False
+    return first is not None and not first.get("date")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Refuse other runs while the block writes to a folder. A folder that stays empty is not left behind."""
+    from filelock import FileLock, Timeout  # Slicer does not bundle it
+
+    check_writable(folder / PAGE)
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(str(folder.absolute() / _LOCK), is_singleton=True)  # so that the holder may take it again
+    try:
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"Another follow-up is writing to {folder}. Wait for it, or choose another folder.") from error
+
+    try:
+        yield
+    finally:
+        lock.release()
+        if not lock.is_locked:
+            with suppress(OSError):
+                (folder / _LOCK).unlink(missing_ok=True)
+                for path in missing:
+                    path.rmdir()
+
+
+def read_scans_record(folder: Path) -> dict[str, str]:
+    """Give for each label file a digest of the scans that it was made from. Another patient's may be named alike."""
+    try:
+        stored = json.loads((folder / _SCANS_RECORD).read_bytes())
+        return {name: str(digest) for name, digest in stored.items() if name == Path(name).name}
+    except (OSError, ValueError, AttributeError):
+        return {}
+
+
+def write_scans_record(folder: Path, record: dict[str, str]) -> None:
+    present = {name: digest for name, digest in record.items() if (folder / name).exists()}
+    with written_whole(folder / _SCANS_RECORD) as partial:
+        partial.write_text(json.dumps(present), encoding="ascii")
+
+
+def _pages(folder: Path, pdf: bool) -> list[Path]:
+    return [folder / PAGE, folder / PDF] if pdf or is_recorded(folder / PDF) else [folder / PAGE]
