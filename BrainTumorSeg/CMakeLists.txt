@@ -80,9 +80,12 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/follow_up/steadying.py
   BrainTumorSegLib/follow_up/wording.py
   BrainTumorSegLib/io/__init__.py
+  BrainTumorSegLib/io/case_files.py
+  BrainTumorSegLib/io/case_lists.py
   BrainTumorSegLib/io/cases.py
   BrainTumorSegLib/io/checksums.py
   BrainTumorSegLib/io/datasets.py
+  BrainTumorSegLib/io/dates.py
   BrainTumorSegLib/io/descriptions.py
   BrainTumorSegLib/io/dicom/__init__.py
   BrainTumorSegLib/io/dicom/choice.py
@@ -95,7 +98,9 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/dicom/parser.py
   BrainTumorSegLib/io/dicom/seg_frames.py
   BrainTumorSegLib/io/dicom/series.py
+  BrainTumorSegLib/io/dicom/studies.py
   BrainTumorSegLib/io/dicom/voxels.py
+  BrainTumorSegLib/io/entries.py
   BrainTumorSegLib/io/folders.py
   BrainTumorSegLib/io/images.py
   BrainTumorSegLib/io/integrity.py
@@ -109,9 +114,13 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/outputs.py
   BrainTumorSegLib/io/provenance.py
   BrainTumorSegLib/io/recognition.py
+  BrainTumorSegLib/io/search.py
   BrainTumorSegLib/io/seg_nrrd.py
   BrainTumorSegLib/io/segment_names.py
+  BrainTumorSegLib/io/sessions.py
   BrainTumorSegLib/io/tables.py
+  BrainTumorSegLib/io/visit_order.py
+  BrainTumorSegLib/io/visits.py
   BrainTumorSegLib/io/whole_files.py
   BrainTumorSegLib/measure/__init__.py
   BrainTumorSegLib/measure/change.py

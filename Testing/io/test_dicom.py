@@ -168,7 +168,8 @@ def test_the_four_are_found_in_a_whole_examination(tmp_path, capfd):
         'contrast T1: series 9 "AX T1 MPRAGE POST" (10 axial slices 10 mm apart), by its description'
     )
     assert 'Not used: series 21 "AX DWI": diffusion' in case.choice
-    assert (len(case.choice), len(case.scan_files), capfd.readouterr()) == (14, 40, ("", ""))
+    assert case.choice[-1].startswith("Not used: earlier.nii.gz")
+    assert (len(case.choice), len(case.scan_files), capfd.readouterr()) == (15, 40, ("", ""))
 
 
 def test_folders_name_series_that_have_lost_their_descriptions(tmp_path):

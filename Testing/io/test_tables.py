@@ -18,8 +18,10 @@ EXPECTED = {"007": {"case": "007", "fold": "1", "note": "é, b"}, "b": {"case": 
         '"case", "fold", "note"\n\n"007", "1", "é, b"\n"b", "2", ""\n',
     ],
 )
-def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
-    (tmp_path / "t.csv").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    saved = text if encoding == "utf-8" else text.removeprefix("\ufeff")
+    (tmp_path / "t.csv").write_bytes(saved.encode(encoding))
     assert read_case_table(tmp_path / "t.csv") == EXPECTED
 
 
@@ -33,7 +35,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (b"case,fold,Fold\na,1,2", "two columns"),
         (b"case,fold\n", "lists no case"),
         (b'case,fold\na,"1\nb,2\n', "quot"),
-        ("case,fold\na,1".encode("utf-16"), "CSV UTF-8"),
+        ("case,fold\né,1".encode("cp1252"), "CSV UTF-8"),
     ],
 )
 def test_an_unclear_table_is_refused(tmp_path, data, cause):

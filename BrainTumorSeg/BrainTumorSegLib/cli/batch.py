@@ -13,6 +13,7 @@ still done, and the exit status is 1.
 
 Patients with several visits are followed, in follow-up.csv and spider-plot.png. Visits are grouped by DICOM's patient,
 by BIDS subject, or by a list's column patient, with the optional columns date, baseline and post_operative.
+If a patient cannot be followed, the exit status is 1 too.
 """
 
 import argparse
@@ -73,8 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.output} holds the cases; give the results a folder of their own.")
     model = load_model(arguments.method, arguments.model, as_published=arguments.as_published)
     cohort = find_cohort(arguments.cases.absolute())
-    for folder in cohort.passed_over:
-        print(f"Passed over {folder}: it holds no scan.", file=sys.stderr)
+    for note in cohort.notes:
+        print(note, file=sys.stderr)
     finished: list[Finished] = []
     with (
         progress_bar() as progress,
@@ -105,8 +106,10 @@ def run(arguments: argparse.Namespace) -> None:
         write_overviews(output, [case.row for case in finished])
         labelled = [cohort.entries[case.position] for case in finished if case.row["status"] != "failed"]
         rows = follow_cohort(labelled, work, pool, same_patient=arguments.same_patient, progress=progress)
-    _conclude_follow_up(rows, arguments.output)
+    not_followed = _conclude_follow_up(rows, arguments.output)
     _conclude(finished, arguments.output)
+    if not_followed:
+        raise ChildProcessError(f"These patients were not followed: {', '.join(not_followed)}.")
 
 
 def _pool(arguments: argparse.Namespace, progress: Progress) -> AbstractContextManager[Pool]:
@@ -115,7 +118,8 @@ def _pool(arguments: argparse.Namespace, progress: Progress) -> AbstractContextM
     return nullcontext(partial(in_processes, arguments.workers or core_count()))
 
 
-def _conclude_follow_up(rows: Sequence[Row], output: Path) -> None:
+def _conclude_follow_up(rows: Sequence[Row], output: Path) -> list[str]:
+    """Say how the follow-up went, and give the names of the patients who were not followed."""
     causes = {row["patient"]: row["cause"] for row in rows}
     for patient, cause in causes.items():
         if cause:
@@ -123,6 +127,7 @@ def _conclude_follow_up(rows: Sequence[Row], output: Path) -> None:
     if causes:
         followed = sum(not cause for cause in causes.values())
         print(f"{followed} of {len(causes)} patients were followed: see {output / TABLE} and {output / SPIDER_PLOT}.")
+    return [str(patient) for patient, cause in causes.items() if cause]
 
 
 def _conclude(finished: Sequence[Finished], output: Path) -> None:

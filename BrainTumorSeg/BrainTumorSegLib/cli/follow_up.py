@@ -19,15 +19,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..batch.discovery import find_cohort
-from ..batch.patients import Patient
 from ..core.errors import InputError
-from ..follow_up import FollowUp, find_visits, follow_patient, wording
+from ..follow_up import FollowUp, follow_patient, wording
 from ..follow_up.course import anonymous_name
 from ..follow_up.folder import PAGE, PDF, check_folder, is_anonymous, labels_path, save_follow_up, sole_writer
-from ..follow_up.inputs import named_apart, order_of, visit_called
+from ..follow_up.inputs import find_visits_and_baseline, order_of, visit_called
 from ..follow_up.outputs import follow_up_data
 from ..io.cases import LEFT_OUT, CaseFiles
+from ..io.dates import read_date
+from ..io.visits import check_one_for_each
 from ..visit import Visit
 from .follow_up_edits import remove_superseded, with_edits
 from .options import (
@@ -39,8 +39,6 @@ from .options import (
     add_trust_argument,
 )
 from .progress_bar import progress_bar
-
-_LIST_ENDINGS = (".csv", ".tsv", ".txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -121,13 +119,9 @@ def _label_files(visits: list[Visit], folder: Path, anonymous: bool) -> list[Pat
 
 def _given_visits(arguments: argparse.Namespace) -> tuple[list[Visit], str | None]:
     """With what the options say of each; and the baseline, if the options or a list name one."""
-    visits, baseline = _found_visits(arguments.visits)
-    for option, values in (("--dates", arguments.dates), ("--outlines", arguments.outlines)):
-        if values and len(values) != len(visits):
-            names = ", ".join(visit.name for visit in visits)
-            raise InputError(f"{option} has {len(values)} values, and needs one for each of the visits: {names}.")
-    for index, date in enumerate(arguments.dates or ()):
-        visits[index] = replace(visits[index], date=date)
+    visits, baseline = _found_visits(arguments.visits, arguments.dates or ())
+    if arguments.outlines:
+        check_one_for_each("--outlines", arguments.outlines, [visit.name for visit in visits])
     for index, path in enumerate(arguments.outlines or ()):
         visits[index] = replace(visits[index], outline=None if path == LEFT_OUT else Path(path), reviewed=True)
     for name in [visit.name for visit in visits] if arguments.post_operative == [] else arguments.post_operative or ():
@@ -137,19 +131,14 @@ def _given_visits(arguments: argparse.Namespace) -> tuple[list[Visit], str | Non
     return [replace(visit, convention=arguments.labels, region=arguments.region) for visit in visits], baseline
 
 
-def _found_visits(places: Sequence[Path]) -> tuple[list[Visit], str | None]:
-    """A single list, or a single folder of visits' folders, is read as by batch."""
-    first = places[0]
-    if len(places) > 1 or not (first.suffix.lower() in _LIST_ENDINGS and first.is_file()):
-        try:
-            return find_visits(*places), None
-        except InputError as error:
-            if len(places) > 1 or not first.is_dir() or len(find_cohort(first.absolute()).entries) < 2:
-                hint = "\nfollow-up takes such choices from the columns of a list." if "--t" in str(error) else ""
-                raise InputError(f"{error}{hint}") from error
-    patient = Patient("", tuple(find_cohort(first.absolute()).entries))
-    visits = [replace(one, outline=one.scans.labels) for one in patient.visits() if isinstance(one.scans, CaseFiles)]
-    return named_apart(visits), patient.baseline()
+def _found_visits(places: Sequence[Path], dates: Sequence[datetime.date]) -> tuple[list[Visit], str | None]:
+    """Find the visits and a list's baseline, and say what is skipped."""
+    try:
+        return find_visits_and_baseline(places, lambda note: print(note, file=sys.stderr), dates)
+    except InputError as error:
+        if "--t" not in str(error):
+            raise
+        raise InputError(f"{error}\nfollow-up takes such choices from the columns of a list.") from error
 
 
 def _name_of(text: str, visits: list[Visit]) -> str:
@@ -176,6 +165,6 @@ def _summary(followed: FollowUp, folder: Path) -> Iterator[str]:
 
 def _date(text: str) -> datetime.date:
     try:
-        return datetime.date.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text} is not a date as YYYY-MM-DD") from None
+        return read_date(text).date()
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

@@ -23,6 +23,7 @@ from ..core.threads import meanwhile
 from ..dicom_export import series_of
 from ..io.cases import CaseFiles, read_study
 from ..io.label_output import check_image_output, save_image, save_probabilities
+from ..io.names import PREPARED_PREFIX
 from ..io.provenance import provenance_path
 from ..methods.model_file import Model
 from ..methods.registry import METHODS
@@ -63,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [path for path in (*case.scan_files, truth, arguments.model) if path]
     output = LabelOutput.checked(arguments, series_of(case, only_reference=True), inputs, overwrite=overwrite)
     names = (*case.scans, _MASK) if arguments.save_prepared else ()
-    prepared = {name: arguments.save_prepared / f"prepared_{name}.nii.gz" for name in names}
+    prepared = {name: arguments.save_prepared / f"{PREPARED_PREFIX}{name}.nii.gz" for name in names}
     for path in filter(None, (arguments.probabilities, *prepared.values())):
         check_image_output(path, inputs, overwrite=overwrite)
     check_apart(output.path, arguments.probabilities, *prepared.values())

@@ -26,7 +26,7 @@ from ..report.comparison import Alignment, align, comparable_regions, shared_seq
 from ..report.measured_visit import MeasuredVisit
 from ..visit import Visit
 from .course import FollowedVisit, FollowUp, Origin
-from .inputs import CheckedVisit, find_visits, in_order, visit_called
+from .inputs import CheckedVisit, given_visits, in_order, visit_called
 from .packing import PackedLabels, PackedVolume
 from .steadying import Evidence, steadied
 
@@ -48,7 +48,7 @@ class WorkStore:
 
 
 def follow_patient(
-    visits: Sequence[Visit | str | Path],
+    visits: Sequence[Visit | str | Path] | str | Path,
     *,
     baseline: str | None = None,
     same_patient: bool = False,
@@ -66,7 +66,8 @@ def follow_patient(
     Parameters
     ----------
     visits
-        `Visit`s, or folders as for `find_visits`. They are ordered by date if all have one, and else as given.
+        `Visit`s, or one folder or several as for `find_visits`. They are ordered by date if all have one, and
+        else as given.
     baseline
         A visit's name or date (YYYY-MM-DD). By default the first visit after the last operation, or else the first.
     same_patient
@@ -81,7 +82,8 @@ def follow_patient(
     InputError
         If the visits are of two patients, or share no sequence that shows a region, or one cannot be segmented.
     """
-    given = [one for visit in visits for one in ([visit] if isinstance(visit, Visit) else find_visits(visit))]
+    given, marked_baseline = given_visits(visits)
+    baseline = baseline or marked_baseline
     checked, is_one_patient = in_order(given, same_patient=same_patient)
     chosen = None
     if baseline is not None:

@@ -1,9 +1,10 @@
 """The visits as they are given: finding them, reading their outlines, and putting them in order."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, count
+from itertools import combinations, count, groupby
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -11,8 +12,10 @@ from ..core.labels import Region
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import SHOWN_BY, Identity
-from ..io.cases import find_cases
+from ..io.case_lists import POST_OPERATIVE
 from ..io.folders import files_below, is_dicom
+from ..io.visit_order import FoundVisit
+from ..io.visits import search_visits
 from ..report.comparison import check_visits
 from ..visit import Visit
 from .packing import PackedLabels
@@ -35,21 +38,75 @@ class CheckedVisit:
 
 
 def find_visits(*folders: str | Path) -> list[Visit]:
-    """A visit for each folder, with its label file if it has one. A DICOM export gives one for each of its studies."""
-    return named_apart([visit for folder in folders for visit in _visits_at(Path(folder))])
+    """
+    Find one patient's visits, each with its date and its label file if it has them.
+
+    A folder is one visit's, or a patient's with several, or a DICOM export. A list of cases may stand in its place.
+    What is skipped is named in a warning.
+    """
+    return find_visits_and_baseline(folders, warnings.warn)[0]
 
 
-def _visits_at(place: Path) -> Iterator[Visit]:
-    """An export from PACS holds the checked outlines that were sent there."""
-    cases, reviewed = find_cases(place), {}
-    if place.is_dir() and any(case.series for case in cases):
-        from ..io.dicom.label_objects import reviewed_by_study  # pydicom is slow to import
+def find_visits_and_baseline(
+    places: Sequence[str | Path], tell: Callable[[str], object], dates: Sequence[datetime.date] = ()
+) -> tuple[list[Visit], str | None]:
+    """
+    Find the visits as `find_visits` does, and the name of the one that a list marks as the baseline.
 
-        scans = {file for case in cases for file in case.scan_files}
-        reviewed = reviewed_by_study(file for file in files_below(place) if file not in scans and is_dicom(file))
-    for case in cases:
-        sent = (reviewed[series.study] for series in case.series.values() if series.study in reviewed)
-        yield Visit(case.name, case, outline=case.labels or next(sent, None))
+    Parameters
+    ----------
+    places
+        The folders or lists.
+    tell
+        Called with each line about what is skipped.
+    dates
+        One for each visit, in place of those that are found.
+    """
+    patient = search_visits([Path(place) for place in places], dates)
+    for note in patient.notes:
+        tell(note)
+    sent_outlines = _sent_outlines(patient.visits)
+    visits = []
+    for visit in patient.visits:
+        studies = [series.study for series in visit.files.series.values()]
+        sent = next(filter(None, map(sent_outlines.get, studies)), None)
+        visits.append(replace(visit_from(visit), outline=visit.files.labels or sent))
+    return named_apart(visits), patient.baseline
+
+
+def visit_from(visit: FoundVisit) -> Visit:
+    """Give a visit that was found as one to follow, without an outline."""
+    date = visit.moment.date() if visit.moment else None
+    return Visit(visit.name, visit.files, date, post_operative=visit.entry.is_marked(POST_OPERATIVE))
+
+
+def _sent_outlines(visits: Sequence[FoundVisit]) -> dict[str, Path]:
+    """Give the checked outlines that were sent to PACS and exported with the scans, by their study's UID."""
+    folders = {visit.entry.source for visit in visits if visit.files.series and visit.entry.source.is_dir()}
+    if not folders:
+        return {}
+    from ..io.dicom.label_objects import reviewed_by_study  # pydicom is slow to import
+
+    scans = {file for visit in visits for file in visit.files.scan_files}
+    files = {file for folder in folders for file in files_below(folder)}
+    return reviewed_by_study(filter(is_dicom, files - scans))
+
+
+def given_visits(visits: Sequence[Visit | str | Path] | str | Path) -> tuple[list[Visit], str | None]:
+    """Give the visits that a caller means by visits, folders or one folder, and the baseline if a list marks one."""
+    if isinstance(visits, str | Path):
+        visits = [visits]
+    all_visits: list[Visit] = []
+    baseline = None
+    # Folders are searched together, since one's date may show how another's is to be read.
+    for _, run in groupby(visits, lambda visit: isinstance(visit, Visit)):
+        items = list(run)
+        all_visits += [item for item in items if isinstance(item, Visit)]
+        if places := [item for item in items if not isinstance(item, Visit)]:
+            visits_there, marked = find_visits_and_baseline(places, warnings.warn)
+            all_visits += visits_there
+            baseline = baseline or marked
+    return all_visits, baseline
 
 
 def named_apart(visits: Sequence[Visit]) -> list[Visit]:

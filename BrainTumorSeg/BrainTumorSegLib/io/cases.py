@@ -1,9 +1,9 @@
-"""One case's files: which is which sequence."""
+"""Finding one case, and reading its scans."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, combinations, islice
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, combinations
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -11,12 +11,13 @@ from ..core.sequences import ALL_SEQUENCES, MriSequence
 from ..core.study import Identity, ScansOnDemand, Study
 from ..core.threads import in_threads
 from ..core.volume import Volume
-from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of, numbered_channel
+from .case_files import CaseFiles, choose_files, four_dimensional_case, unused_images
+from .descriptions import DECATHLON_FRAMES
 from .dicom.choice import by_visit, check_series, choose_series, series_at, series_given
 from .dicom.series import Series
-from .folders import case_name, image_folders, is_dicom
+from .folders import case_name, is_dicom
 from .images import only_frame, read_frames, read_volume, voxel_bytes
-from .names import ImageName, image_stem
+from .search import Search
 
 PathLike = str | Path
 
@@ -24,58 +25,6 @@ LEFT_OUT = "none"
 """Given in place of a scan, this leaves a sequence out although the case has it."""
 
 _LARGE_BYTES = 150_000_000
-
-
-@dataclass(frozen=True)
-class CaseFiles:
-    """
-    Attributes
-    ----------
-    scans
-        Each sequence's file, or the first file of its DICOM series.
-    frames
-        Which volume each sequence is, where they share one 4-D file.
-    series
-        The sequences that are DICOM.
-    reasons, unused
-        Why a scan is taken for its sequence, unless by its name, and a line about each series that is left out.
-    brain_mask
-        The user's own, in place of the extraction.
-    """
-
-    name: str
-    scans: dict[MriSequence, Path]
-    labels: Path | None = None
-    frames: dict[MriSequence, int] = field(default_factory=dict)
-    series: dict[MriSequence, Series] = field(default_factory=dict)
-    reasons: dict[MriSequence, str] = field(default_factory=dict)
-    unused: tuple[str, ...] = ()
-    brain_mask: Path | None = None
-
-    @property
-    def scan_files(self) -> list[Path]:
-        """Every file that the study is read from: the scans in the order of the sequences, then the mask."""
-        groups = (self.series[one].files if one in self.series else [self.scans[one]] for one in self._sequences)
-        return [path for group in groups for path in group] + ([self.brain_mask] if self.brain_mask else [])
-
-    @property
-    def choice(self) -> list[str]:
-        """Lines that tell the user which scan is which sequence, and why."""
-        used = [
-            f"{sequence.display_name}: {self._source(sequence)}, {self.reasons.get(sequence, 'by its name')}"
-            for sequence in self._sequences
-        ]
-        return used + [f"Not used: {line}" for line in self.unused]
-
-    @property
-    def _sequences(self) -> list[MriSequence]:
-        return [sequence for sequence in ALL_SEQUENCES if sequence in self.scans]
-
-    def _source(self, sequence: MriSequence) -> str:
-        if series := self.series.get(sequence):
-            return f"{series} ({series.layout})"
-        frame = f"frame {self.frames[sequence] + 1} of " if sequence in self.frames else ""
-        return frame + self.scans[sequence].name.encode(errors="replace").decode()
 
 
 def load_study(
@@ -112,13 +61,40 @@ def find_case(
     flair: PathLike | None = None,
     brain_mask: PathLike | None = None,
 ) -> CaseFiles:
-    """The files that `load_study` reads, and the folder's label file if it has just one."""
+    """Find the files that `load_study` reads for the same arguments, and the folder's label file if it has just one."""
     paths = zip(ALL_SEQUENCES, (t1, t1c, t2, flair), strict=True)
     given = {sequence: Path(path) for sequence, path in paths if path is not None}
-    if folder is None and not given:
+    mask = None if brain_mask is None else Path(brain_mask)
+    if folder is not None and not Path(folder).is_file():
+        search = Search(Path(folder), is_one_case=True)
+        case = replace(_case_in(search, given), brain_mask=mask)
+        return _naming_unused(case, search)
+
+    if folder is not None:
+        case = _case_of_file(Path(folder), given)
+    elif given:
+        first_scan = next(iter(given.values()))
+        case = _with_given(CaseFiles(case_name(first_scan.parent), {}), given)
+    else:
         raise InputError("No scan was given: name a case's folder, or a file for each sequence.")
-    case = _case_at(None if folder is None else Path(folder), given)
-    return case if brain_mask is None else replace(case, brain_mask=Path(brain_mask))
+    return replace(case, brain_mask=mask)
+
+
+def find_cases(place: Path) -> list[CaseFiles]:
+    """Find a case as `find_case` does. DICOM of several studies gives a case for each, the oldest first."""
+    if place.is_file():
+        return [find_case(place)]
+    search = Search(place, is_one_case=True)
+    studies = [] if search.image_cases else by_visit(search.series)
+    if len(studies) < 2:
+        return [_naming_unused(_case_in(search, {}), search)]
+
+    cases = [_dicom_case(place, series, {}) for series in studies]
+    dated = [(identity_of(case) or Identity(), case) for case in cases]
+    dated.sort(key=lambda pair: pair[0].moment)
+    cases = [replace(case, name=str(identity.date or _folder_name(case))) for identity, case in dated]
+    cases[0] = _naming_unused(cases[0], search)
+    return cases
 
 
 def read_study(case: CaseFiles) -> Study:
@@ -156,91 +132,54 @@ def identity_of(case: CaseFiles) -> Identity | None:
     return read_identity({sequence: case.scans[sequence] for sequence in case.series})
 
 
-def find_cases(place: Path) -> list[CaseFiles]:
-    """Like `find_case`, but DICOM of several studies gives a case for each, named after its date."""
-    series = [] if _images_at(place, ()) else series_at(place)
-    if len(visits := by_visit(series)) < 2:
-        return [dicom_case(place, series, {}) if series else find_case(place)]
-    cases = [replace(dicom_case(place, own, {}), labels=None) for own in visits]
-    dated = sorted(((identity_of(case) or Identity(), case) for case in cases), key=lambda pair: pair[0].moment)
-    return [replace(case, name=str(identity.date or "undated")) for identity, case in dated]
+def _case_in(search: Search, given: Mapping[MriSequence, Path]) -> CaseFiles:
+    """Give the one case of a folder. DICOM counts only where no image is named as a scan."""
+    folder = search.root
+    if len(search.image_cases) > 1:
+        first, second = (case.scans[0].path for case in search.image_cases[:2])
+        raise InputError(
+            f"{folder} holds more than one case, such as {first} and {second}. Give one case's folder, or its files "
+            "with --t1, --t1c, --t2 and --flair."
+        )
+    if search.image_cases:
+        case = search.image_cases[0]
+        return _with_given(choose_files(case.name, case.images, settled=given), given)
+
+    if search.series:
+        uppermost_images = next(iter(search.images.values()), [])
+        label_files = [image for image in uppermost_images if image.is_labels]
+        labels = choose_files(case_name(folder), label_files).labels
+        return replace(_dicom_case(folder, search.series, given), labels=labels)
+    if given:
+        return _with_given(CaseFiles(case_name(folder), {}), given)
+
+    unnamed = [image.path for image in search.all_images if not image.is_labels]
+    if len(unnamed) != 1:
+        raise search.no_scan_error()
+    return four_dimensional_case(unnamed[0])
 
 
-def dicom_case(place: Path, found: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:
-    """The case that these series of a folder make, with the user's own choices."""
-    chosen = _series_among(given, found)
-    images = next(image_folders(place), (place, []))[1] if place.is_dir() else []
-    labels = choose_files(case_name(place), [image for image in images if image.is_labels]).labels
-    case = CaseFiles(case_name(place), {}, labels, {}, *choose_series(place, found, chosen, given))
+def _case_of_file(path: Path, given: Mapping[MriSequence, Path]) -> CaseFiles:
+    if is_dicom(path):
+        return _dicom_case(path, series_at(path), given)
+    return _with_given(four_dimensional_case(path), given)
+
+
+def _dicom_case(place: Path, series: Sequence[Series], given: Mapping[MriSequence, Path]) -> CaseFiles:
+    chosen = _series_among(given, series)
+    recognised, reasons, unused = choose_series(place, series, chosen, given)
+    case = CaseFiles(case_name(place), {}, series=recognised, reasons=reasons, unused=unused)
     return _with_given(case, given, chosen)
 
 
-def cases_among(folder: Path, images: Sequence[ImageName]) -> dict[str, list[ImageName]]:
-    """A folder's scans and label files by case: one case, unless their names fall into several sets."""
-    images = [_with_channel_named(image) for image in images]
-    named = [image for image in images if image.sequence or image.is_labels]
-    if not any(image.sequence for image in named):
-        return {}
-    sizes = Counter(image.case for image in named)
-    repeats = Counter(
-        image.sequence for image in named if image.sequence and sizes[image.case] > 1 and not image.is_copy
-    )
-    numbered = any(numbered_channel(image.path) for image in named)
-    if not numbered and (sum(size > 1 for size in sizes.values()) < 2 or max(repeats.values(), default=0) < 2):
-        return {case_name(folder): named}
-    cases = defaultdict(list)
-    for image in named:
-        cases[image.case].append(image)
-    return cases
+def _folder_name(case: CaseFiles) -> str:
+    """Give the name of the innermost folder that holds all of a case's scans."""
+    return case_name(Path(os.path.commonpath([path.absolute().parent for path in case.scans.values()])))
 
 
-def choose_files(name: str, images: Sequence[ImageName], settled: Collection[MriSequence] = ()) -> CaseFiles:
-    """One file for each sequence that is not settled already."""
-    scans = {}
-    for sequence in ALL_SEQUENCES:
-        candidates = best_candidates([image for image in images if image.sequence is sequence])
-        if candidates and sequence not in settled:
-            if len(candidates) > 1:
-                raise InputError(
-                    f"{name} has more than one {sequence.display_name}: {' and '.join(map(str, candidates))}. "
-                    f"Keep one in the folder, or choose with --{sequence}."
-                )
-            scans[sequence] = candidates[0]
-    labels = best_candidates([image for image in images if image.is_labels])
-    return CaseFiles(name, scans, labels[0] if len(labels) == 1 else None)
-
-
-def best_candidates(images: Sequence[ImageName]) -> list[Path]:
-    return [image.path for image in images if not image.is_copy] or [image.path for image in images]
-
-
-def four_dimensional_case(path: Path) -> CaseFiles:
-    description = description_of(path)
-    frames = description.channels if description else DECATHLON_FRAMES
-    reasons = dict.fromkeys(frames, f"by {DESCRIPTION_FILE}" if description else "by the Decathlon's order")
-    return CaseFiles(image_stem(path), dict.fromkeys(frames, path), frames=frames, reasons=reasons)
-
-
-def refuse_scanless(folder: Path) -> InputError:
-    """The error for a folder in which no scan was recognised."""
-    _, images = next(image_folders(folder), (folder, []))
-    if any(numbered_channel(image.path) for image in images):
-        return InputError(f"The scans in {folder} are numbered, and no {DESCRIPTION_FILE} says what the numbers mean.")
-    seen = f" It holds {', '.join(image.path.name for image in images[:5])}." if images else ""
-    return InputError(
-        f"{folder} holds no image whose name ends in t1, t1c, t2 or flair, as in case_t1c.nii.gz, and no DICOM.{seen}"
-    )
-
-
-def _case_at(place: Path | None, given: Mapping[MriSequence, Path]) -> CaseFiles:
-    found = _images_at(place, given) if place else None
-    if place and not found:
-        if series := series_at(place):
-            return dicom_case(place, series, given)
-        if not given:
-            return _unnamed_case(place)
-    name = case_name(place or next(iter(given.values())).parent)
-    return _with_given(found or CaseFiles(name, {}), given, _series_among(given, []))
+def _naming_unused(case: CaseFiles, search: Search) -> CaseFiles:
+    used = [*case.scans.values(), case.labels, case.brain_mask]
+    return replace(case, unused=case.unused + unused_images(search.all_images, used, search.root))
 
 
 def _series_among(given: Mapping[MriSequence, Path], in_case: Sequence[Series]) -> dict[MriSequence, Series]:
@@ -248,7 +187,23 @@ def _series_among(given: Mapping[MriSequence, Path], in_case: Sequence[Series]) 
     return {sequence: series for sequence in scans if (series := series_given(sequence, scans[sequence], in_case))}
 
 
-def _with_given(case: CaseFiles, given: Mapping[MriSequence, Path], chosen: Mapping[MriSequence, Series]) -> CaseFiles:
+def _with_given(
+    case: CaseFiles, given: Mapping[MriSequence, Path], chosen: Mapping[MriSequence, Series] | None = None
+) -> CaseFiles:
+    """
+    Put the user's choices in place of the scans that were found.
+
+    Parameters
+    ----------
+    case
+        The files that were found.
+    given
+        What the user gave for each sequence.
+    chosen
+        The DICOM series that `given` stands for, if they are known already.
+    """
+    if chosen is None:
+        chosen = _series_among(given, [])
     series = {**case.series, **chosen}
     check_series(series)
     scans = {**case.scans, **given} | {sequence: one.files[0] for sequence, one in series.items()}
@@ -259,42 +214,6 @@ def _with_given(case: CaseFiles, given: Mapping[MriSequence, Path], chosen: Mapp
         series=series,
         reasons=case.reasons | dict.fromkeys(given, "as given"),
     )
-
-
-def _images_at(place: Path, given: Collection[MriSequence]) -> CaseFiles | None:
-    if place.is_file():
-        return None if is_dicom(place) else four_dimensional_case(place)
-    cases = list(islice(_cases_below(place), 2))
-    if len(cases) > 1:
-        first, second = (images[0].path for _, images in cases)
-        raise InputError(
-            f"{place} holds more than one case, such as {first} and {second}. Give one case's folder, or its files "
-            "with --t1, --t1c, --t2 and --flair."
-        )
-    return choose_files(*cases[0], settled=given) if cases else None
-
-
-def _unnamed_case(place: Path) -> CaseFiles:
-    unnamed = [image.path for _, images in islice(image_folders(place), 2) for image in images if not image.is_labels]
-    if len(unnamed) == 1:
-        return four_dimensional_case(unnamed[0])
-    raise refuse_scanless(place)
-
-
-def _cases_below(root: Path) -> Iterator[tuple[str, list[ImageName]]]:
-    for folder, images in image_folders(root):
-        cases = cases_among(folder, images)
-        yield from cases.items()
-        if cases and folder == root:  # subfolders then hold by-products
-            return
-
-
-def _with_channel_named(image: ImageName) -> ImageName:
-    if (numbered := numbered_channel(image.path)) and (description := description_of(image.path)):
-        case, channel = numbered
-        sequences = {number: sequence for sequence, number in description.channels.items()}
-        return ImageName(image.path, case, sequences.get(channel))
-    return image
 
 
 def _refuse_one_file_twice(case: CaseFiles) -> None:

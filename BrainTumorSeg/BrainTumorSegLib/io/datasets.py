@@ -7,46 +7,45 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
-from .cases import (
-    CaseFiles,
-    best_candidates,
-    cases_among,
-    choose_files,
-    dicom_case,
-    four_dimensional_case,
-    refuse_scanless,
-)
-from .descriptions import description_of, numbered_channel
-from .dicom.choice import holds_only_results, series_at
-from .folders import case_name, files_below, image_folders, is_dicom, subfolders
+from .case_files import CaseFiles, best_candidates
+from .cases import find_case
+from .descriptions import description_of
+from .folders import case_name, files_below, is_dicom
 from .names import ImageName, image_stem, parse_name
+from .search import FoundCase, Search
 
 Cases = list[tuple[CaseFiles, list[ImageName]]]
 """Each case with the label files that lie among its scans."""
 
 
 def find_labelled_cases(folder: Path, without_tumour: Collection[Path] = ()) -> list[CaseFiles]:
-    """Every case below a folder, by name. Refuses two of one name, and one without labels outside `without_tumour`."""
-    cases, others = _cases_and_others(folder)
+    """Find a folder's cases, by name. Refuses two of one name, and one without labels outside `without_tumour`."""
+    search = Search(folder)
+    cases, apart = _training_part(search)
+    for study in search.other_folders.dicom:
+        inside = [image for image in apart if image.is_labels and image.path.is_relative_to(study.source)]
+        if inside or not search.image_cases:  # beside images, unlabelled DICOM is what they were converted from
+            cases.append((replace(find_case(study.source), name=study.name), inside))
+            apart = [image for image in apart if image not in inside]
     if not cases:
-        cases = list(_dicom_cases(folder, others))
-        others = [image for image in others if all(image not in labels for _, labels in cases)]
-    if not cases:
-        raise refuse_scanless(folder)
-    return _labelled(cases, others, without_tumour)
+        raise search.no_scan_error()
+    return _labelled(cases, apart, without_tumour)
 
 
 def find_label_files(folder: Path) -> dict[str, Path]:
-    """The label file of each case, sorted by name, from a data set or from a folder of label files alone."""
-    cases, others = _cases_and_others(folder)
-    if any(_has_true_scans(case, [*labels, *others]) for case, labels in cases):
-        return {case.name: case.labels for case in _labelled(cases, others) if case.labels}
+    """Find the label file of each case, sorted by name, in a data set or in a folder of label files alone."""
+    search = Search(folder)
+    labelled_names = {image.case for image in search.labels_apart}
+    if any(_has_true_scans(case, labelled_names) for case in search.image_cases):
+        return {case.name: case.labels for case in _labelled(*_training_part(search)) if case.labels}
+
     by_case = defaultdict(list)
-    for place, images in image_folders(folder):
+    for place, images in search.images.items():
         for image in images:
             by_case[_case_of_labels(image, place)].append(image)
-    for file in () if by_case else _dicom_label_files(folder):
-        by_case[_dicom_stem(file) or case_name(file.parent)].append(_as_image_name(file))
+    if not by_case:
+        for file in _dicom_label_files(folder):
+            by_case[_dicom_stem(file) or case_name(file.parent)].append(_as_image_name(file))
     if not by_case:
         raise InputError(f"{folder} holds no label file.")
     return {name: _only_labels(name, images) for name, images in sorted(by_case.items())}
@@ -55,7 +54,7 @@ def find_label_files(folder: Path) -> dict[str, Path]:
 def find_predictions(folder: Path, names: Collection[str]) -> dict[str, Path]:
     """The file of each of these cases that has one: its name starts with the case's, or its folder is the case's."""
     found: dict[str, list[ImageName]] = defaultdict(list)
-    for place, images in image_folders(folder):
+    for place, images in Search(folder).images.items():
         for image in images:
             stem = image_stem(image.path)
             name = _case_named(stem, place, names)
@@ -92,33 +91,17 @@ def _as_image_name(path: Path) -> ImageName:
     return ImageName(path, _dicom_stem(path), is_labels=True, is_copy="rtstruct" in path.name.lower())
 
 
-def _cases_and_others(root: Path) -> tuple[Cases, list[ImageName]]:
-    """The cases below a folder, and the images that are not among any case's."""
+def _training_part(search: Search) -> tuple[Cases, list[ImageName]]:
+    """Give the cases of images and the labels that lie apart, without nnU-Net's and the Decathlon's test cases."""
     cases: Cases = []
-    others = []
-    for folder, images in image_folders(root):
-        described = folder.name.startswith(("images", "labels")) and description_of(images[0].path)
-        if described and folder.name.endswith("Ts"):  # the test cases, which come without labels
-            continue
-        if described and folder.name.startswith("labels"):
-            others += [ImageName(image.path, image_stem(image.path), is_labels=True) for image in images]
-        elif described and not any(numbered_channel(image.path) for image in images):
-            cases += [(four_dimensional_case(image.path), []) for image in images]
-        else:
-            for name, files in cases_among(folder, images).items():
-                if any(image.sequence for image in files):
-                    cases.append((choose_files(name, files), [image for image in files if image.is_labels]))
-            others += [replace(image, case=_case_of_labels(image, folder)) for image in images if not image.sequence]
-    taken = {path for case, labels in cases for path in (*case.scans.values(), *(image.path for image in labels))}
-    return cases, [image for image in others if image.path not in taken]
+    for case in search.image_cases:
+        if not _is_for_testing(case.scans[0].path if case.scans else case.source):
+            cases.append((case.files(), case.label_files))
+    return cases, [image for image in search.labels_apart if not _is_for_testing(image.path)]
 
 
-def _dicom_cases(root: Path, images: Sequence[ImageName]) -> Iterator[tuple[CaseFiles, list[ImageName]]]:
-    """Each subfolder with DICOM is a case."""
-    for folder in subfolders(root):
-        if not holds_only_results(folder) and (found := series_at(folder)):
-            labels = [image for image in images if image.is_labels and image.path.is_relative_to(folder)]
-            yield dicom_case(folder, found, {}), labels
+def _is_for_testing(image: Path) -> bool:
+    return image.parent.name in ("imagesTs", "labelsTs") and description_of(image) is not None
 
 
 def _labelled(cases: Cases, others: Sequence[ImageName], without_tumour: Collection[Path] = ()) -> list[CaseFiles]:
@@ -145,10 +128,12 @@ def _labelled(cases: Cases, others: Sequence[ImageName], without_tumour: Collect
     return [named[name] for name in sorted(named)]
 
 
-def _has_true_scans(case: CaseFiles, labels: Sequence[ImageName]) -> bool:
-    """Rather than label files of cases whose names hold a word such as T1."""
-    names = {case.name, *(parse_name(path).case for path in case.scans.values())}
-    return len(case.scans) > 2 or any(image.case in names for image in labels)
+def _has_true_scans(case: FoundCase, labelled_names: set[str]) -> bool:
+    """Tell a case's scans from the label files of cases whose names hold a word such as T1."""
+    if case.is_four_dimensional or len({image.sequence for image in case.scans}) > 2:
+        return True
+    names = {case.name, *(image.case for image in case.scans)}
+    return not names.isdisjoint(labelled_names) or any(image.case in names for image in case.label_files)
 
 
 def _case_of_labels(image: ImageName, folder: Path) -> str:

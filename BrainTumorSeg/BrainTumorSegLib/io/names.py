@@ -1,15 +1,16 @@
 """What a file's name or a series' description says that it holds. docs/files.md lists the words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
 from ..core.sequences import MriSequence
 
 IMAGE_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+PREPARED_PREFIX = "prepared_"
 
 
 def _word(pattern: str) -> re.Pattern[str]:
@@ -33,7 +34,7 @@ _OTHER_KINDS = {
     "angiography": _words(r"tof|mr[av]|angio\w*|pca"),
     "a projection or a picture": _words(r"mip|minip|screen\w*|capture"),
     "a subtraction or a map": _words(
-        r"sub(?!-[a-z]*\d|_?\d\d)|subtr\w*|t?[12]?map(?!ped)\w*|mask|phase(?<!in.phase)|pha|fat.only"
+        r"sub(?!-[a-z]*\d|_?\d\d)|subtr\w*|t?[12]?map(?!ped)\w*|(?:deface)?mask|phase(?<!in.phase)|pha|fat.only"
     ),
     "another contrast": _words(r"stir|dir|psir|ciss|ci3d|fiesta|trufi|b.?ffe|inv[12]|mrs|svs|csi|spectro\w*"),
     "not of the brain": _words(r"[ctl]?.?spine"),
@@ -76,8 +77,17 @@ _SCANNER_NAME = re.compile(
     rf"mp{_JOIN}rage|spgr|bravo|t2flair|(?<![a-z])(?:(?:3d|s)(?:t[12]w?|flair)|t1vol)(?![^\W_])", re.IGNORECASE
 )
 _COPY = _word("unstripped|bias|approx")
-_BIDS_CASE = re.compile(r"sub-[a-z0-9]+(?:_ses-[a-z0-9]+)?(?=_)", re.IGNORECASE)
-_BIDS_CONTRAST = re.compile(r"_ce-(?!no|pre)", re.IGNORECASE)
+_BIDS_CASE = re.compile(r"(?:(?:[^_]+_)?ses-[^_]+|sub-[a-z0-9+]+)(?=_)", re.IGNORECASE)
+_BIDS_AGENT = re.compile(r"_ce-([^_]+)", re.IGNORECASE)
+_BIDS_NO_AGENT = re.compile(r"no|pre|un|without|(?:false|off|na|0)$", re.IGNORECASE)
+_BIDS_BY_PRODUCT = re.compile(r"_mod-|_part-(?:phase|real|imag)", re.IGNORECASE)
+_NEGATED_AGENT = _word(rf"(?:pre|no|non|wo|without)[-_ .](?:gd|gad|ce){_JOIN}t1w?")
+_PROTOCOL_WORDS = _word(
+    r"ax|axial|tra|cor|coronal|sag|sagittal|[23]d|[tf]?se|tirm|space|cube|mprage|mpr|f?spgr|bravo|fs"
+)
+_TIME_OR_AGENT = _word("pre|post|contrast|gd|gad|ce")
+_POST = _word("post")
+_PREPARED = re.compile(rf"{PREPARED_PREFIX}(?:t1|t1c|t2|flair|brain_mask)\.nii\.gz")
 _SEPARATORS = "-_ ."
 
 # On any system, so that the folder can be copied to another.
@@ -101,6 +111,11 @@ class ImageName:
     is_labels: bool = False
     is_copy: bool = False
 
+    @property
+    def is_prepared(self) -> bool:
+        """Whether it has the name of a file that `segment --save-prepared` writes."""
+        return bool(_PREPARED.fullmatch(self.path.name))
+
 
 def image_ending(path: Path) -> str:
     """In lower case, and empty if the name is not an image's."""
@@ -112,37 +127,65 @@ def image_stem(path: Path) -> str:
 
 
 def parse_names(paths: Sequence[Path], folder_name: str) -> list[ImageName]:
-    """The images of one folder. What several of their names start with is a case's name, whatever words it holds."""
-    starts = Counter(image_stem(path)[: roles[-1].start()] for path in paths if (roles := _roles(image_stem(path))))
+    """Read the names of one folder's images. What several of them start with is a case's name, whatever it says."""
+    starts: Counter[str] = Counter()
+    for stem in map(image_stem, paths):
+        if roles := _roles(stem):
+            starts[stem[: roles[-1].start()]] += 1
     shared = {start for start, count in starts.items() if count > 1 and not says_contrast(_description_before(start))}
-    return [parse_name(path, [folder_name, *filter(shared.__contains__, accumulate(path.name))]) for path in paths]
+
+    images = []
+    for path in paths:
+        shared_starts = [start for start in accumulate(path.name) if start in shared]
+        images.append(parse_name(path, [folder_name, *shared_starts]))
+    return without_shared_contrast(images)
+
+
+def without_shared_contrast(images: Sequence[ImageName]) -> list[ImageName]:
+    """Make a plain T1 of each scan whose word for contrast is in its FLAIR's or T2's name too, as in P01_post_T1."""
+    by_patient = defaultdict(list)
+    for image in images:
+        by_patient[patient_in_name(image)].append(image)
+    return [_beside(image, by_patient[patient_in_name(image)]) for image in images]
+
+
+def patient_in_name(image: ImageName) -> str:
+    """Give what is left of a file's name without the words for the sequence, the protocol and the contrast."""
+    name = _PROTOCOL_WORDS.sub("_", image.case.casefold())
+    name = _TIME_OR_AGENT.sub("_", name)
+    return re.sub(r"[\W_]+", "_", name).strip("_")
 
 
 def parse_name(path: Path, case_names: Iterable[str] = ()) -> ImageName:
     """
-    The last word that names a sequence or labels decides, since the case's own name may hold such words too.
+    Read what an image's name says that it holds.
 
+    The last word that names a sequence or labels decides, since the case's own name may hold such words too.
     The words around it are read as those of a series' description are, unless they belong to one of `case_names`.
     """
     stem = image_stem(path)
-    ends = [len(name) for name in case_names if stem.lower().startswith(name.lower()) and _roles(stem, len(name))]
-    start = max(ends, default=0)
-    if not (roles := _roles(stem, start)):  # perhaps converted from DICOM, under the scanner's name for it
-        described = weighting(stem) if _SCANNER_NAME.search(stem) and not other_kind(stem) else None
-        described = MriSequence.T1C if described is MriSequence.T1 and says_contrast(stem) else described
-        return ImageName(path, stem, described, is_copy=described is not None)
-    role, bids = roles[-1], _BIDS_CASE.match(stem)
+    bids = _BIDS_CASE.match(stem)
+    bids_case = bids[0] if bids else ""
+    case_names = [name for name in (*case_names, bids_case) if stem.lower().startswith(name.lower())]
+    start = max((len(name) for name in case_names if _roles(stem, len(name))), default=0)
+    roles = _roles(stem, start)
+    if not roles:
+        return _by_scanner_name(path)
+
+    role = roles[-1]
     before, after = stem[: role.start()], role.string[role.end() :]
-    case = bids[0] if bids else before.removesuffix("_automated_approx_").strip(_SEPARATORS) or after.strip(_SEPARATORS)
+    case = bids_case or before.removesuffix("_automated_approx_").strip(_SEPARATORS) or after.strip(_SEPARATORS)
     is_copy = bool(_COPY.search(after)) or before.endswith("_approx_")
     if role["labels"]:
         return ImageName(path, case, is_labels=True, is_copy=is_copy)
-    leading = "" if bids else _description_before(before[roles[-2].end() if roles[1:] else start :])
-    if role["other"] or other_kind(leading + role[0] + after):
+
+    if len(roles) > 1:
+        start = roles[-2].end()
+    leading = "" if bids else _description_before(before[start:])
+    if role["other"] or other_kind(leading + role[0] + after) or (bids and _BIDS_BY_PRODUCT.search(stem)):
         return ImageName(path, case)
     sequence = weighting(role[0])
-    said = [says_contrast(role[0] + after), says_contrast(leading), bool(bids and _BIDS_CONTRAST.search(before))]
-    if role["t1c"] or (sequence is MriSequence.T1 and next(each for each in said if each is not None)):
+    if (role["t1c"] or sequence is MriSequence.T1) and _has_contrast(role, leading, is_bids=bool(bids)):
         sequence = MriSequence.T1C
     return ImageName(path, case, sequence, is_copy=is_copy)
 
@@ -174,6 +217,77 @@ def says_contrast(text: str) -> bool | None:
     if _NO_CONTRAST.search(text):
         return False
     return True if _CONTRAST.search(text) else None
+
+
+def _by_scanner_name(path: Path) -> ImageName:
+    """Read a name that has no telling word: the file may be converted from DICOM, under its series' description."""
+    stem = image_stem(path)
+    if not _SCANNER_NAME.search(stem) or other_kind(stem):
+        return ImageName(path, stem)
+    sequence = weighting(stem)
+    if sequence is MriSequence.T1 and says_contrast(stem):
+        sequence = MriSequence.T1C
+    return ImageName(path, stem, sequence, is_copy=sequence is not None)
+
+
+def _has_contrast(role: re.Match[str], leading: str, *, is_bids: bool) -> bool:
+    """
+    Tell whether a T1's name says that it was taken after an injection.
+
+    Parameters
+    ----------
+    role
+        The word for the sequence, matched in the whole name.
+    leading
+        The words before it that are not the case's name.
+    is_bids
+        Whether the name is made of BIDS's entities.
+    """
+    if role["t1c"]:
+        return not _NEGATED_AGENT.search(leading + role[0])
+    for text in (role.string[role.start() :], leading):
+        said = says_contrast(text)
+        if said is not None:
+            return said
+    agent = _BIDS_AGENT.search(role.string)
+    if not (is_bids and agent):
+        return False
+    return not _BIDS_NO_AGENT.match(agent[1]) and says_contrast(agent[1]) is not False
+
+
+def _beside(image: ImageName, neighbours: Sequence[ImageName]) -> ImageName:
+    """Read a contrast T1's name again, without the words that a FLAIR or T2 of the same patient has too."""
+    if image.sequence is not MriSequence.T1C:
+        return image
+    counts = Counter(neighbour.sequence for neighbour in neighbours if not neighbour.is_copy)
+    is_one_visit = max(counts[MriSequence.FLAIR], counts[MriSequence.T2], counts[MriSequence.T1C]) < 2
+    if counts[MriSequence.T1] and is_one_visit:  # the word is what tells this visit's two T1s apart
+        return image
+
+    stem = image_stem(image.path)
+    for neighbour in neighbours:
+        if neighbour.sequence in (MriSequence.FLAIR, MriSequence.T2):
+            own_words = _without_words_of(image_stem(neighbour.path), stem)
+            if own_words != stem.lower():
+                return replace(image, sequence=parse_name(Path(own_words)).sequence, case=neighbour.case)
+    return image
+
+
+def _without_words_of(other_name: str, t1_name: str) -> str:
+    """
+    Blank out the words for contrast that a T1's name and another have on the same side of the sequence.
+
+    Any such word may be part of a patient's name before the sequence. After it, only "post" may name a visit.
+    """
+    other_roles = _roles(other_name)
+    other_start = other_roles[-1].start() if other_roles else 0
+    before, sequence, after = t1_name.lower().rpartition("t1")
+    for word in re.findall("[a-z]+", other_name[:other_start].lower()):
+        if says_contrast(word):
+            before = _words(word).sub("x", before, count=1)
+    if _POST.search(other_name, other_start):
+        after = _POST.sub("x", after, count=1)
+    return before + sequence + after
 
 
 def _roles(stem: str, start: int = 0) -> list[re.Match[str]]:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..core.sequences import MriSequence
-from .names import other_kind, says_contrast, sequence_named, weighting
+from .names import ImageName, other_kind, parse_name, says_contrast, weighting, without_shared_contrast
 
 DICOM_FIELDS = {
     "Modality": "0008,0060",
@@ -18,6 +19,7 @@ DICOM_FIELDS = {
     "EchoTime": "0018,0081",
     "InversionTime": "0018,0082",
     "ContrastBolusAgent": "0018,0010",
+    "ContrastBolusAgentAdministered": "0018,9342",
 }
 """The keywords that `recognise` looks at, and their tags."""
 
@@ -60,13 +62,13 @@ def recognise(scans: Sequence[tuple[str, Fields]]) -> list[Guess]:
     A scan is the name of its file, folder or node, and whichever of the `DICOM_FIELDS` it has, by keyword and as text,
     with backslashes between values.
     """
-    guesses = [_guess(name, fields) for name, fields in scans]
+    guesses = _first_guesses(scans)
     headers = [fields for _, fields in scans]
     # Some scanners copy the agent into every series of the study.
     agent_tells = not all(map(_has_agent, headers)) or all(guess.sequence is not MriSequence.T1C for guess in guesses)
     normalised = {fields.get("SeriesDescription") for fields in headers if "NORM" in fields.get("ImageType", "")}
     for number, ((name, fields), guess) in enumerate(zip(scans, guesses, strict=True)):
-        is_unmarked_t1 = guess.sequence is MriSequence.T1 and _contrast_in_words(name, fields) is None
+        is_unmarked_t1 = guess.sequence is MriSequence.T1 and _stated_contrast(name, fields) is None
         if is_unmarked_t1 and agent_tells and _has_agent(fields):
             guesses[number] = replace(guess, sequence=MriSequence.T1C, reason=f"{guess.reason} and its contrast agent")
         # Siemens can store a scan twice, with and without correcting for the coils' sensitivity.
@@ -75,10 +77,26 @@ def recognise(scans: Sequence[tuple[str, Fields]]) -> list[Guess]:
     return guesses
 
 
+def parse_scan_names(names: Sequence[str]) -> list[ImageName]:
+    """Read the names of volumes that lie together as those of a folder's files are read."""
+    return without_shared_contrast([parse_name(Path(name.replace("/", " "))) for name in names])
+
+
+def _first_guesses(scans: Sequence[tuple[str, Fields]]) -> list[Guess]:
+    """Guess by the rules for files where a scan has nothing but a name, and otherwise by those for series."""
+    images = parse_scan_names([name for name, _ in scans])
+    guesses = []
+    for (name, fields), image in zip(scans, images, strict=True):
+        if any(fields.values()) or _SERIES_NODE.match(name):
+            guesses.append(_guess(name, fields))
+        elif image.sequence:
+            guesses.append(Guess(image.sequence, "by its name"))
+        else:
+            guesses.append(Guess(None, "not named as a sequence"))
+    return guesses
+
+
 def _guess(name: str, fields: Fields) -> Guess:
-    if not any(fields.values()) and not _SERIES_NODE.match(name):
-        sequence = sequence_named(name.replace("/", " "))
-        return Guess(sequence, "by its name" if sequence else "not named as a sequence")
     description, image_type = fields.get("SeriesDescription", ""), fields.get("ImageType", "").upper()
     if (modality := fields.get("Modality", "")) not in MR_MODALITIES:
         return Guess(None, f"{modality}, not MRI")
@@ -88,7 +106,7 @@ def _guess(name: str, fields: Fields) -> Guess:
     if marked := _OTHER_IMAGE_TYPES.search(image_type):
         return Guess(None, f"marked as {marked[0]}")
     guess = _by_words(name, fields) or _by_parameters(fields)
-    if guess.sequence is MriSequence.T1 and _contrast_in_words(name, fields):
+    if guess.sequence is MriSequence.T1 and _stated_contrast(name, fields):
         guess = replace(guess, sequence=MriSequence.T1C)
     is_copy = "DERIVED" in image_type or bool(re.search(r"_ND\b|(?i:reformat)", description or name))
     return replace(guess, is_second_choice=guess.is_second_choice or is_copy)
@@ -137,14 +155,22 @@ def _by_parameters(fields: Fields) -> Guess:
     return Guess(sequence, f"by its timings (TR {repetition:g} ms, TE {echo:g} ms)", is_second_choice=True)
 
 
-def _contrast_in_words(name: str, fields: Fields) -> bool | None:
+def _stated_contrast(name: str, fields: Fields) -> bool | None:
+    if _agent_was_withheld(fields):
+        return False
     # A protocol or a folder may be named after the whole examination, as in "BRAIN W/WO CONTRAST".
     texts = (text for source, text in _texts(name, fields).items() if source == "description" or weighting(text))
     return next((said for said in map(says_contrast, texts) if said is not None), None)
 
 
+def _agent_was_withheld(fields: Fields) -> bool:
+    """Enhanced MR may list the examination's agents, and mark each as not administered for these frames."""
+    answers = fields.get("ContrastBolusAgentAdministered", "").upper().split("\\")
+    return set(answers) == {"NO"}
+
+
 def _has_agent(fields: Fields) -> bool:
-    return not _NO_AGENT.fullmatch(fields.get("ContrastBolusAgent", "").strip())
+    return not _agent_was_withheld(fields) and not _NO_AGENT.fullmatch(fields.get("ContrastBolusAgent", "").strip())
 
 
 def _is_gradient_echo(fields: Fields) -> bool:

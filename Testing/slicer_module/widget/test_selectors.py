@@ -105,3 +105,20 @@ def test_a_results_own_volumes_are_not_taken_for_scans(panel, scans):
     panel.settings.keep["prepared"].checked = panel.settings.keep["probabilities"].checked = True
     run(panel.segment)
     assert chosen(panel) == {name: name for name in scans}
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"t1": "P01_post_T1", "flair": "P01_post_FLAIR"},
+        {"t1c": "P01_post_T1c", "flair": "P01_post_FLAIR", "t1": "P01_post_T1"},
+        {"flair": "P01_FLAIR", "t1c": "P01_post_T1"},
+        {"t1": "sub-01_ses-post_T1w"},
+        {"t1": "sub-01_ce-native_T1w", "t1c": "sub-01_ce-gad_T1w"},
+    ],
+)
+def test_only_a_scans_own_word_makes_it_a_contrast_t1(panel, expected):
+    for name in expected.values():
+        add_scan(name)
+        settle()
+    assert chosen(panel) == expected

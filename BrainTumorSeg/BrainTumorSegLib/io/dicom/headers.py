@@ -26,6 +26,8 @@ LABEL_MODALITIES = ("SEG", "RTSTRUCT")
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 _MR_IMAGES = ("1.2.840.10008.5.1.4.1.1.4", "1.2.840.10008.5.1.4.1.1.4.1", "1.2.840.10008.5.1.4.1.1.4.4")
 
+_ADMINISTERED = "ContrastBolusAgentAdministered"
+
 # Where a multi-frame file keeps what a classic one has at its top level, and under which keyword.
 _FUNCTIONAL_GROUPS = {
     "ImagePositionPatient": ("PlanePositionSequence", "ImagePositionPatient"),
@@ -39,6 +41,7 @@ _FUNCTIONAL_GROUPS = {
     "RepetitionTime": ("MRTimingAndRelatedParametersSequence", "RepetitionTime"),
     "InversionTime": ("MRModifierSequence", "InversionTimes"),
     "AcquisitionContrast": ("MRImageFrameTypeSequence", "AcquisitionContrast"),
+    _ADMINISTERED: ("ContrastBolusUsageSequence", _ADMINISTERED),
 }
 _SCAN = ("PatientID", "StudyDate", "SeriesDescription")
 _TIMING = ("SeriesNumber", "SeriesTime", "ProtocolName", "RepetitionTime", "InversionTime", "ContrastBolusAgent")
@@ -107,12 +110,15 @@ def frame_lookups(header: Dataset, get: Callable[[Dataset, str], Any] = Dataset.
         return [partial(get, header)]
     shared = list(header.get("SharedFunctionalGroupsSequence") or [])
 
-    def value(own: Dataset, keyword: str) -> Any:
+    def value(frame: Dataset, keyword: str) -> Any:
         macro, inner = _FUNCTIONAL_GROUPS.get(keyword, ("", ""))
-        found = (get(item, inner) for group in (own, *shared) if macro for item in get(group, macro) or [])
-        return next((each for each in found if each is not None), get(header, keyword))
+        values = (get(item, inner) for group in (frame, *shared) if macro for item in get(group, macro) or [])
+        stated = (value for value in values if value is not None)
+        if keyword == _ADMINISTERED:  # there is an item for each agent
+            return list(stated)
+        return next(stated, get(header, keyword))
 
-    return [partial(value, own) for own in get(header, "PerFrameFunctionalGroupsSequence")]
+    return [partial(value, frame) for frame in get(header, "PerFrameFunctionalGroupsSequence")]
 
 
 def _read_file(path: Path, parser: HeaderParser) -> _File | None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import slicer
 
 from ...core.sequences import ALL_SEQUENCES, MriSequence
-from ...io.names import parse_name
-from ...io.recognition import Fields, Guess, recognise
+from ...io.names import ImageName
+from ...io.recognition import Fields, Guess, parse_scan_names, recognise
 from .dicom import dicom_files
 from .nodes import SCAN_CLASS, Node, file_of, is_by_product
 
@@ -31,7 +31,12 @@ def newest_recognised() -> Node | None:
 
 
 def sequence_of(scan: Node) -> MriSequence | None:
-    return _guesses([scan])[0].sequence
+    """Tell which sequence a scan is. Its neighbours may show that a word such as "post" names their visit."""
+    guess = _guesses([scan])[0]
+    if guess.sequence is MriSequence.T1C and not any(_fields(scan).values()):
+        neighbours = _neighbours(scan)
+        guess = _guesses(neighbours)[neighbours.index(scan)]
+    return guess.sequence
 
 
 def candidates(anchor: Node | None) -> dict[MriSequence, list[tuple[Node, str]]]:
@@ -57,7 +62,7 @@ def of_one_visit(first: Node, second: Node) -> bool:
         return False
     if _study(first):
         return True
-    one, other = (parse_name(Path(node.GetName().replace("/", " "))) for node in (first, second))
+    one, other = _parsed_name(first), _parsed_name(second)
     if one.sequence and other.sequence:
         return one.case == other.case
     named, unnamed = (one, other) if one.sequence else (other, one)
@@ -82,6 +87,26 @@ def is_of_another_visit(scan: Node, others: Iterable[Node]) -> bool:
 def _of_known_visit(scans: Iterable[Node]) -> list[Node]:
     """Those whose study or name says anything of it."""
     return [scan for scan in scans if _study(scan) or _dicom_study(scan) or sequence_of(scan)]
+
+
+def _parsed_name(scan: Node) -> ImageName:
+    name = _parsed_names((scan.GetName(),))[0]
+    if name.sequence is not MriSequence.T1C:  # no other reading depends on the neighbours
+        return name
+    neighbours = _neighbours(scan)
+    return _parsed_names(tuple(node.GetName() for node in neighbours))[neighbours.index(scan)]
+
+
+@lru_cache(maxsize=256)
+def _parsed_names(names: tuple[str, ...]) -> list[ImageName]:
+    return parse_scan_names(names)
+
+
+def _neighbours(scan: Node) -> list[Node]:
+    """List the scans that came from the same folder as this one, which is among them."""
+    place = _place(scan)
+    neighbours = [node for node in scene_scans() if _place(node) == place]
+    return neighbours if scan in neighbours else [*neighbours, scan]
 
 
 def _guesses(scans: Sequence[Node]) -> list[Guess]:
