@@ -125,6 +125,22 @@ def test_a_patients_folder_may_hold_images_and_dicom(tmp_path, order_of):
     assert order_of(tmp_path / "patient") == ["pacs 2024-01-02", "2024-05-20 2024-05-20"]
 
 
+def test_a_visits_images_may_lie_beside_their_dicom(tmp_path):
+    folders(tmp_path, "nifti")
+    write_series(SLAB, tmp_path / "DICOM")
+    with pytest.warns(UserWarning, match="DICOM such as 'DICOM/"):
+        assert [visit.name for visit in find_visits(tmp_path)] == ["nifti"]
+
+
+def test_an_export_gives_each_study_its_own_label_file_and_names_the_rest(tmp_path):
+    for name, date, modality in (("a", "20240603", "MR"), ("b", "20240401", "CT"), ("c", "20240301", "MR")):
+        write_series(SLAB, tmp_path / name / "scans", StudyDate=date, Modality=modality)
+    for labels in ("a/seg.nii", "seg.nii"):
+        (tmp_path / labels).touch()
+    with pytest.warns(UserWarning, match=r"(?s)of a study without a T1.*: seg.nii"):
+        assert [visit.outline for visit in find_visits(tmp_path)] == [None, tmp_path / "a" / "seg.nii"]
+
+
 SESSIONS = {
     "tabs": b"session_id\tacq_time\nses-pre\t2024-01-05T10:00:00\nses-post\t2024-01-19T09:30:00\n",
     "commas": b'\xef\xbb\xbf"Session ID","Acq_Time"\r\n"ses-PRE","1/5/2024 10:00"\r\n"ses-post","1/19/2024 9:30"\r\n',
@@ -220,6 +236,20 @@ def test_a_lists_dates_are_never_dropped(tmp_path, order_of, text, cause):
 
 def test_two_patients_are_not_followed_as_one(tmp_path, order_of):
     assert "more than one patient, such as P and Q" in order_of(listed(tmp_path, "case,patient\na,P\nb,Q\n"))
+
+
+def test_a_row_without_a_patient_is_named(tmp_path):
+    table = listed(tmp_path, "case,patient\na,P\nb,\nc,P\n")
+    assert find_cohort(table).notes == [f"{table} names no patient for b."]
+
+
+def test_a_lists_baseline_counts_in_python(tmp_path, monkeypatch):
+    def stop(name, _):
+        raise OrderedError(name)
+
+    monkeypatch.setattr("BrainTumorSegLib.follow_up.following.visit_called", stop)
+    with pytest.raises(OrderedError, match=r"^b$"):
+        follow_patient(listed(tmp_path, "case,baseline\na,\nb,yes\n"))
 
 
 def test_columns_are_read_or_named_as_unknown(tmp_path):

@@ -69,6 +69,12 @@ def test_a_case_name_may_end_in_a_telling_word(tmp_path, name):
     assert files_of(find_case(tmp_path / name)) == expected
 
 
+def test_one_cases_folder_with_numbered_series_is_a_data_set_of_one(tmp_path):
+    expected = touch(tmp_path, "3_t1.nii", "9_t1_post.nii", "4_t2.nii", "5_flair.nii", "seg.nii")
+    assert [files_of(case) for case in find_labelled_cases(tmp_path)] == [expected]
+    assert list(find_label_files(tmp_path).values()) == expected[-1:]
+
+
 def test_two_candidates_are_refused_unless_one_is_chosen(tmp_path):
     touch_case(tmp_path, "a_{}.nii")
     (other,) = touch(tmp_path, "a_t2w.nii")

@@ -58,13 +58,13 @@ def find_visits_and_baseline(
     places
         The folders or lists.
     tell
-        Called with each line about what is skipped.
+        Called with the lines that name what is skipped, if anything is.
     dates
         One for each visit, in place of those that are found.
     """
     patient = search_visits([Path(place) for place in places], dates)
-    for note in patient.notes:
-        tell(note)
+    if patient.notes:
+        tell("\n".join(patient.notes))
     sent_outlines = _sent_outlines(patient.visits)
     visits = []
     for visit in patient.visits:

@@ -46,11 +46,13 @@ def read_case_list(table: Path) -> Cohort:
     dates = frozenset(entry.cells.get(DATE, "") for entry in entries)
     entries = [replace(entry, listed_dates=dates) for entry in entries]
 
-    unknown = [repr(column) for column in header if column not in meanings]
-    if not unknown:
-        return Cohort(entries)
-    known = ", ".join([CASE_COLUMN, *ALL_SEQUENCES, *_SPELLINGS])
-    return Cohort(entries, unused=[f"Unknown columns in {table}, not used: {', '.join(unknown)}. Known are {known}."])
+    notes = []
+    if unknown := [repr(column) for column in header if column not in meanings]:
+        known = ", ".join([CASE_COLUMN, *ALL_SEQUENCES, *_SPELLINGS])
+        notes.append(f"Unknown columns in {table}, not used: {', '.join(unknown)}. Known are {known}.")
+    if without_patient := [entry.name for entry in entries if entry.cells.get(PATIENT) == ""]:
+        notes.append(f"{table} names no patient for {', '.join(without_patient)}.")
+    return Cohort(entries, unused=notes)
 
 
 def _meanings(table: Path, header: Collection[str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Finding one case, and reading its scans."""
 
-import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, combinations
 from pathlib import Path
@@ -90,11 +90,21 @@ def find_cases(place: Path) -> list[CaseFiles]:
         return [_naming_unused(_case_in(search, {}), search)]
 
     cases = [_dicom_case(place, series, {}) for series in studies]
-    dated = [(identity_of(case) or Identity(), case) for case in cases]
-    dated.sort(key=lambda pair: pair[0].moment)
-    cases = [replace(case, name=str(identity.date or _folder_name(case))) for identity, case in dated]
-    cases[0] = _naming_unused(cases[0], search)
-    return cases
+    identities = [identity_of(case) or Identity() for case in cases]
+    visits = []
+    for identity, case in sorted(zip(identities, cases, strict=True), key=lambda pair: pair[0].moment):
+        folder = _folder_of_study(case, cases)
+        label_files = [image for image in search.all_images if image.is_labels and folder in image.path.parents]
+        name = str(identity.date or case_name(folder or place))
+        visits.append(replace(case, name=name, labels=choose_files(name, label_files).labels))
+
+    # What belongs to no visit is named with the first.
+    in_studies = {series.files[0] for study in studies for series in study}
+    others = [series for series in search.series if series.files[0] not in in_studies]
+    unused = [f"{series}: of a study without a T1, T2 or FLAIR" for series in others]
+    unused += unused_images(search.all_images, [visit.labels for visit in visits], place)
+    visits[0] = replace(visits[0], unused=(*visits[0].unused, *unused))
+    return visits
 
 
 def read_study(case: CaseFiles) -> Study:
@@ -172,14 +182,23 @@ def _dicom_case(place: Path, series: Sequence[Series], given: Mapping[MriSequenc
     return _with_given(case, given, chosen)
 
 
-def _folder_name(case: CaseFiles) -> str:
-    """Give the name of the innermost folder that holds all of a case's scans."""
-    return case_name(Path(os.path.commonpath([path.absolute().parent for path in case.scans.values()])))
+def _folder_of_study(case: CaseFiles, cases: Sequence[CaseFiles]) -> Path | None:
+    """Give the outermost folder that holds all scans of one of these cases and none of another, if there is one."""
+    shared = set.intersection(*(set(scan.parents) for scan in case.scans.values()))
+    of_others = {
+        folder for other in cases if other is not case for scan in other.scans.values() for folder in scan.parents
+    }
+    return min(shared - of_others, default=None)
 
 
 def _naming_unused(case: CaseFiles, search: Search) -> CaseFiles:
     used = [*case.scans.values(), case.labels, case.brain_mask]
-    return replace(case, unused=case.unused + unused_images(search.all_images, used, search.root))
+    unused = [*case.unused, *unused_images(search.all_images, used, search.root)]
+    with suppress(InputError):  # a case needs none of its by-products to be readable
+        if search.image_cases and not case.series and search.first_dicom_file:
+            example = search.first_dicom_file.relative_to(search.root).as_posix()
+            unused.append(f"DICOM such as {example!r}: the image files are used instead")
+    return replace(case, unused=tuple(unused))
 
 
 def _series_among(given: Mapping[MriSequence, Path], in_case: Sequence[Series]) -> dict[MriSequence, Series]:

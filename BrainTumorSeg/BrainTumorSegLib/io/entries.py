@@ -62,7 +62,7 @@ class Cohort:
     passed_over
         The folders that lie among the cases, but seem to be none.
     unused
-        A line about the columns, or about each folder's images, that are not used.
+        Lines about the columns, cells and images that are not used.
     """
 
     entries: Sequence[Entry]
@@ -103,10 +103,12 @@ def _told_apart(entries: Sequence[Entry], root: Path) -> list[Entry]:
 
 
 def _with_truth(entries: Sequence[Entry], search: Search) -> list[Entry]:
-    """Add the labels that lie apart, as labelsTr/CASE.nii.gz or as CASE_seg.nii.gz in any folder."""
+    """Add the labels that lie apart, as labelsTr/CASE.nii.gz or as CASE_seg.nii.gz in a folder without scans."""
     by_case = defaultdict(list)
     for image in search.labels_apart:
-        if image.is_labels or image.path.parent.name.startswith("labels"):
+        folder = image.path.parent
+        is_among_scans = any(neighbour.sequence for neighbour in search.images.get(folder, ()))
+        if folder.name.startswith("labels") or (image.is_labels and not is_among_scans):
             by_case[image.case].append(image.path)
     truths = {name: paths[0] for name, paths in by_case.items() if len(paths) == 1}
     return [replace(entry, truth=truths.get(entry.name)) for entry in entries]

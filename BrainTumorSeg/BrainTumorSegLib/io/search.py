@@ -115,13 +115,13 @@ class Search:
             if not self._is_bids_extra(folder)
         }
         cases = self._cases_in(originals)
-        if cases or originals == folders or self.has_dicom:
+        if cases or originals == folders or self.first_dicom_file:
             return cases
         return self._cases_in(folders)
 
-    @property
-    def has_dicom(self) -> bool:
-        return any(map(is_dicom, files_below(self.root)))
+    @cached_property
+    def first_dicom_file(self) -> Path | None:
+        return next(filter(is_dicom, files_below(self.root)), None)
 
     @cached_property
     def series(self) -> list[Series]:
@@ -272,11 +272,19 @@ def _cases_of_folder(folder: Path, images: list[ImageName], *, is_root: bool, ho
         return cases
     # A case's own folder may name its files in any way. Among cases, only the names show which scans belong together.
     lie_among_cases = holds_cases and all(image.path.parent != folder for image in scans)
-    patients = {patient_in_name(image) for image in scans} - {""}
-    if not lie_among_cases and not (is_root and len(patients) > 1):
+    if not lie_among_cases and not (is_root and _are_of_several_patients(images)):
         return cases
     keeps_prefix = not holds_cases and len({image.sequence for image in scans}) == 1
     return list(_by_patient(folder, images, keeps_prefix=keeps_prefix))
+
+
+def _are_of_several_patients(images: Sequence[ImageName]) -> bool:
+    """Tell whether the scans' names show several patients. A label file that names none shows a case's own folder."""
+    scans = [image for image in images if image.sequence]
+    patients = {patient_in_name(image) for image in scans} - {""}
+    has_bare_labels = any(image.is_labels and not image.case for image in images)
+    repeats_a_sequence = len({image.sequence for image in scans}) < len(scans)
+    return len(patients) > 1 and (repeats_a_sequence or not has_bare_labels)
 
 
 def _by_case_name(folder: Path, images: Sequence[ImageName]) -> list[FoundCase]:

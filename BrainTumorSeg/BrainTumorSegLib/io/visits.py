@@ -1,5 +1,6 @@
 """Finding one patient's visits: in their folders, in the patient's folder or DICOM export, or in a list."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
@@ -16,6 +17,7 @@ from .tables import plain_text
 from .visit_order import FoundVisit, check_given_order, in_found_order, refuse_alphabetical_order, with_dates
 
 _LIST_ENDINGS = (".csv", ".tsv", ".txt")
+_SOURCE_FOLDER = re.compile("dicoms?|dcm|raw|source", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def patient_of(entry: Entry) -> str:
 
 def patient_key(name: str) -> str:
     """Give one spelling of a patient's name, whatever its letter case and spacing."""
-    return " ".join(plain_text(name).casefold().split())
+    words = plain_text(name).casefold().split()
+    return "".join(filter(str.isprintable, " ".join(words)))
 
 
 def baseline_among(entries: Sequence[Entry]) -> str | None:
@@ -131,7 +134,7 @@ def _cohort_of_visits(place: Path) -> Cohort | None:
         return None
     search = Search(place.absolute(), is_one_case=True)
     cases = search.image_cases
-    if not cases and search.has_dicom:
+    if not cases and search.first_dicom_file:
         return None
     if len(cases) == 1 and cases[0].source == search.root:
         sequences = [image.sequence for image in cases[0].scans if not image.is_copy]
@@ -140,6 +143,8 @@ def _cohort_of_visits(place: Path) -> Cohort | None:
 
     search = Search(search.root)
     others = search.other_folders
+    if len(search.image_cases) == len(others.dicom) == 1 and _SOURCE_FOLDER.fullmatch(others.dicom[0].name):
+        return None  # one visit's images, beside the DICOM that they were converted from
     recognised = len(search.image_cases) + len(others.dicom)
     if recognised > 1 or (not recognised and len(others.unclear) > 1):
         return cohort_of(search)
