@@ -74,13 +74,19 @@ def sessions(root, labels):
     [
         ("15-11-2023 02-03-2024", ["15-11-2023 2023-11-15", "02-03-2024 2024-03-02"]),
         ("mri_11.15.2023 mri_02.03.2024", ["mri_11.15.2023 2023-11-15", "mri_02.03.2024 2024-02-03"]),
-        ("15-11-2023/a 02-03-2024/b", ["a 2023-11-15", "b 2024-03-02"]),
         ("19600101_1 19600101_2", ["19600101_1", "19600101_2"]),
     ],
 )
 def test_folders_are_ordered_by_the_dates_in_their_names(tmp_path, order_of, names, expected):
     visits = folders(tmp_path / "patient", names)
     assert order_of(tmp_path / "patient") == order_of(*visits) == expected
+
+
+def test_a_date_above_a_visits_folder_never_overrules_its_own_name(tmp_path, order_of):
+    alike = folders(tmp_path / "alike", "15-11-2023/mri 02-03-2024/mri")
+    assert order_of(*alike) == ["mri-2 2023-11-15", "mri 2024-03-02"]
+    june, march = folders(tmp_path / "exports", "2024-07-01/june 2024-08-01/march")
+    assert "march comes before june, but is the later one" in order_of(march, june)
 
 
 def test_plain_numbers_order_a_patients_folders(tmp_path, order_of):

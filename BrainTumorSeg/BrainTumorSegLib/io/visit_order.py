@@ -25,11 +25,21 @@ _DAY_AND_MONTH = re.compile(r"(?!19|20)(?:0[1-9]|[12]\d|3[01]){2}")
 
 @dataclass(frozen=True)
 class FoundVisit:
-    """A case with its files chosen. `moment` is its date, with the time of day if that is known."""
+    """
+    A case with its files chosen.
+
+    Attributes
+    ----------
+    moment
+        Its date, with the time of day if that is known.
+    is_dated_from_above
+        Whether the date is in the name of a folder above its own. That may as well be the day of an export.
+    """
 
     entry: Entry
     files: CaseFiles
     moment: datetime | None = None
+    is_dated_from_above: bool = False
 
     @property
     def name(self) -> str:
@@ -39,24 +49,30 @@ class FoundVisit:
 def with_dates(visits: Sequence[FoundVisit]) -> list[FoundVisit]:
     """Date one patient's visits by their list, else by sessions.tsv, else by DICOM, else by their names."""
     sessions = [session_row(visit.entry) for visit in visits]
-    moments = [
-        visit.moment or _listed_date(visit.entry) or _session_date(visit.name, *session) or _dicom_date(visit.files)
-        for visit, session in zip(visits, sessions, strict=True)
-    ]
-    if not all(moments):
-        _refuse_unknown_dates([visit.entry.cells for visit in visits], "the list", DATE)
-        _refuse_unknown_dates([row for row, _ in sessions], "sessions.tsv", "acq_time")
-        texts = _dates_in_names([visit.entry for visit in visits])
-        for index, text in enumerate(texts):
-            if text and not moments[index]:
-                moments[index] = _read(text, texts, visits[index].name)
-    return [replace(visit, moment=moment) for visit, moment in zip(visits, moments, strict=True)]
+    dated = []
+    for visit, session in zip(visits, sessions, strict=True):
+        declared = visit.moment or _listed_date(visit.entry) or _session_date(visit.name, *session)
+        dated.append(replace(visit, moment=declared or _dicom_date(visit.files)))
+    if all(visit.moment for visit in dated):
+        return dated
+
+    _refuse_unknown_dates([visit.entry.cells for visit in visits], "the list", DATE)
+    _refuse_unknown_dates([row for row, _ in sessions], "sessions.tsv", "acq_time")
+    texts = _dates_in_names([visit.entry for visit in visits])
+    for index, (visit, text) in enumerate(zip(visits, texts, strict=True)):
+        if text and not dated[index].moment:
+            is_from_above = text not in dates_in_name(f"{visit.name}/{visit.entry.source.name}")
+            dated[index] = replace(visit, moment=_read(text, texts, visit.name), is_dated_from_above=is_from_above)
+    return dated
 
 
 def check_given_order(visits: Sequence[FoundVisit]) -> None:
     """Refuse visits whose order is left to the user, if a date is missing from their list or speaks against it."""
     undated = [visit.name for visit in visits if not visit.moment]
     if not undated:
+        has_own_names = len({visit.name for visit in visits}) == len(visits)
+        if has_own_names and any(visit.is_dated_from_above for visit in visits):
+            _check_against_dates(visits)
         for indices in _by_day(visits):
             _check_against_dates([visits[index] for index in indices])
         return
