@@ -97,8 +97,20 @@ def scores(tissues: np.ndarray, truth: np.ndarray) -> list[float]:
 
 
 def measure(
-    cases: Sequence[LabelledCase], model: Model, corrector: Corrector, hand: Brushwork, plot: Path | None
+    cases: Sequence[LabelledCase], model: Model, corrector: Corrector, *, hand: Brushwork, plot: Path | None
 ) -> None:
+    """
+    Correct each case's result by simulated strokes, and print how the scores change.
+
+    Parameters
+    ----------
+    cases, model, corrector
+        The labelled cases, the model that segments them, and the corrector that carries the strokes.
+    hand
+        How the simulated user paints.
+    plot
+        A file for the curves of Dice against strokes.
+    """
     outcomes = []
     for case in cases:
         outcomes.append(correct(case, model, corrector, hand))
@@ -151,7 +163,7 @@ def main() -> None:
     arguments = parser.parse_args()
     files, model = find_labelled_cases(arguments.cases), pipeline.load_model(None, arguments.ensemble)
     with TrainingSet.open(files, convention=None, cache=arguments.cache, progress=silent) as data:
-        measure(data.cases, model, Corrector.load(arguments.corrector), arguments.hand, arguments.plot)
+        measure(data.cases, model, Corrector.load(arguments.corrector), hand=arguments.hand, plot=arguments.plot)
 
 
 if __name__ == "__main__":

@@ -101,8 +101,23 @@ def simulated_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
             yield Pair(name, kind, head.study, study, first_truth, moved(later.tissues, transform), place)
 
 
-def score(pair: Pair, number: int, reviewed: bool, model, store: Shared) -> tuple[bool, float, float]:
-    """Whether the pair is told rightly, the error of its change in volume in points, and the second outline's Dice."""
+def score(pair: Pair, number: int, *, reviewed: bool, model, store: Shared) -> tuple[bool, float, float]:
+    """
+    Follow a pair of visits, and compare the assessment with the truth.
+
+    Parameters
+    ----------
+    pair, number
+        The visits, and a number that tells the second from those of other pairs.
+    reviewed
+        Whether the first visit gets its true outline.
+    model, store
+        The model that segments, and the work that the pairs share.
+
+    Returns
+    -------
+    Whether the pair is told rightly, the error of its change in volume in points, and the second outline's Dice.
+    """
     visits = [
         VisitInput(pair.case, pair.first, outline=pair.first_truth if reviewed else None),
         VisitInput(f"pair {number}", pair.second),
@@ -146,7 +161,8 @@ def score(pair: Pair, number: int, reviewed: bool, model, store: Shared) -> tupl
 def accuracy(arguments: argparse.Namespace) -> None:
     model, store, scores = load_model(None, arguments.model), Shared(), defaultdict(list)
     for number, pair in enumerate(arguments.pairs(arguments)):
-        scores[pair.kind].append([score(pair, number, reviewed, model, store) for reviewed in (False, True)])
+        both = [score(pair, number, reviewed=reviewed, model=model, store=store) for reviewed in (False, True)]
+        scores[pair.kind].append(both)
     print("| pairs | told rightly | median error, points | Dice | reviewed: told rightly | median error | Dice |")
     print("|---" * 7 + "|")
     for kind, rows in scores.items():

@@ -31,7 +31,7 @@ def evidence(true, found, seed, contrast=5):
 
 def outcome(before, found_before, now, found_now, guide=None, **scan):
     earlier, later = evidence(before, found_before, 0), evidence(now, found_now, 1, **scan)
-    return steadied(later, earlier, labels(before if guide is None else guide), np.eye(4), ONLY)
+    return steadied(later, earlier, labels(before if guide is None else guide), np.eye(4), regions=ONLY)
 
 
 def overlap(result, lesions):
@@ -75,7 +75,7 @@ def test_a_proposed_cavity_that_steadying_drops_is_not_taken_for_the_users_erasu
     same = evidence([(20, HERE)], [(20, HERE)], 0)
     cavity = replace(UserSegment.of(CAVITY, labels([(9, THERE)]).array > 0), is_proposed=True)
     operated = replace(same, result=changed(same.result, user_segments=(cavity,), had_proposed_cavity=True))
-    assert not steadied(operated, same, same.result.tissues, np.eye(4), ONLY).is_edited
+    assert not steadied(operated, same, same.result.tissues, np.eye(4), regions=ONLY).is_edited
 
 
 def test_the_guide_is_moved_with_its_scans():
@@ -85,4 +85,4 @@ def test_the_guide_is_moved_with_its_scans():
     guide = moved(labels(same), *position)
     earlier = Evidence(replace(earlier.result, tissues=moved(earlier.result.tissues, *position)), study, study)
     back = labels(same).ijk_to_ras @ np.linalg.inv(guide.ijk_to_ras)
-    assert overlap(steadied(evidence(same, same[:1], 1), earlier, guide, back, ONLY), same) > 0.97
+    assert overlap(steadied(evidence(same, same[:1], 1), earlier, guide, back, regions=ONLY), same) > 0.97

@@ -60,7 +60,7 @@ def test_local_contrast_equals_the_plain_one():
     )
     plain = {"t2 near x": np.arcsinh(inner), "t2 beside x": np.arcsinh(outer)}
     plain["t2 across x edge"] = across_edge(image, inner, outer)
-    fast = local_contrast("x", {"t2": image}, region, brain.mask, Points.of(brain.mask), 2)
+    fast = local_contrast("x", {"t2": image}, region, Points.of(brain.mask), mask=brain.mask, sigma=2)
     assert_same_features(fast, plain, brain.mask)
 
 
@@ -78,7 +78,8 @@ def test_the_edge_features_equal_the_plain_ones_in_any_box(seed):
             inner, outer = rng.normal(0, 2, (2, 30))
             coarse |= {f"{name} near {region}": np.arcsinh(inner), f"{name} beside {region}": np.arcsinh(outer)}
             plain[f"{name} across {region} edge"] = across_edge(image, inner[parents], outer[parents])
-    assert_same_features(edge_features(brain, prior[:, *points.box], points, coarse, parents[chosen]), plain, chosen)
+    fast = edge_features(brain, prior[:, *points.box], points, coarse=coarse, parents=parents[chosen])
+    assert_same_features(fast, plain, chosen)
 
 
 @pytest.mark.parametrize("certainty", [0, 1])

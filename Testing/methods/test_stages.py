@@ -49,7 +49,7 @@ def recorded(monkeypatch):
     """Each member's training samples. Every view is the same example, and holds its case's and donor's numbers."""
     samples, latest = [], {}
 
-    def augmented(case, donor, *_):
+    def augmented(case, donor, *_, **__):
         latest.update(case=float(case.name), donor=float(donor.name))
         return EXAMPLE
 

@@ -14,6 +14,7 @@ Cross-validation trains everything anew for each fold, and prints a table of the
 import argparse
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,8 @@ from ..methods.registry import DEFAULT_TRAINING_METHOD, METHODS, MethodInfo, Sub
 from ..methods.unet.training import require_torch
 from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cases_on_cluster
-from ..training.cross_validation import cross_validate, summary
-from ..training.fine_tuning import check_fine_tuning, fine_tune
+from ..training.cross_validation import ScoreRow, cross_validate, summary
+from ..training.fine_tuning import FineTuned, check_fine_tuning, fine_tune
 from ..training.folds import Folds
 from ..training.training_set import Masks, check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
@@ -85,51 +86,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not arguments.folds and (arguments.scores or arguments.fold_models or arguments.sequences):
-        raise InputError("--scores, --fold-models and --sequences need --folds.")
-    if not arguments.folds and not arguments.output:
-        raise InputError("Give -o MODEL to train a model, --folds to cross-validate, or both.")
+    _check_options(arguments)
     if arguments.scheduler:
-        if not arguments.cache:
-            raise InputError("--scheduler needs --cache, with a folder that all the workers see.")
         arguments.cache = arguments.cache.absolute()
-    start = _start_model(arguments.start_from, arguments.method) if arguments.start_from else None
-    arguments.method = start.method if start else arguments.method or DEFAULT_TRAINING_METHOD
-    method, files = METHODS[arguments.method], _find_cases(arguments)
-    masks, options = _masks(arguments.region, files), _unet_options(arguments, method)
-    name = method.model_name(arguments.as_published)
+    start, method = None, METHODS[arguments.method or DEFAULT_TRAINING_METHOD]
+    if arguments.start_from:
+        start = _start_model(arguments.start_from, arguments.method)
+        method = METHODS[start.method]
+
+    files = _find_cases(arguments)
+    masks = _masks(arguments.region, files)
+    options = _unet_options(arguments, method)
     options["as_published"] = bool(arguments.as_published)
+    model_name = method.model_name(arguments.as_published)
     if start:
         check_fine_tuning(start, len(files))
     check_cases(files, method)
     folds = arguments.folds and Folds.from_argument(arguments.folds, [case.name for case in files])
     subsets = _subsets(arguments.sequences, method, files)
-    _check_outputs(arguments, files, name)
+    _check_outputs(arguments, files, model_name)
 
-    def keep(position: int, model: Model) -> None:
-        if arguments.fold_models:
-            model.save(arguments.fold_models / f"{name}-fold{position}.npz", overwrite=arguments.overwrite)
-
+    tuned, rows = None, []
     with (
         progress_bar() as progress,
         cases_on_cluster(arguments.scheduler, progress) if arguments.scheduler else nullcontext(),
         open_training_set(files, arguments, progress, masks) as data,
     ):
         options |= {"seed": arguments.seed, "progress": progress}
-        tuned = fine_tune(data, start, **options) if start and arguments.output else None
-        if arguments.output:
-            model = tuned.model if tuned else data.train(method, data.cases, **options)
+        if arguments.output and start:
+            tuned = fine_tune(data, start, **options)
+            tuned.model.save(arguments.output, overwrite=arguments.overwrite)
+        elif arguments.output:
+            model = data.train(method, data.cases, **options)
             model.save(arguments.output, overwrite=arguments.overwrite)
-        options |= {"start_from": start} if start else {}
-        rows = cross_validate(data, method, folds, subsets, on_model=keep, **options) if folds else []
-    if credit := credit_of(method.name, options["as_published"]):
+        if folds:
+            if start:
+                options["start_from"] = start
+            save_model = partial(_save_fold_model, arguments, model_name)
+            rows = cross_validate(data, method, folds, subsets, on_model=save_model, **options)
+
+    _print_results(credit_of(method.name, options["as_published"]), tuned, rows)
+    if arguments.scores:
+        write_table(arguments.scores, rows, overwrite=arguments.overwrite)
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    """Refuse options that need another one."""
+    if not arguments.folds and (arguments.scores or arguments.fold_models or arguments.sequences):
+        raise InputError("--scores, --fold-models and --sequences need --folds.")
+    if not arguments.folds and not arguments.output:
+        raise InputError("Give -o MODEL to train a model, --folds to cross-validate, or both.")
+    if arguments.scheduler and not arguments.cache:
+        raise InputError("--scheduler needs --cache, with a folder that all the workers see.")
+
+
+def _save_fold_model(arguments: argparse.Namespace, model_name: str, position: int, model: Model) -> None:
+    """Save the model of the fold at this position, if the arguments name a folder for those."""
+    if arguments.fold_models:
+        model.save(arguments.fold_models / f"{model_name}-fold{position}.npz", overwrite=arguments.overwrite)
+
+
+def _print_results(credit: str, tuned: FineTuned | None, rows: list[ScoreRow]) -> None:
+    """Print whichever there are of a paper's credit, the verdict on a fine-tuning, and a cross-validation's scores."""
+    if credit:
         print(credit, file=sys.stderr)
     if tuned:
         print(tuned.table, tuned.verdict, sep="\n\n")
     if rows:
         print(summary(rows))
-    if arguments.scores:
-        write_table(arguments.scores, rows, overwrite=arguments.overwrite)
 
 
 def _start_model(name: str, method: str | None) -> Model:

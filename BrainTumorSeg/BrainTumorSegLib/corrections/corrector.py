@@ -51,7 +51,7 @@ class Corrector:
             mistakes = [self.mistake(memory, tissues, edit) for edit in edits]
             for edit, mistake in zip(edits, mistakes, strict=True):
                 if mistake:
-                    _move(tissues, mistake, edit, memory, regions, keeps_core=Region.CORE in spared)
+                    _move(tissues, mistake, edit, memory=memory, regions=regions, keeps_core=Region.CORE in spared)
             tissues[*strokes.places[stroke].T] = strokes.wanted[stroke]
         tissues[*strokes.places.T] = strokes.wanted
         return tissues
@@ -138,23 +138,42 @@ def _move(
     tissues: np.ndarray,
     mistake: Points,
     edit: RegionEdit,
+    *,
     memory: CaseMemory,
     regions: tuple[Region, ...],
-    *,
     keeps_core: bool,
 ) -> None:
-    """Put voxels into the edit's region or take them out, unless the same stroke has done so already."""
-    at = mistake.coordinates()
-    found, probabilities = tissues[at], memory.probabilities_at(at)
-    moving = edit.region.mask(found) != edit.adds
+    """
+    Put voxels into the edit's region or take them out, unless the same stroke has done so already.
+
+    Parameters
+    ----------
+    tissues
+        The labels on the working grid. They are changed in place.
+    mistake, edit
+        The voxels that share a stroke's mistake, and what the stroke does to their region.
+    memory
+        Its probabilities divide added voxels into the inner regions.
+    regions
+        The regions that added voxels may get.
+    keeps_core
+        Whether the core stays when voxels are taken out of a region around it.
+    """
+    voxels = mistake.coordinates()
+    labels = tissues[voxels]
+    probabilities = memory.probabilities_at(voxels)
+    moving = edit.region.mask(labels) != edit.adds
     if keeps_core and not edit.adds:
-        moving &= ~Region.CORE.mask(found)
-    found[moving] = edit.outcome
-    for depth in range(edit.depth + 1, len(regions)) if edit.adds else ():
-        # The stroke has settled the outer region, so what counts is the inner one's probability given that.
-        moving &= probabilities[depth] > _INNER_SHARE * probabilities[depth - 1] + _INNER_FLOOR
-        # As in segmenting, a few voxels are no ground for giving a tumour a tissue that it lacks.
-        if np.count_nonzero(moving) < _SMALLEST_NEW_REGION_MM3 and not ALL_REGIONS[depth].mask(tissues).any():
-            break
-        found[moving] = OUTERMOST_TISSUE[ALL_REGIONS[depth]]
-    tissues[at] = found
+        moving &= ~Region.CORE.mask(labels)
+    labels[moving] = edit.outcome
+
+    if edit.adds:
+        for depth in range(edit.depth + 1, len(regions)):
+            inner = ALL_REGIONS[depth]
+            # The stroke has settled the outer region, so what counts is the inner one's probability given that.
+            moving &= probabilities[depth] > _INNER_SHARE * probabilities[depth - 1] + _INNER_FLOOR
+            # As in segmenting, a few voxels are no ground for giving a tumour a tissue that it lacks.
+            if np.count_nonzero(moving) < _SMALLEST_NEW_REGION_MM3 and not inner.mask(tissues).any():
+                break
+            labels[moving] = OUTERMOST_TISSUE[inner]
+    tissues[voxels] = labels

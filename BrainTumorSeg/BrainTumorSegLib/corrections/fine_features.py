@@ -50,36 +50,60 @@ def fine_candidates(context: StrokeContext, coarse: Candidates, probabilities: n
     features["odds above stroke"] = np.arcsinh(features["odds"] - np.quantile(at_stroke, 0.2))
     features["odds detail"] = features["odds"] - context.odds[part].take(cells)
     sides = right * inside, (1 - right) * inside
-    features |= _appearance(context, points, cells, context.intensities[:, *part], moved, sides)
+    features |= _appearance(
+        context, points, cells=cells, coarse=context.intensities[:, *part], moved=moved, sides=sides
+    )
     return Candidates(edit, tissues, 1, points, features)
 
 
 def _appearance(
     context: StrokeContext,
     points: Points,
+    *,
     cells: np.ndarray,
     coarse: np.ndarray,
     moved: np.ndarray,
     sides: tuple[np.ndarray, ...],
 ) -> Features:
-    """Discriminants fitted again, now to both sides of the outline found at 2 mm."""
+    """
+    Describe each voxel's intensities by discriminants that are fitted to both sides of the outline found at 2 mm.
+
+    Parameters
+    ----------
+    context, points
+        The stroke, and the 1 mm voxels to describe.
+    cells
+        For each point, the flat index of its 2 mm voxel in the arrays below.
+    coarse
+        (sequences, *box): the intensities at 2 mm.
+    moved
+        The share of each 2 mm voxel that the correction moves.
+    sides
+        The shares of each 2 mm voxel on the stroke's side of the new outline, and on the other side.
+    """
     brain, sign = context.memory.brain, context.edit.sign
-    intensities = np.arcsinh(
-        [points.pick(blur(brain.images[sequence], 0.6, points.box)) for sequence in brain.sequences]
-    )
-    around, flat = np.sqrt(blur(moved, 2.5)), coarse.reshape(len(coarse), -1)
-    right, wrong = (Gaussian.of(flat, (side**2 * around).ravel()) for side in sides)
+    smoothed = [points.pick(blur(brain.images[sequence], 0.6, points.box)) for sequence in brain.sequences]
+    intensities = np.arcsinh(smoothed)
+
+    nearness = np.sqrt(blur(moved, 2.5))
+    samples = coarse.reshape(len(coarse), -1)
+    right, wrong = (Gaussian.of(samples, (side**2 * nearness).ravel()) for side in sides)
     features: Features = {}
     for name, group in (("side", right), ("like", context.painted)):
         discriminant = Discriminant.between(group, wrong)
         features[name] = np.arcsinh(discriminant.score(intensities))
-        features[f"{name} blur"] = np.arcsinh(blur(discriminant.score(coarse), 1).take(cells))
-    totals = [blur(side, 2).take(cells) + 1e-3 for side in sides]
+        coarse_scores = blur(discriminant.score(coarse), 1)
+        features[f"{name} blur"] = np.arcsinh(coarse_scores.take(cells))
+
+    right_side, wrong_side = sides
+    right_weight, wrong_weight = (blur(side, 2).take(cells) + 1e-3 for side in sides)
     vote = np.zeros(len(points), np.float32)
     for sequence, value, image, painted in zip(brain.sequences, intensities, coarse, context.painted.mean, strict=True):
-        first, second = (blur(side * image, 2).take(cells) / total for side, total in zip(sides, totals, strict=True))
-        vote += (value - (first + second) / 2) * (first - second)
-        features[f"{sequence} above wrong"] = sign * (value - second)
-        features[f"{sequence} above right"] = sign * (value - first)
+        right_mean = blur(right_side * image, 2).take(cells) / right_weight
+        wrong_mean = blur(wrong_side * image, 2).take(cells) / wrong_weight
+        vote += (value - (right_mean + wrong_mean) / 2) * (right_mean - wrong_mean)
+        features[f"{sequence} above wrong"] = sign * (value - wrong_mean)
+        features[f"{sequence} above right"] = sign * (value - right_mean)
         features[f"{sequence} above stroke"] = sign * (value - painted)
-    return features | {"local side": np.arcsinh(4 * vote)}
+    features["local side"] = np.arcsinh(4 * vote)
+    return features

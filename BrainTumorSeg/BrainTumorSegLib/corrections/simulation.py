@@ -36,21 +36,39 @@ def disc_stroke(
     truth: np.ndarray,
     centre: np.ndarray,
     radius: float,
+    *,
     axis: int = 0,
     brushwork: Brushwork = Brushwork.NEAT,
 ) -> np.ndarray:
-    """A stroke image with one disc across an axis, of the true tissue at `centre`."""
+    """
+    Make a stroke image that holds one disc of the true tissue at its centre.
+
+    Parameters
+    ----------
+    tissues, truth
+        The labels as they stand, and as they should be.
+    centre, radius
+        The disc's middle as an array index, and its radius in voxels.
+    axis
+        The array axis across the disc's slice.
+    brushwork
+        What is painted where the disc covers more than the mistake.
+    """
     reach = np.where(np.arange(3) == axis, 0, int(radius))
-    places = np.argwhere(np.ones(2 * reach + 1)) - reach
-    places = places[np.linalg.norm(places, axis=1) <= radius] + centre
-    places = places[((places >= 0) & (places < truth.shape)).all(axis=1)]
+    offsets = np.argwhere(np.ones(2 * reach + 1)) - reach
+    voxels = offsets[np.linalg.norm(offsets, axis=1) <= radius] + centre
+    is_in_volume = ((voxels >= 0) & (voxels < truth.shape)).all(axis=1)
+    voxels = voxels[is_in_volume]
+
+    paint = truth[*centre]
     if brushwork in (Brushwork.NEAT, Brushwork.SPARING):
-        places = places[truth[*places.T] == truth[*centre]]
+        voxels = voxels[truth[*voxels.T] == paint]
     if brushwork is Brushwork.SPARING:
-        places = places[tissues[*places.T] != truth[*centre]]
-    paint = truth[*places.T] if brushwork is Brushwork.THOROUGH else truth[*centre]
+        voxels = voxels[tissues[*voxels.T] != paint]
+    if brushwork is Brushwork.THOROUGH:
+        paint = truth[*voxels.T]
     stroke = np.zeros_like(truth)
-    stroke[*places.T] = np.where(paint, paint, NOT_TUMOUR)
+    stroke[*voxels.T] = np.where(paint, paint, NOT_TUMOUR)
     return stroke
 
 
@@ -86,16 +104,34 @@ def inside_thick_mistake(tissues: np.ndarray, truth: np.ndarray, rng: np.random.
 
 
 def add_random_stroke(
-    strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator, largest: float = 0.0
+    strokes: np.ndarray, tissues: np.ndarray, truth: np.ndarray, rng: np.random.Generator, *, largest: float = 0.0
 ) -> None:
-    """Paint into `strokes` a disc of any size and plane. `largest` is its chance of going to the largest mistake."""
-    to_largest = rng.random() < largest
-    centre = deepest_in_largest_mistake(tissues, truth) if to_largest else inside_thick_mistake(tissues, truth, rng)
+    """
+    Paint a disc of random size and plane inside a mistake, if there is one.
+
+    Parameters
+    ----------
+    strokes
+        The stroke image. It is changed in place.
+    tissues, truth
+        The labels as they stand, and as they should be.
+    rng
+        The source of every random choice.
+    largest
+        The chance that the disc goes to the largest mistake.
+    """
+    if rng.random() < largest:
+        centre = deepest_in_largest_mistake(tissues, truth)
+    else:
+        centre = inside_thick_mistake(tissues, truth, rng)
     if centre is None:
         return
+
     brushwork = Brushwork(rng.choice(list(Brushwork), p=[0.55, 0.15, 0.15, 0.15]))
-    radius, axis = rng.uniform(2, 4.5 if brushwork is Brushwork.SLOPPY else 6), int(rng.choice(3, p=[0.7, 0.15, 0.15]))
-    stroke = disc_stroke(tissues, truth, centre, radius, axis, brushwork)
+    largest_radius = 4.5 if brushwork is Brushwork.SLOPPY else 6
+    radius = rng.uniform(2, largest_radius)
+    axis = int(rng.choice(3, p=[0.7, 0.15, 0.15]))
+    stroke = disc_stroke(tissues, truth, centre, radius, axis=axis, brushwork=brushwork)
     np.copyto(strokes, stroke, where=stroke != 0)
 
 

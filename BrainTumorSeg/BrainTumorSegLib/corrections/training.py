@@ -80,7 +80,7 @@ def draw_samples(
         recorder, tissues, painted = _Recorder(classifiers, truth, rng), start, np.zeros_like(truth)
         regions = ALL_REGIONS if Region.CORE.mask(truth).any() else (Region.WHOLE,)
         for _ in range(count):
-            add_random_stroke(painted, tissues, truth, rng, largest)
+            add_random_stroke(painted, tissues, truth, rng, largest=largest)
             strokes = Strokes.of(painted, Volume(tissues, memory.grid.ijk_to_ras), memory.grid)
             tissues = recorder.corrected(memory, tissues, strokes, regions)
         samples += recorder.samples

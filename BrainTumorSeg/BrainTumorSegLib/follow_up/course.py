@@ -232,8 +232,8 @@ class FollowUp:
         if index <= self.baseline:
             return found
         nadir = min(range(self.baseline, index), key=volumes.__getitem__)
-        from_nadir = LesionChange.of(region, tracks, nadir, index, int(nadir != self.baseline))
-        from_baseline = LesionChange.of(region, tracks, self.baseline, index, -int(nadir != self.baseline))
+        from_nadir = LesionChange.of(region, tracks, nadir, index, sense=int(nadir != self.baseline))
+        from_baseline = LesionChange.of(region, tracks, self.baseline, index, sense=-int(nadir != self.baseline))
         verdict = _verdict(from_baseline, from_nadir)
         return replace(found, verdict=verdict, nadir=nadir, from_baseline=from_baseline, from_nadir=from_nadir)
 

@@ -291,7 +291,9 @@ class _Follower:
             if guide is not None and self._target:
                 target, to_present = self._target[1], np.linalg.inv(alignment.transform)
                 outline = moved(self._done[guide].labels.tissues.unpacked(), np.linalg.inv(target.to_labels))
-                result = steadied(opened.evidence(), target.evidence(), outline, to_present, self._settings.regions)
+                result = steadied(
+                    opened.evidence(), target.evidence(), outline, to_present, regions=self._settings.regions
+                )
             if is_post_operative and not result.cavity:
                 earlier = self._place_of_cavity(index)
                 placed = None if earlier is None else moved(earlier, np.linalg.inv(to_root))

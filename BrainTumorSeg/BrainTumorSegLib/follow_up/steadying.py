@@ -43,45 +43,55 @@ class Evidence:
     study: Study
 
 
+@dataclass(frozen=True, eq=False)
+class _Shares:
+    """
+    The share of each voxel that lies in one region, by three outlines on one grid of 1 mm.
+
+    They are the guide, the model's outline at the guide's visit, and the model's outline at the present visit.
+    """
+
+    guide: np.ndarray
+    before: np.ndarray
+    now: np.ndarray
+
+
 def steadied(
-    present: Evidence, other: Evidence, guide: Volume, to_present: np.ndarray, regions: Sequence[Region]
+    present: Evidence, other: Evidence, guide: Volume, to_present: np.ndarray, *, regions: Sequence[Region]
 ) -> Segmentation:
     """
-    The present result, with these regions steadied.
+    Give the present visit's result, with some of its regions steadied.
 
     Parameters
     ----------
+    present, other
+        The visit to steady, and the guide's visit.
     guide
         `Tissue` values in the space of the other visit's scans.
     to_present
-        4 x 4, from that space to the present scans'.
+        The 4 x 4 matrix from that space to the present scans'.
+    regions
+        The regions to steady, outermost first.
     """
     result, working = present.result, present.prepared.reference
     outlines = moved(guide, to_present), moved(other.result.tissues, to_present), result.tissues
     masks = {region: region.mask(result.tissues.array) for region in result.regions}
     left_out: list[LeftOut] = []
     for sequence, shown in _by_sequence(regions, present.prepared).items():
-        extents = [
-            _footprint(each, box, working) for each in outlines if (box := boxes.around(shown[0].mask(each.array)))
-        ]
-        if not extents:
+        box = _box_around(outlines, shown[0], working)
+        if box is None:
             continue
-        box = boxes.grown(reduce(boxes.union, extents), _MARGIN_MM, working.array.shape)
         grid = Grid.of(working).cropped(box)
-        guides, before, now = ({region: _share(each, region, grid) for region in shown} for each in outlines)
-        earlier, later = (
-            _scan_on(other, present, sequence, to_present, grid),
-            _scan_on(present, other, sequence, np.eye(4), grid),
-        )
-        # Edema is large and has no sharp edge, so the coarse level is enough for it.
-        shares = steadied_shares(guides, before, now, earlier, later, _LEVELS[: 1 if Region.WHOLE in shown else None])
+        shares = {region: _Shares(*(_share(tissues, region, grid) for tissues in outlines)) for region in shown}
+        earlier = _scan_on(other, sequence, grid, transform=to_present, no_sharper_than=present)
+        later = _scan_on(present, sequence, grid, transform=np.eye(4), no_sharper_than=other)
+        steady = _steadied_shares(shares, earlier, later)
+
         part, target = footprint(grid, result.tissues)
-        for region, share in shares.items():
+        for region, share in steady.items():
             masks[region][part] = resample(share, grid, target) > 0.5
-        only_now = {region: now[region] * (before[region] < 0.5) for region in shown}
-        only_now.pop(Region.CORE, None)
-        kept = _nested({region: share > 0.5 for region, share in shares.items()}, shown)
-        left_out += places_left_out(box, only_now, kept) if only_now else ()
+        left_out += _new_but_left_out(box, shares, steady)
+
     outline = replace(result.tissues, array=_nested(masks, regions))
     places = (*(place_on(each, Grid.of(working)) for each in left_out), *result.places)
     places = tuple(place for place in places if not place.is_outlined_in(outline))
@@ -91,62 +101,89 @@ def steadied(
     return result.with_provenance(notes=notes, doubts=result.doubts, had_proposed_cavity=False).as_made()
 
 
-def steadied_shares(
-    guides: Mapping[Region, np.ndarray],
-    before: Mapping[Region, np.ndarray],
-    now: Mapping[Region, np.ndarray],
-    earlier: np.ndarray,
-    later: np.ndarray,
-    levels: Sequence[tuple[int, int]] = _LEVELS,
+def _steadied_shares(
+    shares: Mapping[Region, _Shares], earlier: np.ndarray, later: np.ndarray
 ) -> dict[Region, np.ndarray]:
     """
-    The share of each voxel that lies in each steadied region. All arrays lie on one grid of 1 mm.
+    Compute the share of each voxel that lies in each steadied region. All arrays lie on one grid of 1 mm.
 
     Parameters
     ----------
-    guides, before, now
-        The same shares by the guide, and by the model at the guide's visit and at the present one. The last region is
-        the one that is bright in the scans.
+    shares
+        The regions, outermost first. The last is the one that is bright in the scans.
     earlier, later
         The prepared scans of the guide's visit and of the present one, with NaN where they hold no brain.
     """
-    *_, bright = guides
+    *_, bright = shares.values()
     unseen = np.isnan(earlier) != np.isnan(later)
-    earlier, later = _on_one_scale(
-        np.nan_to_num(earlier), np.nan_to_num(later), before[bright], now[bright], guides[bright]
-    )
+    earlier, later = _on_one_scale(np.nan_to_num(earlier), np.nan_to_num(later), bright)
+    # Edema is large and has no sharp edge, so the coarse level is enough for it.
+    levels = _LEVELS[:1] if Region.WHOLE in shares else _LEVELS
     carried = _deformation(earlier, later, levels)
     changes = np.array([later - earlier, later - carried(earlier)])
-    shares = {}
-    for region, guide in guides.items():
-        outline = carried(guide)
+
+    steady = {}
+    for region, share in shares.items():
+        outline = carried(share.guide)
         # Enhancement comes only by brightening and goes only by fading. The other regions have dark parts too.
         if region is Region.ENHANCING:
-            in_place, deformed = (separable.blur(each, 1.5) * np.sign(now[region] - outline) for each in changes)
+            direction = np.sign(share.now - outline)
+            in_place, deformed = (separable.blur(change, 1.5) * direction for change in changes)
         else:
-            in_place, deformed = (separable.blur(np.abs(each), 1.5) for each in changes)
+            in_place, deformed = (separable.blur(np.abs(change), 1.5) for change in changes)
         # Away from the known tumour, the deformation may have made a new lesion out of a vessel.
-        is_far = separable.blur(np.maximum(outline, before[region]), 3) < 0.02
+        is_far = separable.blur(np.maximum(outline, share.before), 3) < 0.02
         difference = np.where(is_far, np.maximum(in_place, deformed), deformed)
-        trust = np.maximum(((difference - _AGREE) / (_DIFFER - _AGREE)).clip(0, 1), unseen)
-        shares[region] = outline + trust * (now[region] - outline)
-    return shares
+        disagreement = ((difference - _AGREE) / (_DIFFER - _AGREE)).clip(0, 1)
+        trust_in_model = np.maximum(disagreement, unseen)
+        steady[region] = outline + trust_in_model * (share.now - outline)
+    return steady
 
 
-def _on_one_scale(
-    earlier: np.ndarray, later: np.ndarray, before: np.ndarray, now: np.ndarray, guide: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """With the brain at 0 and the lesion at about 1 in both: its enhancement varies with the dose and the delay."""
+def _new_but_left_out(
+    box: boxes.Box, shares: Mapping[Region, _Shares], steady: Mapping[Region, np.ndarray]
+) -> tuple[LeftOut, ...]:
+    """
+    Find what the model outlines only at the present visit, and steadying has taken away.
+
+    Parameters
+    ----------
+    box
+        The part of the working grid that the arrays cover.
+    shares, steady
+        Each region's shares before steadying, and after it.
+    """
+    only_now = {region: share.now * (share.before < 0.5) for region, share in shares.items()}
+    only_now.pop(Region.CORE, None)
+    if not only_now:
+        return ()
+    kept = _nested({region: share > 0.5 for region, share in steady.items()}, list(steady))
+    return places_left_out(box, only_now, kept)
+
+
+def _on_one_scale(earlier: np.ndarray, later: np.ndarray, lesion: _Shares) -> tuple[np.ndarray, np.ndarray]:
+    """
+    Scale two scans so that the brain is 0 and the lesion about 1 in both. Enhancement varies with dose and delay.
+
+    Parameters
+    ----------
+    earlier, later
+        The prepared scans of the guide's visit and of the present one.
+    lesion
+        The region that is bright in them.
+    """
 
     def contrast(image: np.ndarray, share: np.ndarray) -> float:
         inside = image[share > 0.5]
         return max(float(np.percentile(inside, 75)), 0) if len(inside) > 50 else 0
 
-    first, second = contrast(earlier, before), contrast(later, now)
-    gain = np.float32(np.clip(first / second, 0.5, 2) if first and second else 1)
-    unit = max(first or contrast(earlier, guide) or second, _LEAST_CONTRAST)
-    earlier, later = ((each / unit).clip(-0.5, 1.25) for each in (earlier, np.where(later > 0, gain * later, later)))
-    return earlier, later
+    contrast_before = contrast(earlier, lesion.before)
+    contrast_now = contrast(later, lesion.now)
+    if contrast_before and contrast_now:
+        gain = np.float32(np.clip(contrast_before / contrast_now, 0.5, 2))
+        later = np.where(later > 0, gain * later, later)
+    unit = max(contrast_before or contrast(earlier, lesion.guide) or contrast_now, _LEAST_CONTRAST)
+    return (earlier / unit).clip(-0.5, 1.25), (later / unit).clip(-0.5, 1.25)
 
 
 def _deformation(
@@ -182,8 +219,26 @@ def _by_sequence(regions: Sequence[Region], prepared: Study) -> dict[MriSequence
     return shown
 
 
-def _footprint(volume: Volume, box: boxes.Box, like: Volume) -> boxes.Box:
-    return footprint(Grid.of(volume).cropped(box), like)[0]
+def _box_around(outlines: Sequence[Volume], region: Region, working: Volume) -> boxes.Box | None:
+    """
+    Find the box that holds a region in all outlines, with a margin. Give None if none of them has the region.
+
+    Parameters
+    ----------
+    outlines, region
+        `Tissue` values on any grids of one space, and the region to look for.
+    working
+        A volume on the grid whose box is wanted.
+    """
+    extents = []
+    for tissues in outlines:
+        box = boxes.around(region.mask(tissues.array))
+        if box:
+            extent, _ = footprint(Grid.of(tissues).cropped(box), working)
+            extents.append(extent)
+    if not extents:
+        return None
+    return boxes.grown(reduce(boxes.union, extents), _MARGIN_MM, working.array.shape)
 
 
 def _share(tissues: Volume, region: Region, grid: Grid) -> np.ndarray:
@@ -191,18 +246,34 @@ def _share(tissues: Volume, region: Region, grid: Grid) -> np.ndarray:
     return resample(region.mask(tissues.array[box]), source, grid)
 
 
-def _scan_on(own: Evidence, other: Evidence, sequence: MriSequence, transform: np.ndarray, grid: Grid) -> np.ndarray:
-    """A prepared scan, no sharper along any axis than the other visit's, and NaN where it holds no brain."""
-    assert own.prepared.brain_mask is not None
-    scan = moved(own.prepared.scans[sequence], transform)
+def _scan_on(
+    visit: Evidence, sequence: MriSequence, grid: Grid, *, transform: np.ndarray, no_sharper_than: Evidence
+) -> np.ndarray:
+    """
+    Resample a prepared scan onto a grid, with NaN where it holds no brain.
+
+    Parameters
+    ----------
+    visit, sequence
+        Which scan.
+    grid, transform
+        The grid, and the 4 x 4 matrix from the visit's space to the grid's.
+    no_sharper_than
+        The other visit. The scan is blurred along each axis on which that visit's voxels are larger.
+    """
+    assert visit.prepared.brain_mask is not None
+    scan = moved(visit.prepared.scans[sequence], transform)
     box, source = footprint(grid, scan)
-    spacing, others = (_spacing(each.study.scans[sequence]) for each in (own, other))
-    sigmas = np.sqrt(np.maximum(others**2 - spacing**2, 0) / 6 + 0.5)
+    image = resample(scan.array[box], source, grid)
+    is_brain = resample(visit.prepared.brain_mask.array[box], source, grid) > 0.5
+
+    spacing = _spacing(visit.study.scans[sequence])
+    other_spacing = _spacing(no_sharper_than.study.scans[sequence])
+    sigmas = np.sqrt(np.maximum(other_spacing**2 - spacing**2, 0) / 6 + 0.5)
     matrices = [
         separable.gaussian_matrix(length, float(sigma)) for length, sigma in zip(grid.shape, sigmas, strict=True)
     ]
-    image = separable.apply(resample(scan.array[box], source, grid), matrices)
-    return np.where(resample(own.prepared.brain_mask.array[box], source, grid) > 0.5, image, np.float32(np.nan))
+    return np.where(is_brain, separable.apply(image, matrices), np.float32(np.nan))
 
 
 def _spacing(scan: Volume) -> np.ndarray:

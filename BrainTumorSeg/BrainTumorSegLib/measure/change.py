@@ -143,11 +143,28 @@ class LesionChange:
     sense: int = 0
 
     @classmethod
-    def of(cls, region: Region, tracks: Sequence[LesionTrack], before: int, now: int, sense: int = 0) -> "LesionChange":
-        matches = (Match(track.lesions[before], track.lesions[now], track.is_target) for track in tracks)
-        present = (match for match in matches if match.before or match.now)
-        ordered = sorted(present, key=lambda match: -max(match.volume_ml.before, match.volume_ml.now))
-        return cls(region, tuple(ordered), sense)
+    def of(
+        cls, region: Region, tracks: Sequence[LesionTrack], before: int, now: int, *, sense: int = 0
+    ) -> "LesionChange":
+        """
+        Match the lesions of two visits.
+
+        Parameters
+        ----------
+        region, tracks
+            A region, and its lesions through all visits.
+        before, now
+            The indices of the two visits.
+        sense
+            Which direction of change can cross a threshold; 0 is both.
+        """
+        matches = []
+        for track in tracks:
+            match = Match(track.lesions[before], track.lesions[now], track.is_target)
+            if match.before or match.now:
+                matches.append(match)
+        matches.sort(key=lambda match: -max(match.volume_ml.before, match.volume_ml.now))
+        return cls(region, tuple(matches), sense)
 
     @property
     def total(self) -> Match:

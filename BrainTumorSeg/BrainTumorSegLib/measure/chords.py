@@ -140,8 +140,8 @@ class Section:
             if lengths[batch[0]] < at_least_mm:
                 break
             starts, ends = self._corners[first[batch]], self._corners[second[batch]]
-            inside = _holds_at_columns(self._mask, starts.real, starts.imag, ends.real, ends.imag)
-            inside &= _holds_at_columns(self._mask.T, starts.imag, starts.real, ends.imag, ends.real)
+            inside = _holds_at_columns(self._mask, (starts.real, starts.imag), (ends.real, ends.imag))
+            inside &= _holds_at_columns(self._mask.T, (starts.imag, starts.real), (ends.imag, ends.real))
             found = np.append(found, batch[inside & (lengths[batch] >= at_least_mm)])
             if len(found):
                 at_least_mm = lengths[found[0]] - SAME_MM
@@ -161,16 +161,35 @@ def _squared_distances(places: np.ndarray) -> np.ndarray:
     return squares
 
 
-def _holds_at_columns(mask: np.ndarray, x0: np.ndarray, y0: np.ndarray, x1: np.ndarray, y1: np.ndarray) -> np.ndarray:
+def _holds_at_columns(
+    mask: np.ndarray, starts: tuple[np.ndarray, np.ndarray], ends: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
     """
-    Whether each line is in the region wherever it crosses a column of voxel centres.
+    Tell for each line whether it is in the region wherever it crosses a column of voxel centres.
 
     Between four centres the region is convex, so a line for which this holds of rows too is inside throughout.
+
+    Parameters
+    ----------
+    mask
+        The region in one slice, indexed [y, x].
+    starts, ends
+        The x and the y of the lines' ends, in voxels.
     """
-    first, last = np.ceil(np.minimum(x0, x1)), np.floor(np.maximum(x0, x1))
-    x = np.minimum(first[:, None] + np.arange((last - first).max() + 1), last[:, None])
-    y = y0[:, None] + (x - x0[:, None]) * ((y1 - y0) / np.where(x0 == x1, np.inf, x1 - x0))[:, None]
+    (x0, y0), (x1, y1) = starts, ends
+    first = np.ceil(np.minimum(x0, x1))
+    last = np.floor(np.maximum(x0, x1))
+    steps = np.arange((last - first).max() + 1)
+    x = np.minimum(first[:, None] + steps, last[:, None])
+
+    slopes = (y1 - y0) / np.where(x0 == x1, np.inf, x1 - x0)
+    y = y0[:, None] + (x - x0[:, None]) * slopes[:, None]
     y = y.clip(0, len(mask) - 1)
+
+    # A line along the border between two rows is inside if either of them is.
     columns = x.astype(int)
-    held = mask[(y + (0.5 - _TOUCH)).astype(int), columns] | mask[(y + (0.5 + _TOUCH)).astype(int), columns]
-    return held.all(axis=1) | (first > last)
+    lower_rows = (y + (0.5 - _TOUCH)).astype(int)
+    upper_rows = (y + (0.5 + _TOUCH)).astype(int)
+    held = mask[lower_rows, columns] | mask[upper_rows, columns]
+    crosses_no_column = first > last
+    return held.all(axis=1) | crosses_no_column

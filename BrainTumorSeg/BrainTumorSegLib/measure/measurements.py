@@ -198,7 +198,10 @@ def measure(
         parts = _parts(masks[region])
         chosen = _choices_by_part(parts, [choice for choice in choices if choice.region is region], notes)
         lesions[region] = _with_targets(
-            [_lesion(region, index + 1, part, chosen.get(index), transform) for index, part in enumerate(parts)]
+            [
+                _lesion(region, index + 1, part, choice=chosen.get(index), transform=transform)
+                for index, part in enumerate(parts)
+            ]
         )
     *_, outermost = lesions.values()
     cores = _parts(masks[Region.CORE]) if Region.CORE in regions else []
@@ -284,8 +287,20 @@ def _choices_by_part(parts: list[Volume], choices: list[LesionChoice], notes: li
 
 
 def _lesion(
-    region: Region, number: int, mask: Volume, choice: LesionChoice | None, transform: np.ndarray | None
+    region: Region, number: int, mask: Volume, *, choice: LesionChoice | None, transform: np.ndarray | None
 ) -> Lesion:
+    """
+    Measure one lesion.
+
+    Parameters
+    ----------
+    region, number, mask
+        Its region, its rank there by size, and its voxels on their own box.
+    choice
+        What the user decided about it. The user's lines take the place of the program's.
+    transform
+        The 4 x 4 matrix from the template's RAS to the scan's. Without it, the lesion gets no location.
+    """
     if choice and choice.lines:
         diameters = users_diameters(choice.lines, mask)
     else:

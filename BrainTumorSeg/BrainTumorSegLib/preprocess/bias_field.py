@@ -16,27 +16,46 @@ _DARKEST = {MriSequence.T1: 0.52, MriSequence.T1C: 0.52, MriSequence.T2: 0.66, M
 
 
 def correct_bias_field(
-    image: np.ndarray, sequence: MriSequence, points: np.ndarray, values: np.ndarray, expected: np.ndarray
+    image: np.ndarray, sequence: MriSequence, *, points: np.ndarray, values: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """
-    The image, changed in place, and its `values`, over the smooth field that brings them closest to the template.
+    Divide an image by the smooth field that brings it closest to the template.
 
-    `values` and `expected` are the image's and the template's at `points`, which are flat indices. The field's
-    logarithm is only quadratic, so that it cannot follow a tumour. A scan may come with an offset, so the value of no
-    signal is estimated from the brain too.
+    The field's logarithm is only quadratic, so that it cannot follow a tumour. A scan may come with an offset, so the
+    value of no signal is estimated from the brain too.
+
+    Parameters
+    ----------
+    image, sequence
+        A scan on the working grid, which is changed in place, and what kind of scan it is.
+    points
+        The flat indices of the voxels to fit the field to.
+    values, expected
+        The image's and the template's values at those voxels.
+
+    Returns
+    -------
+    The corrected image, and the corrected `values`.
     """
     dark, median = quantiles(values, (0.02, 0.5))
     zero = np.float32(median - (median - dark) / (1 - _DARKEST[sequence]))
-    ratios = np.log(((values - zero) / (median - zero)).clip(0.05) / expected.clip(0.8, 1.1))
-    terms = _terms(np.array(np.unravel_index(points, image.shape)) / (np.array(image.shape)[:, None] - 1))
-    fitted = np.median(ratios)
+    relative = (values - zero) / (median - zero)
+    log_ratios = np.log(relative.clip(0.05) / expected.clip(0.8, 1.1))
+
+    voxels = np.array(np.unravel_index(points, image.shape))
+    last_voxel = np.array(image.shape)[:, None] - 1
+    terms = _terms(voxels / last_voxel)
+    fitted = np.median(log_ratios)
     for tolerance in _TOLERANCES:
-        weighted = terms * (1 - ((ratios - fitted) / tolerance) ** 2).clip(0) ** 2
-        coefficients = np.linalg.lstsq(weighted @ terms.T, weighted @ ratios)[0]
+        biweights = (1 - ((log_ratios - fitted) / tolerance) ** 2).clip(0) ** 2
+        weighted = terms * biweights
+        coefficients = np.linalg.lstsq(weighted @ terms.T, weighted @ log_ratios)[0]
         fitted = coefficients @ terms
-    knots = coefficients @ _terms(np.indices((_KNOTS,) * 3).reshape(3, -1) / (_KNOTS - 1))
-    gain = np.exp(-knots.clip(fitted.min() - 0.1, fitted.max() + 0.1)).reshape((_KNOTS,) * 3)
-    to_voxels = [separable.interpolation_matrix(np.linspace(0, _KNOTS - 1, n), _KNOTS) for n in image.shape]
+
+    knots = np.indices((_KNOTS,) * 3).reshape(3, -1) / (_KNOTS - 1)
+    log_field = (coefficients @ _terms(knots)).clip(fitted.min() - 0.1, fitted.max() + 0.1)
+    gain = np.exp(-log_field).reshape((_KNOTS,) * 3)
+    to_voxels = [separable.interpolation_matrix(np.linspace(0, _KNOTS - 1, side), _KNOTS) for side in image.shape]
     image -= zero
     image *= separable.apply(gain, to_voxels)
     return image, (values - zero) * np.exp(-fitted)

@@ -54,7 +54,8 @@ def prepare(study: Study, template: Template | None = None) -> Prepared:
     aligned = align(foregrounds, study.brain_mask, names, template)
     grid, degrees = _straight_grid(aligned)
     images, mask, gaps, unseen = _on_grid(aligned, grid)
-    brain = _normalised(images, mask, grid, aligned, template, names)
+    to_template = np.linalg.inv(aligned.to_ras) @ grid.ijk_to_ras
+    brain = _normalised(images, mask, template=template, to_template=to_template, names=names)
     input_checks.check_distinct(brain, names)
     steps = list(aligned.steps)
     if unseen > _SIZEABLE_GAP:
@@ -130,24 +131,37 @@ def _on_grid(
 def _normalised(
     images: Mapping[MriSequence, np.ndarray],
     mask: np.ndarray,
-    grid: Grid,
-    aligned: Aligned,
+    *,
     template: Template,
+    to_template: np.ndarray,
     names: input_checks.Names,
 ) -> Brain:
-    """Images in which NaN is missing, without their bias fields and on the common scale. They are overwritten."""
+    """
+    Correct the images' bias fields, and bring them to the common scale.
+
+    Parameters
+    ----------
+    images, mask
+        The scans and the brain on the working grid. NaN is missing. The images are overwritten.
+    template, to_template
+        The average brain, and the 4 x 4 matrix from the working grid's (i, j, k) to its RAS.
+    names
+        What a refusal calls each scan.
+    """
     interior = interior_points(mask)
-    places = np.array(np.unravel_index(interior, mask.shape), np.float32)[::-1]
-    to_template = np.linalg.inv(aligned.to_ras) @ grid.ijk_to_ras
+    ijk = np.array(np.unravel_index(interior, mask.shape), np.float32)[::-1]
 
     def scaled(sequence: MriSequence) -> np.ndarray:
         values = local_means(images[sequence], interior)
         chosen = np.flatnonzero(~np.isnan(values))
         intensity_scale(values[chosen], names[sequence])  # refuses a scan without contrast
         chosen = chosen[without_excess_fluid(values[chosen], sequence)]
+
         average = Volume(template.images[sequence], GRID.ijk_to_ras)
-        expected = np.nan_to_num(values_at(average, places[:, chosen], to_template, linear=False))
-        image, values = correct_bias_field(images[sequence], sequence, interior[chosen], values[chosen], expected)
+        expected = np.nan_to_num(values_at(average, ijk[:, chosen], to_template, linear=False))
+        image, values = correct_bias_field(
+            images[sequence], sequence, points=interior[chosen], values=values[chosen], expected=expected
+        )
         centre, spread = intensity_scale(values, names[sequence])
         return normalised(without_gaps(image, mask, centre), mask, centre, spread)
 

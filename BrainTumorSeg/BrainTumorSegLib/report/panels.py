@@ -110,6 +110,7 @@ def panel(
     view: View,
     pixels: int,
     outlines: Sequence[ColouredMask] = (),
+    *,
     lines: Sequence[Line] = (),
     frame: View | None = None,
     tint: float = 0,

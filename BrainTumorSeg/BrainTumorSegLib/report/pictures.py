@@ -56,7 +56,7 @@ def lesion_figure(visit: MeasuredVisit, lesion: Lesion, *, shrinks: bool = False
     head = shown.around(_head_centre(background.scan, shown), _HEAD_MM)
     panels = [panel(background, head, pixels, frame=shown), panel(background, shown, pixels)] if visit.study else []
     panels += [] if shown is measured else [panel(background, shown, pixels, outlines)]
-    panels.append(panel(background, measured, pixels, outlines, (diameters.longest, diameters.perpendicular)))
+    panels.append(panel(background, measured, pixels, outlines, lines=(diameters.longest, diameters.perpendicular)))
     caption = f"{lesion_name(lesion)}: {diameters_in_words(diameters)}, on {measured.title}"
     caption += "." if shown is measured else f"; the mass is widest on {shown.title}."
     return Figure(tiled(panels, max(len(panels), 3)), caption, shrinks)

@@ -26,25 +26,46 @@ def often_all(sequences: Subset, rng: np.random.Generator) -> Subset:
 
 
 def augmented(
-    case: LabelledCase, donor: LabelledCase, voxel_mm: int, rng: np.random.Generator, keep: DrawSequences = often_all
+    case: LabelledCase, donor: LabelledCase, voxel_mm: int, rng: np.random.Generator, *, keep: DrawSequences = often_all
 ) -> Example:
-    """The case under a random choice of the changes below, and perhaps with some sequences left out."""
-    example, change = case.example(voxel_mm), rng.random()
+    """
+    Vary a case by a random choice of the changes below.
+
+    Parameters
+    ----------
+    case, donor
+        The case, and the one whose tumour may be grafted into it.
+    voxel_mm
+        The result's resolution.
+    rng
+        The source of every random choice.
+    keep
+        It draws the sequences that the result keeps.
+    """
+    example = case.example(voxel_mm)
+    change = rng.random()
     has_tumour = bool(example.truth[0].any())
     if has_tumour and change < 0.03:
         example = healed(example)
     elif has_tumour and change < 0.08 and example.unknown is None and {_T1, _T1C} <= set(case.sequences):
         example = unenhanced(example)
+
     kept = keep(case.sequences, rng)
     example = replace(example, brain=example.brain.only(kept))
-    if change > (0.72 if has_tumour else 0.55) and set(kept) <= set(donor.sequences):
+
+    gets_graft = change > (0.72 if has_tumour else 0.55)
+    if gets_graft and set(kept) <= set(donor.sequences):
         graft = donor.example(voxel_mm)
         if _T1C in kept and graft.unknown is None and graft.truth[2].any() and rng.random() < 0.3:
             graft = as_enhancing_mass(graft, evenly=rng.random() < 0.6)
-        is_second = has_tumour and change > 0.95
-        host = healed(example) if has_tumour and not is_second else example
-        example = grafted(host, graft, rng, small=is_second or rng.random() < 0.3)
-    return rescanned(example, rng) if rng.random() < 0.85 else example
+        is_second_tumour = has_tumour and change > 0.95
+        if has_tumour and not is_second_tumour:
+            example = healed(example)
+        example = grafted(example, graft, rng, small=is_second_tumour or rng.random() < 0.3)
+
+    if rng.random() < 0.85:
+        example = rescanned(example, rng)
+    return example
 
 
 def rescanned(example: Example, rng: np.random.Generator) -> Example:

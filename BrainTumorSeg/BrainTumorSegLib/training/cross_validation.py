@@ -42,7 +42,8 @@ def cross_validate(
         model = data.train(method, [data.cases[number] for number in training], seed=seed, progress=in_fold, **options)
         if on_model:
             on_model(position, model)
-        for done, scored in enumerate(in_threads(partial(_scores, data, model, folds.rows, subsets), testing), 1):
+        score_case = partial(_scores, data, model, groups=folds.rows, subsets=subsets)
+        for done, scored in enumerate(in_threads(score_case, testing), 1):
             in_fold("Scoring", done / len(testing))
             rows += scored
     return rows
@@ -50,22 +51,46 @@ def cross_validate(
 
 def dice_by_region(data: TrainingSet, model: Model, numbers: Sequence[int]) -> dict[Region, float]:
     """The model's mean Dice score on these of the cases, for each region that it and their labels tell."""
-    rows = [row for (row,) in in_threads(partial(_scores, data, model, [{}] * len(data.files), ()), numbers)]
+    rows = [row for (row,) in in_threads(partial(_scores, data, model), numbers)]
     return {region: fmean(scores) for region in ALL_REGIONS if (scores := _column(rows, f"{region}_dice"))}
 
 
 def _scores(
-    data: TrainingSet, model: Model, groups: Sequence[Mapping[str, str]], subsets: Sequence[Subset], number: int
+    data: TrainingSet,
+    model: Model,
+    number: int,
+    *,
+    groups: Sequence[Mapping[str, str]] = (),
+    subsets: Sequence[Subset] = (),
 ) -> list[ScoreRow]:
+    """
+    Segment one case from its files, and give a row of scores for each subset of its sequences.
+
+    Parameters
+    ----------
+    data, number
+        The cases, and the index of this one.
+    model
+        The model to score.
+    groups
+        For each case, further cells of its rows, such as its fold.
+    subsets
+        The sets of sequences to segment from. By default the case gets all that it has.
+    """
     files = data.files[number]
-    study, (truth, told) = read_study(files), read_labels(files, data.convention, data.masks.get(files.name))
+    study = read_study(files)
+    truth, labelled_regions = read_labels(files, data.convention, data.masks.get(files.name))
     truth = truth or replace(study.reference, array=np.zeros(study.reference.array.shape, np.uint8))
+
     rows = []
     for subset in subsets or [study.sequences]:
         result = segment(study.only(subset), model=model, trust_sequences=True)
         predicted = restore_tissues(result.tissues.array, Grid.of(result.tissues), truth)
-        row: ScoreRow = {"case": files.name, "sequences": "+".join(subset), **groups[number]}
-        for region, scores in score(predicted, truth, tuple(each for each in result.regions if each in told)).items():
+        regions = tuple(region for region in result.regions if region in labelled_regions)
+        row: ScoreRow = {"case": files.name, "sequences": "+".join(subset)}
+        if groups:
+            row |= groups[number]
+        for region, scores in score(predicted, truth, regions).items():
             row |= {f"{region}_{name}": round(value, 5) for name, value in scores.items()}
         rows.append(row | {"doubts": " ".join(result.doubts)})
     return rows

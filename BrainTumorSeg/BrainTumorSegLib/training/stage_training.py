@@ -61,7 +61,7 @@ def fit_stages(
         case = turns[view % len(turns)]
         group = group_of(case.name)
         donors = [other for other in complete or with_tumour if group_of(other.name) == group] or [case]
-        example = augmented(case, donors[rng.integers(len(donors))], min(config.voxel_mm, 2), rng, keep)
+        example = augmented(case, donors[rng.integers(len(donors))], min(config.voxel_mm, 2), rng, keep=keep)
         brain = example.brain
         given = config.make_input(brain, run(stages, brain, start(brain, case.name), case.name))
         if given is None:
@@ -98,7 +98,8 @@ def fit_stages(
                 raise InputError("Nothing like a tumour could be learned from these cases: check their labels.")
             stages += from_arrays([config], tune)  # the stages before hand it no tumour, so it stays as it is
             continue
-        for member in in_threads(partial(_fit_member, config, views, seed, tune), range(config.members)):
+        fit_member = partial(_fit_member, config, views, seed=seed, tune=tune)
+        for member in in_threads(fit_member, range(config.members)):
             members.append(member)
             progress(f"Fitting the {config.name} stage", len(members) / config.members)
         stages.append(Stage(config, tuple(members)))
@@ -106,10 +107,30 @@ def fit_stages(
 
 
 def _fit_member(
-    config: StageConfig, views: list[tuple[int, Samples]], seed: int, tune: Arrays | None, member: int
+    config: StageConfig, views: list[tuple[int, Samples]], member: int, *, seed: int, tune: Arrays | None
 ) -> Perceptron:
-    own = [samples for group, samples in views if config.members == 1 or group != member]
+    """
+    Fit one member of a stage's committee, without the group of cases that has its number.
+
+    Parameters
+    ----------
+    config, member
+        The stage, and the member's number in it.
+    views
+        The samples of each augmented copy, with its case's group.
+    seed
+        The seed of the whole training.
+    tune
+        Another model's stages, whose member of this number is the start.
+    """
+    training = [samples for group, samples in views if group != member]
+    if config.members == 1 or not training:
+        training = [samples for _, samples in views]
+    start = None
+    if tune:
+        [stage] = from_arrays([config], tune)
+        start = stage.members[member]
     rng = np.random.default_rng([seed, member])
-    own = own or [samples for _, samples in views]
-    start = from_arrays([config], tune)[0].members[member] if tune else None
-    return fit_perceptron(own, hidden=config.hidden, epochs=config.epochs, decay=config.decay, rng=rng, start=start)
+    return fit_perceptron(
+        training, hidden=config.hidden, epochs=config.epochs, decay=config.decay, rng=rng, start=start
+    )

@@ -36,7 +36,7 @@ def test_a_convolution_equals_the_direct_sum_where_it_is_wanted(side, seed):
         sum(ndimage.correlate(values[..., i], weight[..., i, out], mode="constant") for i in range(3)) for out in (0, 1)
     ]
     expected = np.maximum(np.stack(sums, -1) + bias + residual, 0)
-    found = convolve(values, weight, bias, Tiles(wanted, side), residual)
+    found = convolve(values, weight, bias, Tiles(wanted, side), residual=residual)
     np.testing.assert_allclose(found[wanted], expected[wanted], atol=1e-3)
 
 

@@ -53,15 +53,27 @@ def _edges_input(brain: Brain, earlier: StageOutput) -> StageInput | None:
     points = Points.of(unsure & (rows >= 0), box)
     if not len(points):
         return None
-    features = edge_features(brain, prior, points, earlier.input.features, points.pick(rows).astype(np.intp))
+    parents = points.pick(rows).astype(np.intp)
+    features = edge_features(brain, prior, points, coarse=earlier.input.features, parents=parents)
     return StageInput(points, features, prior)
 
 
-def edge_features(brain: Brain, prior: np.ndarray, points: Points, coarse: Features, parents: np.ndarray) -> Features:
+def edge_features(
+    brain: Brain, prior: np.ndarray, points: Points, *, coarse: Features, parents: np.ndarray
+) -> Features:
     """
-    Only what places an edge within a point's 2 mm voxel: given more, the stage relearns the tumour, and worse.
+    Compute the features that place an edge within a point's 2 mm voxel.
 
-    `prior` covers the points' box. `coarse` holds the 2 mm features, and `parents` each point's row in them.
+    There are no others, since with more the stage relearns the tumour, and worse.
+
+    Parameters
+    ----------
+    brain, points
+        The scans at 1 mm, and the voxels to describe.
+    prior
+        (3, *points.box): the probabilities of the stage before.
+    coarse, parents
+        The features of the 2 mm stage, and each point's row in them.
     """
     reach = boxes.grown(points.box, gaussian_radius(_EDGE_SIGMA_MM), brain.shape)
     box = boxes.within(points.box, reach)
@@ -69,18 +81,22 @@ def edge_features(brain: Brain, prior: np.ndarray, points: Points, coarse: Featu
 
     def of_channel(name: str) -> Features:
         value = points.pick(images[name][box])
-        detail = np.arcsinh(value - points.pick(blur(images[name], _EDGE_SIGMA_MM, box)))
-        features: Features = {f"{name} given": 1.0, f"{name} detail": detail}
+        smoothed = points.pick(blur(images[name], _EDGE_SIGMA_MM, box))
+        features: Features = {f"{name} given": 1.0, f"{name} detail": np.arcsinh(value - smoothed)}
         for region in ("whole", "core"):
-            inner, outer = (np.sinh(coarse[f"{name} {side} {region}"]).take(parents) for side in ("near", "beside"))
+            inner = np.sinh(coarse[f"{name} near {region}"]).take(parents)
+            outer = np.sinh(coarse[f"{name} beside {region}"]).take(parents)
             features[f"{name} across {region} edge"] = across_edge(value, inner, outer)
         return features
 
-    features: Features = {"inside": points.pick(blur(brain.mask[reach], _EDGE_SIGMA_MM, box))}
-    for region, probability in zip(ALL_REGIONS, map(points.pick, prior), strict=True):
-        features |= {f"{region}": probability, f"{region} logit": logit(probability)}
-    for part in in_threads(of_channel, images):
-        features |= part
+    inside = blur(brain.mask[reach], _EDGE_SIGMA_MM, box)
+    features: Features = {"inside": points.pick(inside)}
+    for region, probabilities in zip(ALL_REGIONS, prior, strict=True):
+        probability = points.pick(probabilities)
+        features[f"{region}"] = probability
+        features[f"{region} logit"] = logit(probability)
+    for channel_features in in_threads(of_channel, images):
+        features |= channel_features
     return features
 
 

@@ -24,8 +24,8 @@ def context_features(brain: Brain, prior: np.ndarray, points: Points) -> Feature
     mask = brain.mask[points.box]
     doublings = {4: 3, 2: 4}[brain.voxel_mm]
     families = (
-        lambda: local_contrast("whole", images, prior[0], mask, points, 2.5),
-        lambda: local_contrast("core", images, prior[1], mask, points, 2.5),
+        lambda: local_contrast("whole", images, prior[0], points, mask=mask, sigma=2.5),
+        lambda: local_contrast("core", images, prior[1], points, mask=mask, sigma=2.5),
         lambda: own_appearance(scans, prior, points),
         lambda: surroundings(prior, points, (1, 2, 4)),
         lambda: enclosure("enhancing", prior[2], points, doublings),

@@ -45,12 +45,28 @@ def own_appearance(images: Mapping[str, np.ndarray], prior: np.ndarray, points: 
 
 
 def local_contrast(
-    name: str, images: Mapping[str, np.ndarray], region: np.ndarray, mask: np.ndarray, points: Points, sigma: float
+    name: str, images: Mapping[str, np.ndarray], region: np.ndarray, points: Points, *, mask: np.ndarray, sigma: float
 ) -> Features:
-    """Each intensity against the nearby means inside and outside a region. All arrays cover the points' box."""
+    """
+    Compare each intensity with the nearby means inside and outside a region. All arrays cover the points' box.
+
+    Parameters
+    ----------
+    name, region
+        What the features call the region, and each voxel's probability of lying in it.
+    images
+        The intensities, by the name of their channel.
+    points
+        The voxels to describe.
+    mask
+        The brain. Nothing beyond it enters the mean outside the region.
+    sigma
+        The width of the Gaussian that weighs the neighbours, in voxels.
+    """
     inside = region * region
     outside = (1 - region) ** 2 * mask
-    inside_weight, outside_weight = (points.pick(blur(weight, sigma)) + 1e-3 for weight in (inside, outside))
+    inside_weight = points.pick(blur(inside, sigma)) + 1e-3
+    outside_weight = points.pick(blur(outside, sigma)) + 1e-3
     features: Features = {}
     for channel, image in images.items():
         inner = points.pick(blur(image * inside, sigma)) / inside_weight

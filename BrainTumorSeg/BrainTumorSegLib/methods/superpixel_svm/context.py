@@ -35,7 +35,7 @@ def context_maps(located: Located, slices: slice) -> list[np.ndarray]:
     certainty = whole * whole * mask[box]
     typical = (image[box] * certainty).sum() / (certainty.sum() + np.float32(1e-6))
     points = Points(box, np.arange(whole.size).reshape(whole.shape)[slices])
-    contrast = local_contrast("whole", {"scan": image[box]}, whole, mask[box], points, 7)
+    contrast = local_contrast("whole", {"scan": image[box]}, whole, points, mask=mask[box], sigma=7)
     return [
         *map(_log_odds, (whole[slices], core[slices], near, blur(whole, 12, in_box))),
         near / (peak_probability(located) + 0.05),

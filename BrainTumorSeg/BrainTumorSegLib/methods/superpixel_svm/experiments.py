@@ -126,7 +126,7 @@ def held_out_cases(
     for locator, training, testing in setting.located_splits() if any(each.located for each in configs) else unlocated:
         counts = fit_counts((searches[number] for number in training), seed=seed)
         known = [cases[number] for number in training]
-        fitted = fit_models(known, sequence, locator, counts, learnt, seed=seed, progress=progress)
+        fitted = fit_models(known, sequence, learnt, locator=locator, counts=counts, seed=seed, progress=progress)
         models = dict(zip(learnt, fitted, strict=True))
         for done, number in enumerate(testing, 1):
             if searches[number]:

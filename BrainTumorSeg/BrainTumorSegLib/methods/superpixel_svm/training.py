@@ -48,7 +48,9 @@ def fit(
         if having := [case for case in cases if sequence in case.sequences]:
             report = prefixed(progress, sequence.display_name)
             counts = None if config.count else fit_counts(search_counts(having, sequence, report), seed=seed)
-            (model,) = fit_models(having, sequence, locator, counts, [config], seed=seed, progress=report)
+            (model,) = fit_models(
+                having, sequence, [config], locator=locator, counts=counts, seed=seed, progress=report
+            )
             arrays |= nested(sequence, model.to_arrays())
     return Fitted(arrays, config.feature_names, config.to_settings())
 
@@ -111,49 +113,83 @@ def fit_counts(searches: Iterable[CountSearch | None], *, seed: int) -> Forest:
 def fit_models(
     cases: Sequence[LabelledCase],
     sequence: MriSequence,
-    locator: Locator | None,
-    counts: Forest | None,
     configs: Sequence[SuperpixelConfig],
     *,
+    locator: Locator | None,
+    counts: Forest | None,
     seed: int,
     progress: Progress,
 ) -> list[SequenceModel]:
-    """For each configuration, in one pass over the cases. Whole slices need no `locator`, fixed counts no `counts`."""
+    """
+    Fit a model for each configuration, in one pass over the cases.
+
+    Parameters
+    ----------
+    cases, sequence
+        The labelled cases, and the scan of theirs to learn from.
+    configs
+        The variants of the method.
+    locator
+        It finds the region to look in. Configurations that take whole slices need none.
+    counts
+        It predicts a slice's number of superpixels. Configurations with a fixed number need none.
+    seed, progress
+        As for every method's training.
+    """
     if not any(case.tissues().any() for case in cases):
         raise InputError(_NO_TUMOUR)
     quota = min(max(_SAMPLES // len(cases), 1), _MOST_A_CASE)
-    wants_own = [config.own_locator and sequence is MriSequence.T2 for config in configs]
+
     # The shared locator seldom meets T2 alone, and there takes more fluid for tumour.
-    own = fit_locator(cases, seed=seed, progress=progress, keep=lambda *_: (sequence,)) if any(wants_own) else None
-    locators = [own if wanted else locator for wanted in wants_own]
+    wants_t2_locator = [config.own_locator and sequence is MriSequence.T2 for config in configs]
+    t2_locator = None
+    if any(wants_t2_locator):
+        t2_locator = fit_locator(cases, seed=seed, progress=progress, keep=lambda *_: (sequence,))
+    locators = [t2_locator if wanted else locator for wanted in wants_t2_locator]
     forests = [None if config.count else counts for config in configs]
 
-    def sampled(number: int) -> list[Labelled | None]:
+    def sample_case(number: int) -> list[Labelled | None]:
         case = cases[number]
-        brain, tumour = case.brain().only([sequence]), Region.WHOLE.mask(case.tissues())
-        located = {each: each.locate(brain, case.name) if each else None for each in set(locators)}
-        return [
-            _samples(SearchArea.of(brain, located[each], config), tumour, forest, quota, [seed, number])
-            for each, forest, config in zip(locators, forests, configs, strict=True)
-        ]
+        brain = case.brain().only([sequence])
+        tumour = Region.WHOLE.mask(case.tissues())
+        located = {finder: finder.locate(brain, case.name) if finder else None for finder in set(locators)}
+        samples = []
+        for finder, forest, config in zip(locators, forests, configs, strict=True):
+            area = SearchArea.of(brain, located[finder], config)
+            samples.append(_samples(area, tumour, forest, quota=quota, seed=[seed, number]))
+        return samples
 
     by_case = []
-    for samples in in_threads(sampled, range(len(cases))):
-        by_case.append(samples)
+    for case_samples in in_threads(sample_case, range(len(cases))):
+        by_case.append(case_samples)
         progress("Describing superpixels", len(by_case) / len(cases))
+
     models = []
     for number, config in enumerate(configs):
         progress("Tuning the SVM", number / len(configs))
-        svm = _learn([found for each in by_case if (found := each[number])], config, seed)
-        models.append(SequenceModel(forests[number], svm, own if wants_own[number] else None))
+        config_samples = [case_samples[number] for case_samples in by_case]
+        svm = _learn(list(filter(None, config_samples)), config, seed)
+        stored_locator = t2_locator if wants_t2_locator[number] else None
+        models.append(SequenceModel(forests[number], svm, stored_locator))
     progress("Tuning the SVM", 1)
     return models
 
 
 def _samples(
-    area: SearchArea, tumour: np.ndarray, counts: Forest | None, quota: int, seed: Sequence[int]
+    area: SearchArea, tumour: np.ndarray, counts: Forest | None, *, quota: int, seed: Sequence[int]
 ) -> Labelled | None:
-    """At most `quota` of the area's superpixels."""
+    """
+    Draw labelled superpixels from a few of one case's slices. Give None if those hold none.
+
+    Parameters
+    ----------
+    area, tumour
+        Where to look, and the mask of the whole tumour on the brain's grid.
+    counts
+        It predicts a slice's number of superpixels, unless that is fixed.
+    quota, seed
+        The most superpixels to draw, and the seed of the draw.
+    """
     rng = np.random.default_rng(seed)
     if area.config.located:
         step = max(len(area.suspect) // _SLICES_A_CASE, 1)
@@ -161,11 +197,15 @@ def _samples(
     else:
         index = median_slice(tumour if tumour.any() else area.suspect)
         slices = slice(index, index + 1)
-    if not (found := list(area.slice_features(slices, counts))):
+    described = list(area.slice_features(slices, counts))
+    if not described:
         return None
-    classes = np.concatenate([mostly_tumour(each.superpixels, tumour[area.box][each.place]) for each in found])
+
+    tumour_in_area = tumour[area.box]
+    classes = np.concatenate([mostly_tumour(plane.superpixels, tumour_in_area[plane.place]) for plane in described])
+    features = np.concatenate([plane.features for plane in described])
     chosen = rng.permutation(len(classes))[:quota]
-    return np.concatenate([each.features for each in found])[chosen], classes[chosen]
+    return features[chosen], classes[chosen]
 
 
 def mostly_tumour(superpixels: Superpixels, tumour: np.ndarray) -> np.ndarray:

@@ -34,12 +34,21 @@ def _any_in_cubes(mask: np.ndarray, side: int) -> np.ndarray:
 
 
 def convolve(
-    values: np.ndarray, weight: np.ndarray, bias: np.ndarray, tiles: Tiles, residual: np.ndarray | None = None
+    values: np.ndarray, weight: np.ndarray, bias: np.ndarray, tiles: Tiles, *, residual: np.ndarray | None = None
 ) -> np.ndarray:
     """
-    `relu(correlation + bias + residual)` within the tiles, and 0 elsewhere. The volume is padded with zeros.
+    Compute `relu(correlation + bias + residual)` within the tiles, and 0 elsewhere.
 
-    `values` and `residual` are float32 [z, y, x, channel], and `weight` is [kz, ky, kx, in, out].
+    Parameters
+    ----------
+    values
+        The feature map, as float32 [z, y, x, channel]. It is padded with zeros.
+    weight, bias
+        The kernel, indexed [kz, ky, kx, in, out], and a number for each output channel.
+    tiles
+        The part of the volume to compute.
+    residual
+        A feature map of the result's shape.
     """
     inputs, outputs = weight.shape[-2:]
     of_values, of_weight, of_products = _transforms(tiles.side)

@@ -192,7 +192,8 @@ class _Network:
         return self._convolve(f"{name}.b", self._convolve(f"{name}.a", values, tiles), tiles, residual=values)
 
     def _convolve(self, name: str, values: np.ndarray, tiles: Tiles, residual: np.ndarray | None = None) -> np.ndarray:
-        return convolve(values, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"], tiles, residual)
+        weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+        return convolve(values, weight, bias, tiles, residual=residual)
 
     def _pointwise(self, name: str, values: np.ndarray) -> np.ndarray:
         channels = values.shape[-1]

@@ -103,17 +103,38 @@ def vary_tumour_contrast(anatomy: Anatomy, rng: np.random.Generator) -> None:
 
 
 def graft(
-    host: Anatomy, donor: Anatomy, centre: np.ndarray, scale: float, edge: float, rng: np.random.Generator
+    host: Anatomy, donor: Anatomy, centre: np.ndarray, rng: np.random.Generator, *, scale: float, edge_mm: float
 ) -> None:
-    """Set a donor that is cropped to its tumour into the host, scaled and flipped, with an `edge` of so many mm."""
-    shape = tuple(max(int(n * scale * rng.uniform(0.85, 1.15)), 2) for n in donor.layers.shape[1:])
-    layers = resized(donor.layers, shape).flip([axis for axis in (1, 2, 3) if rng.random() < 0.5])
-    place = tuple(
-        slice(int(middle) - n // 2, int(middle) - n // 2 + n) for middle, n in zip(centre, shape, strict=True)
-    )
-    inside = boxes.grown(place, 0, host.layers.shape[1:])
-    target, layers = host.layers[:, *inside], layers[:, *boxes.within(inside, place)]
-    weight = torch.maximum((1.5 * blurred(layers[WHOLE], edge)).clamp_(max=1), layers[WHOLE])
+    """
+    Set a donor's tumour into the host, scaled and flipped at random.
+
+    Parameters
+    ----------
+    host
+        It is changed in place.
+    donor
+        It must be cropped to its tumour.
+    centre
+        The host's voxel at which the tumour's middle comes to lie.
+    rng
+        The source of every random choice.
+    scale
+        The factor on the tumour's sides, each of which then varies by up to 15%.
+    edge_mm
+        The width of the Gaussian that blends the tumour into the host.
+    """
+    shape = tuple(max(int(side * scale * rng.uniform(0.85, 1.15)), 2) for side in donor.layers.shape[1:])
+    flipped_axes = [axis for axis in (1, 2, 3) if rng.random() < 0.5]
+    layers = resized(donor.layers, shape).flip(flipped_axes)
+
+    starts = [int(middle) - side // 2 for middle, side in zip(centre, shape, strict=True)]
+    box = tuple(slice(start, start + side) for start, side in zip(starts, shape, strict=True))
+    inside = boxes.grown(box, 0, host.layers.shape[1:])
+    target = host.layers[:, *inside]
+    layers = layers[:, *boxes.within(inside, box)]
+
+    halo = (1.5 * blurred(layers[WHOLE], edge_mm)).clamp_(max=1)
+    weight = torch.maximum(halo, layers[WHOLE])
     target[WHOLE:].lerp_(layers[WHOLE:], weight * layers[MASK] * target[MASK] * (1 - target[WHOLE]))
 
 

@@ -95,7 +95,7 @@ class FineTuner:
     def _cube(self, view: _View) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         (cells, truth, weights), side = view.sample, self.config.cube_mm // 4
         truth4, weights4 = (values[None, :, 2::4, 2::4, 2::4].float() for values in (truth, weights))
-        corner = draw_corners(view.log_odds, truth4, weights4, side, self._rng)[0].tolist()
+        corner = draw_corners(view.log_odds, truth4, weights4, side=side, rng=self._rng)[0].tolist()
 
         def box(factor: int, rim: int = 0) -> list[slice]:
             return [slice(factor * start, factor * (start + side) + 2 * rim) for start in corner]

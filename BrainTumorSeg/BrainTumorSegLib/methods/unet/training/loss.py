@@ -24,11 +24,30 @@ def at_4_mm(values: Tensor) -> Tensor:
     return functional.avg_pool3d(values.float() if values.is_cpu else values, 4).float()
 
 
-def draw_corners(log_odds: Tensor, truth: Tensor, weights: Tensor, side: int, rng: np.random.Generator) -> Tensor:
-    """(samples, 3) first voxels of cubes, each around a voxel of the true or the predicted tumour. All at 4 mm."""
+def draw_corners(log_odds: Tensor, truth: Tensor, weights: Tensor, *, side: int, rng: np.random.Generator) -> Tensor:
+    """
+    Draw a cube in each sample, around a voxel of the true or the predicted tumour.
+
+    Parameters
+    ----------
+    log_odds, truth, weights
+        The prediction, the labels, and how much each voxel counts. All are at 4 mm.
+    side
+        A cube's side, in those voxels.
+    rng
+        The source of the draw.
+
+    Returns
+    -------
+    (samples, 3): the first voxel of each cube.
+    """
     inside = weights.amax(1) > 0
-    chances = ((truth[:, 0] + log_odds[:, 0].detach().float().sigmoid() + 1e-6) * inside).flatten(1).cumsum(1)
-    drawn = torch.searchsorted(chances, chances[:, -1:] * on_device(rng.random((len(truth), 1)), truth.device))[:, 0]
+    predicted = log_odds[:, 0].detach().float().sigmoid()
+    chances = (truth[:, 0] + predicted + 1e-6) * inside
+    cumulative = chances.flatten(1).cumsum(1)
+    shares = on_device(rng.random((len(truth), 1)), truth.device)
+    drawn = torch.searchsorted(cumulative, cumulative[:, -1:] * shares)[:, 0]
+
     depth, height, width = inside.shape[1:]
     centres = (drawn // (height * width), depth), (drawn // width % height, height), (drawn % width, width)
     return torch.stack([(centre - side // 2).clamp(0, length - side) for centre, length in centres], 1)

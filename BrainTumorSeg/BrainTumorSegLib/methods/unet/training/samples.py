@@ -121,7 +121,8 @@ class Sampler:
         anatomy.vary_tumour_contrast(donor, rng)
         # Only enhancement tells the smallest tumours from the plaques of multiple sclerosis.
         smallest = 0.23 if contrast and self._roles[number].has_core else 0.45
-        anatomy.graft(host, donor, site, np.exp(rng.uniform(np.log(smallest), np.log(1.05))), 0.7 if mass else 1.5, rng)
+        scale = np.exp(rng.uniform(np.log(smallest), np.log(1.05)))
+        anatomy.graft(host, donor, site, rng, scale=scale, edge_mm=0.7 if mass else 1.5)
 
     def _pick(self, role: str, rng: np.random.Generator) -> int | None:
         weights = self._weights * [getattr(each, role) for each in self._roles]

@@ -77,7 +77,7 @@ class Trainer:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=cells.dtype == torch.bfloat16):
             first = self.network.first_features(cells)
             features, coarse = self.network.coarse(self.network.context_features(first))
-            corners = draw_corners(coarse, *targets, side, rng)
+            corners = draw_corners(coarse, *targets, side=side, rng=rng)
             at_2_mm = (_cubes(values, 2 * corners, 2 * side) for values in (cells, first))
             fine = self.network.fine(*at_2_mm, _cubes(features, corners, side))
         cubes = (
