@@ -134,6 +134,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/overlap.py
   BrainTumorSegLib/measure/overlay.py
   BrainTumorSegLib/measure/scores.py
+  BrainTumorSegLib/measure/slices.py
   BrainTumorSegLib/measure/uncertainty.py
   BrainTumorSegLib/methods/__init__.py
   BrainTumorSegLib/methods/cascade/__init__.py

@@ -4,63 +4,69 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from ..core import boxes
 from ..core.labels import ALL_REGIONS, TISSUE_COLOURS, Convention, Region, tissue_names
 from ..core.volume import Volume
-from .grids import nearest_values, points_of
+from .grids import cropped, points_of
+from .slices import INK, Background, Colour, View, draw_slice, font, in_bytes
 
-_PIXEL_MM = 0.5
-_MARGIN_MM = 10
+_VIEW_PIXELS = 380
 _LINE_PIXELS = 34
+_TEXT_PIXELS = 17
+_MARGIN_MM = 10
 _FILL_OPACITY = 0.3
-_INK = (225, 225, 225)
-
-Colour = tuple[float, ...]
-Legend = Mapping[int, tuple[str, Colour]]
-"""The name and the colour, from 0 to 1, of each value to draw."""
-
-_PLANES = ((0, 1, "RL"), (0, 2, "RL"), (1, 2, "AP"))
-"""Axial, coronal and sagittal: the RAS axes across and down, both from their high end, and the letters at the sides."""
 
 
 def overlay_picture(
     scans: Mapping[str, Volume], tissues: Volume, regions: tuple[Region, ...] = ALL_REGIONS
 ) -> Image.Image:
     """
-    Draw `Tissue` values on each scan, a row a scan under its title, with a legend.
+    Draw a segmentation on each scan, in a row of three views, and add a legend.
 
-    The views meet in the middle of the core, or else of the tumour or the scan. The volumes may lie on any grids. Views
-    are radiological: the patient's right is on the left.
+    The views meet in the middle of the core, or else of the tumour or the scan.
+
+    Parameters
+    ----------
+    scans
+        The scans, by the titles of their rows. The views show all of the head in the first.
+    tissues
+        `Tissue` values, on any grid of the scans' space.
+    regions
+        The regions that the labels tell, which decide the names in the legend.
     """
-    legend = {int(tissue): (name, TISSUE_COLOURS[tissue]) for tissue, name in tissue_names(regions).items()}
+    names = tissue_names(regions)
+    tumour = cropped(tissues, boxes.occupied(tissues.array, 1))
     # The output convention draws a non-enhancing core as necrosis.
-    values = replace(tissues, array=Convention.BRATS_2023.from_tissues(tissues.array))
-    centre = _focus(tissues)
-    low, high = _extent(next(iter(scans.values())))
-    centre = (low + high) / 2 if centre is None else centre
-    points = [_pixel_points(across, down, low, high, centre) for across, down, _ in _PLANES]
-    labels = [nearest_values(values, at) for at in points]
-    row_height = max(len(at) for at in points) + _LINE_PIXELS
-    picture = Image.new("RGB", (sum(at.shape[1] for at in points), len(scans) * row_height + _LINE_PIXELS))
-    draw = ImageDraw.Draw(picture)
-    font = ImageFont.load_default(17)
+    labels = Convention.BRATS_2023.from_tissues(tumour.array)
+    outlines = [(replace(tumour, array=labels == tissue), TISSUE_COLOURS[tissue]) for tissue in names]
+    views = _three_views(next(iter(scans.values())), tumour)
+
+    row_pixels = _LINE_PIXELS + _VIEW_PIXELS
+    picture = Image.new("RGB", (len(views) * _VIEW_PIXELS, len(scans) * row_pixels + _LINE_PIXELS))
     for row, (title, scan) in enumerate(scans.items()):
-        left, middle = 0, row * row_height + (row_height + _LINE_PIXELS) // 2
-        draw.text((10, row * row_height + 10), title, _INK, font)
-        for (*_, sides), grey, shown in zip(_PLANES, _greys(scan, points), labels, strict=True):
-            height, width = grey.shape
-            picture.paste(Image.fromarray(_painted(grey, shown, legend)), (left, middle - height // 2))
-            for letter, x in zip(sides, (left + 11, left + width - 11), strict=True):
-                draw.text((x, middle), letter, _INK, font, anchor="mm")
-            left += width
-    left, middle = 10, picture.height - _LINE_PIXELS // 2
-    for name, colour in legend.values():
-        draw.rectangle((left, middle - 7, left + 14, middle + 7), tuple(_in_bytes(colour).astype(int).tolist()))
-        draw.text((left + 22, middle), name, _INK, font, anchor="lm")
-        left += int(draw.textlength(name, font)) + 50
+        top = row * row_pixels
+        ImageDraw.Draw(picture).text((10, top + 10), title, INK, font(_TEXT_PIXELS))
+        background = Background(title, scan, _window(scan, views))
+        for column, view in enumerate(views):
+            image = draw_slice(background, view, _VIEW_PIXELS, outlines, tint=_FILL_OPACITY)
+            picture.paste(image, (column * _VIEW_PIXELS, top + _LINE_PIXELS))
+    _draw_legend(picture, {name: TISSUE_COLOURS[tissue] for tissue, name in names.items()})
     return picture
+
+
+def _three_views(scan: Volume, tissues: Volume) -> list[View]:
+    """Give the axial, coronal and sagittal views through the tumour, each around the whole head."""
+    low, high = _extent(scan)
+    middle = (low + high) / 2
+    side_mm = float(np.max(high - low))
+    focus = _focus(tissues)
+    if focus is None:
+        focus = middle
+    to_left, to_back = np.array([-1.0, 0, 0]), np.array([0, -1.0, 0])
+    axial = View(focus, to_left, to_back, side_mm, "axial")
+    return [view.around(middle, side_mm) for view in (axial, axial.coronal(), axial.sagittal())]
 
 
 def _extent(scan: Volume) -> tuple[np.ndarray, np.ndarray]:
@@ -80,32 +86,22 @@ def _focus(tissues: Volume) -> np.ndarray | None:
     return None
 
 
-def _pixel_points(across: int, down: int, low: np.ndarray, high: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Where each pixel of a view lies in RAS."""
-    rows, columns = (np.arange(high[axis] - _PIXEL_MM / 2, low[axis], -_PIXEL_MM) for axis in (down, across))
-    points = np.full((len(rows), len(columns), 3), centre, float)
-    points[..., down], points[..., across] = rows[:, None], columns
-    return points
+def _window(scan: Volume, views: Sequence[View]) -> tuple[float, float, float]:
+    """Give the values that show as black, mid-grey and white. They span nearly all that the views hold."""
+    values = np.concatenate([view.values(scan, _VIEW_PIXELS // 2).ravel() for view in views])
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0, 0.5, 1
+    dark, bright = np.percentile(values, (0.5, 99.8)).tolist()
+    span = 1.1 * (bright - dark or 1)  # the brightest tissue stays light grey, on which the colours show
+    return dark, dark + span / 2, dark + span
 
 
-def _greys(scan: Volume, points: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The views from 0 to 255, in one window."""
-    views = [nearest_values(scan, at, np.nan) for at in points]
-    seen = np.concatenate([view[np.isfinite(view)] for view in views])
-    dark, bright = np.percentile(seen, (0.5, 99.8)) if len(seen) else (0, 1)
-    return [np.nan_to_num((view - dark) / (bright - dark or 1)).clip(0, 1) * 230 for view in views]
-
-
-def _painted(grey: np.ndarray, labels: np.ndarray, legend: Legend) -> np.ndarray:
-    """Tint each value, and outline it in full colour."""
-    beside = [np.roll(labels, step, axis) for axis in (0, 1) for step in (-1, 1)]
-    opacity = np.where((labels != beside).any(axis=0), 1, _FILL_OPACITY)[..., None]
-    rgb = np.repeat(grey[..., None], 3, axis=-1)
-    for value, (_, colour) in legend.items():
-        here = labels == value
-        rgb[here] += opacity[here] * (_in_bytes(colour) - rgb[here])
-    return rgb.round().astype(np.uint8)
-
-
-def _in_bytes(colour: Colour) -> np.ndarray:
-    return np.round(np.multiply(colour, 255))
+def _draw_legend(picture: Image.Image, colours: Mapping[str, Colour]) -> None:
+    """Write each name beside a square of its colour, in the picture's last line."""
+    draw, typeface = ImageDraw.Draw(picture), font(_TEXT_PIXELS)
+    left, middle = 10, picture.height - _LINE_PIXELS // 2
+    for name, colour in colours.items():
+        draw.rectangle((left, middle - 7, left + 14, middle + 7), in_bytes(colour))
+        draw.text((left + 22, middle), name, INK, typeface, anchor="lm")
+        left += int(draw.textlength(name, typeface)) + 50
