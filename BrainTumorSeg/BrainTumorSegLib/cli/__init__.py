@@ -22,10 +22,10 @@ COMMANDS = {
     "evaluate": "score a segmentation, or a folder of them, against the truth",
     "train": "fit a model to labelled cases, or cross-validate a method",
     "experiment": "repeat one of the three papers' experiments on labelled cases",
-    "template": "average labelled cases into the template that finds the brain in a head",
-    "corrector": "train the classifiers that carry strokes, on labelled cases",
     "demo": "segment a generated brain, and write the labels, a picture and the scores",
 }
+_UNLISTED_COMMANDS = ("template", "corrector")
+"""They only rebuild the shipped models, so `--help` leaves them out."""
 
 _EXIT_STATUS = "Exit status: 0 done, 2 the input was refused, 1 anything else."
 
@@ -60,10 +60,18 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
+        command = commands.add_parser(name, help=summary)
         if name == chosen:
-            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-            command.description, command.epilog = module.__doc__, _EXIT_STATUS
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            _load_command(command, name)
+    if chosen in _UNLISTED_COMMANDS:
+        _load_command(commands.add_parser(chosen), chosen)
     return parser
+
+
+def _load_command(parser: argparse.ArgumentParser, name: str) -> None:
+    """Import a command's module, and give its parser the help, the arguments and the function to run."""
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.description, parser.epilog = module.__doc__, _EXIT_STATUS
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run)
