@@ -94,11 +94,11 @@ def test_only_a_changed_or_checked_result_is_protected(nodes):
     assert logic.segment(flair=nodes["june_flair"], output=nodes["june"]) is nodes["june"]
 
 
-@pytest.mark.parametrize(("name", "is_edited"), [("march", True), ("june", False)])
-def test_an_export_says_whether_it_was_edited(nodes, name, is_edited, tmp_path, capsys):
+@pytest.mark.parametrize("name", ["march", "june"])
+def test_an_export_says_whether_it_was_edited(nodes, name, tmp_path, capsys):
     path = logic.export(nodes[name], tmp_path / "exported.nii.gz")
     capsys.readouterr()
     assert main(["report", str(path), "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert report["edited"] is is_edited
+    assert report["edited"] is (name == "march")
     assert report["provenance"]["method"] == "ensemble"
