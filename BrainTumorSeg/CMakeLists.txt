@@ -107,6 +107,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/io/label_conventions.py
   BrainTumorSegLib/io/label_files.py
   BrainTumorSegLib/io/label_meanings.py
+  BrainTumorSegLib/io/label_numbering.py
   BrainTumorSegLib/io/label_output.py
   BrainTumorSegLib/io/label_tables.py
   BrainTumorSegLib/io/names.py

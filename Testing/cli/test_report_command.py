@@ -1,14 +1,17 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import nibabel
 import numpy as np
 import pypdfium2
 import pytest
 
+from BrainTumorSegLib import write_report
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
+from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.io import cases
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_output import save_labels
@@ -162,3 +165,26 @@ def test_dicom_gives_the_patient_and_the_order_of_the_visits(capsys, tmp_path):
         assert main(arguments.split()) == 2
         assert cause in capsys.readouterr().err
         assert not (tmp_path / "b.html").exists()
+
+
+def test_a_report_with_a_reviewer_is_kept(capsys):
+    assert [main(["report", "=now.nii.gz", "-o", "a.pdf", *options]) for options in ([], ["--reviewer", "Lee"])] == [
+        0,
+        0,
+    ]
+    signed = Path("a.pdf").read_bytes()
+    assert main(["report", "before.nrrd", "-o", "a.pdf"]) == 2
+    assert ("names its reviewer" in capsys.readouterr().err, Path("a.pdf").read_bytes()) == (True, signed)
+    assert main(["report", "before.nrrd", "-o", "a.pdf", "--overwrite"]) == 0
+
+
+@pytest.mark.parametrize("is_proposed", [True, False])
+def test_one_call_gives_the_commands_report_and_a_drawn_cavity_is_an_edit(capsys, is_proposed):
+    cavity = replace(UserSegment.of("resection cavity", balls((10, (0, 24, 0))).array), is_proposed=is_proposed)
+    result = result_of(replace(balls((20, (0, 0, 0))), name="a.nii.gz"), user_segments=(cavity,))
+    save_labels(result, "a.nii.gz")
+    by_command, in_python = reported(capsys, "a.nii.gz"), write_report(result, "a.html")
+    for key in ("volumes_ml", "user_segments", "edited", "lesions"):
+        assert json.loads(json.dumps(in_python[key])) == by_command[key]
+    assert (len(by_command["user_segments"]), by_command["edited"]) == (1, not is_proposed)
+    assert ("then edited" in Path("a.html").read_text(encoding="utf-8")) == (not is_proposed)

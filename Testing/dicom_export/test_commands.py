@@ -148,7 +148,7 @@ def test_a_cavity_or_an_organ_is_never_taken_for_the_tumour(scans):
     alone = read_labels("other.dcm")
     assert (alone.volumes_ml["whole"], alone.cavity.voxels.sum()) == (0, CAVITY.sum())
     foreign_file("scans", "seg", PTV=CAVITY)
-    with pytest.raises(InputError, match="'PTV=[?]'"):
+    with pytest.raises(InputError, match=r"'PTV=\?'"):
         read_labels("other.dcm")
 
 
@@ -296,3 +296,29 @@ def test_a_study_goes_through_batch_refine_and_report_as_dicom(tmp_path, monkeyp
     assert run(*batch) == 0
     np.testing.assert_array_equal(read_labels("results/p1.seg.dcm").tissues.array, refined.tissues.array)
     assert pydicom.dcmread("results/p1.sr.dcm").SeriesDescription.endswith("edited")
+
+
+def test_a_cavity_drawn_by_hand_is_an_edit_in_dicom_as_in_the_report(scans, capsys):
+    save_labels(result_of(VOLUME), "made.nii.gz")
+    write_volume(replace(VOLUME, array=np.where(CAVITY, np.uint8(4), LABELS)), Path("made.nii.gz"))
+    assert run("convert", "made.nii.gz", "--input-labels", "brats2024", "--images", "scans", "-o", "a.dcm") == 0
+    assert pydicom.dcmread("a.dcm").SeriesDescription.endswith("edited")
+    capsys.readouterr()
+    assert run("report", "made.nii.gz", "--labels", "brats2024", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["edited"] is True
+
+
+@pytest.mark.parametrize("words", [("report", "-o", "a.html"), ("convert", "--images", "scans", "-o", "a.dcm")])
+def test_a_full_disk_is_named_with_the_file(scans, capsys, words):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        status = run(words[0], "truth.nii.gz", *words[1:])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, capsys.readouterr().err) == (
+        1,
+        f"braintumorseg: {words[-1]} could not be written. Is the disk full?\n",
+    )
+    assert not Path(words[-1]).exists()

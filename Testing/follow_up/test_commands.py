@@ -18,8 +18,9 @@ from BrainTumorSegLib.batch.patients import find_patients
 from BrainTumorSegLib.cli import batch as batch_command, main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.follow_up import following, inputs
+from BrainTumorSegLib.follow_up import following
 from BrainTumorSegLib.follow_up.inputs import in_order
+from BrainTumorSegLib.io import cases
 from BrainTumorSegLib.io.images import write_volume
 from support.dicom_writer import write_series, write_study
 from support.patients import patient
@@ -101,7 +102,7 @@ def test_only_one_visit_keeps_all_its_scans_in_memory(tmp_path, monkeypatch):
     for name in "abc":
         for sequence in ("t1c", "flair"):
             write_volume(patient().study.scans[sequence], tmp_path / name / f"{sequence}.nii")
-    flairs, held, read = [], [], inputs.read_study
+    flairs, held, read = [], [], cases.read_study
 
     def watched(case):
         held.append(sum(flair() is not None for flair in flairs))
@@ -109,7 +110,7 @@ def test_only_one_visit_keeps_all_its_scans_in_memory(tmp_path, monkeypatch):
         flairs.append(weakref.ref(study.scans["flair"]))
         return study
 
-    monkeypatch.setattr(inputs, "read_study", watched)
+    monkeypatch.setattr(cases, "read_study", watched)
     first, *others = find_visits(*(tmp_path / name for name in "abc"))
     reviewed = replace(first, outline=result_of(patient().tissues, tuple(Region), "imported"))
     followed = following.follow_patient([reviewed, *others], method="cascade")

@@ -150,7 +150,7 @@ def train_with_the_shipped_model(folder, method, start_from, as_published, progr
         return replace(load_model(method.name, None), training={"cases": len(cases), "start": "start_from" in options})
 
     with mock.patch.object(TrainingSet, "train", fit):
-        return site_training.train(folder, method, start_from, as_published, progress)
+        return site_training.train(folder, method, start_from, as_published, progress=progress)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from ..core.labels import Convention, Region
+from ..core.meanings import Declaration
 from ..core.papers import form_of
 from ..core.study import Study
 from ..core.version import VERSION
@@ -73,7 +74,7 @@ class CaseWork:
     output: OutputFolder
     model: Model
     chosen: str | None
-    convention: Convention
+    convention: Declaration
     trust_sequences: bool
     truth_region: Region | None = None
     formats: tuple[str, ...] = ()
@@ -86,7 +87,7 @@ class CaseWork:
         except Exception as error:  # one case must not end the batch
             return Outcome(failure=cause_of(error))
 
-    def convention_of(self, entry: Entry) -> Convention:
+    def convention_of(self, entry: Entry) -> Declaration:
         return self._for(entry).convention
 
     def _for(self, entry: Entry) -> "CaseWork":
@@ -124,7 +125,7 @@ class CaseWork:
                 file = read_label_file(labels, self.convention)
                 record = replace(record, described=found, description=description, request=request)
                 regions = regions_after_editing(record.regions, file.tissues.array)
-                record = self._described(record, file.tissues, regions, read_study(case), truth)
+                record = self._described(record, file.tissues, regions, read_study(case), truth=truth)
                 staged = self._staged(record, labels)
                 for format, path in exports.items():
                     save_dicom(replace(file, regions=regions), case, staged / path.name, format)
@@ -136,7 +137,7 @@ class CaseWork:
         # Not whatever --overwrite replaces: a copy that the user puts back must count as theirs again.
         predecessor = found if is_unedited else None
         record = CaseRecord(recipe, "", "", [], {}, {}, "", request, description, predecessor=predecessor)
-        return Outcome(self._segment(record, case, labels, truth, exports), found, is_segmented=True)
+        return Outcome(self._segment(record, case, labels, truth=truth, exports=exports), found, is_segmented=True)
 
     def _exports(self, case: CaseFiles, labels: Path) -> dict[str, Path]:
         paths = {format: dicom_path(labels, format) for format in FORMATS}
@@ -146,7 +147,7 @@ class CaseWork:
         return exports
 
     def _segment(
-        self, record: CaseRecord, case: CaseFiles, labels: Path, truth: Path | None, exports: dict[str, Path]
+        self, record: CaseRecord, case: CaseFiles, labels: Path, *, truth: Path | None, exports: dict[str, Path]
     ) -> Path:
         study = read_study(case)
         result = segment(
@@ -171,13 +172,17 @@ class CaseWork:
             record, written=written, described=written, provenance=provenance, regions=[*result.regions], making=cells
         )
         return self._staged(
-            self._described(record, result.tissues, result.regions, study, truth), labels, staged.parent
+            self._described(record, result.tissues, result.regions, study, truth=truth), labels, staged.parent
         )
 
     def _described(
-        self, record: CaseRecord, tissues: Volume, regions: tuple[Region, ...], study: Study, truth: Path | None
+        self, record: CaseRecord, tissues: Volume, regions: tuple[Region, ...], study: Study, *, truth: Path | None
     ) -> CaseRecord:
-        scores = scores_of(tissues, regions, truth, self.truth_convention, self.truth_region) if truth else {}
+        scores = (
+            scores_of(tissues, regions, truth, convention=self.truth_convention, region=self.truth_region)
+            if truth
+            else {}
+        )
         cells = measurements_of(tissues, regions, study) | scores
         return replace(record, measurements=cells, picture=picture_of(tissues, regions, study))
 
@@ -191,7 +196,9 @@ class CaseWork:
         contents = [file_digest(path) for path in _files_of(case)]
         given = [contents, sorted(case.scans), sorted(case.frames.items()), self.convention, self.trust_sequences]
         given += [POST_OPERATIVE] if self.post_operative else []
-        return digest_of(given, self.chosen), digest_of(given, case.choice, VERSION, self.model_digest)
+        return digest_of(given, self.chosen), digest_of(
+            given, replace(case, unused=()).choice, VERSION, self.model_digest
+        )
 
     @cached_property
     def model_digest(self) -> str:

@@ -23,9 +23,10 @@ from ..io.checksums import record_output
 from ..io.names import fit_for_a_file
 from ..io.outputs import check_output
 from ..io.provenance import provenance_path
+from ..io.search import BATCH_RECORDS
 
 SUMMARY, CONTACT_SHEET = "summary.csv", "contact-sheet.html"
-RECORDS = ".batch"
+RECORDS = BATCH_RECORDS
 """The folder within the output folder that holds the records."""
 
 Row = dict[str, str | float | None]

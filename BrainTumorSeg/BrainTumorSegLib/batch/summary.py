@@ -66,7 +66,7 @@ def measurements_of(tissues: Volume, regions: tuple[Region, ...], study: Study) 
 
 
 def scores_of(
-    tissues: Volume, regions: tuple[Region, ...], truth: Path, convention: str | None, region: Region | None
+    tissues: Volume, regions: tuple[Region, ...], truth: Path, *, convention: str | None, region: Region | None
 ) -> Row:
     """Of the regions that both tell, with the truth read as by `read_label_file`. A bad truth fails no case."""
     try:

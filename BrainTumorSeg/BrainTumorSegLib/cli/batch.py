@@ -87,7 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
             output,
             model,
             model_digest(model) if arguments.model else named,
-            Convention(arguments.labels or Convention.BRATS_2023),
+            arguments.labels or Convention.BRATS_2023,
             arguments.trust_sequences,
             arguments.region,
             tuple(arguments.format),

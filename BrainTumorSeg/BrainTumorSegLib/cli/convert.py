@@ -24,6 +24,7 @@ from .options import (
     add_region_argument,
     add_scan_arguments,
     given_scans,
+    print_unused,
 )
 from .output import LabelOutput, add_output_arguments, volume_lines
 
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     scans = given_scans(arguments)
     case = find_case(arguments.images, **scans) if arguments.images or scans else None
+    print_unused(case)
     with declared_by("--input-labels"):
         result = read_labels(arguments.input, case, arguments.input_labels, region=arguments.region)
     inputs = [arguments.input, *(case.scan_files if case else ())]

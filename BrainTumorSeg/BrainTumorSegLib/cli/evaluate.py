@@ -18,12 +18,13 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from ..batch.statistics import Estimate, Estimates, Summary, save_score_plot, summarise
 from ..core.errors import InputError
-from ..core.labels import Convention, Region
+from ..core.labels import ALL_REGIONS, Convention, Region
 from ..core.meanings import declared_by
 from ..core.provenance import Evidence, Reading
 from ..core.segmentation import Segmentation
@@ -31,7 +32,7 @@ from ..core.threads import in_threads
 from ..io.datasets import find_label_files, find_predictions
 from ..io.folders import is_dicom
 from ..io.label_files import read_label_file
-from ..io.outputs import check_output, output_file, write_table
+from ..io.outputs import check_outputs, output_file, write_table
 from ..measure.scores import WORST, Scores, score
 from .options import add_declaration_argument, add_overwrite_argument, add_region_argument
 from .progress_bar import progress_bar
@@ -117,12 +118,14 @@ def _read_prediction(path: Path, true: Segmentation, arguments: argparse.Namespa
         raise InputError(
             f"In {path}, 4 could be enhancing tumour or, as in the truth, a cavity. Give --prediction-labels."
         )
+    if reading.evidence is Evidence.SHAPE and true.regions == ALL_REGIONS:
+        return replace(predicted, regions=ALL_REGIONS)  # or a prediction that misses all enhancement would gain by it
     return predicted
 
 
 def _evaluate_folder(arguments: argparse.Namespace) -> None:
-    for name in (_BY_CASE, _SUMMARY, _PLOT) if arguments.output else ():
-        check_output(arguments.output / name, overwrite=arguments.overwrite)
+    if arguments.output:
+        check_outputs([arguments.output / name for name in (_BY_CASE, _SUMMARY, _PLOT)], overwrite=arguments.overwrite)
     truths = find_label_files(arguments.truth)
     predictions = find_predictions(arguments.prediction, truths)
     if not predictions:
@@ -141,7 +144,7 @@ def _evaluate_folder(arguments: argparse.Namespace) -> None:
         print(f"No prediction, so the worst scores, for {', '.join(missing)}.", file=sys.stderr)
     summary = summarise(cases)
     if arguments.output:
-        _write(arguments.output, cases, missing, summary, arguments.overwrite)
+        _write(arguments.output, cases, missing, summary, overwrite=arguments.overwrite)
     if arguments.json:
         print(json.dumps({**_as_json(summary), "missing": missing, "cases": cases}, indent=2))
     else:
@@ -159,7 +162,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
     return fields
 
 
-def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary, overwrite: bool) -> None:
+def _write(folder: Path, cases: Mapping[str, Scores], missing: list[str], summary: Summary, *, overwrite: bool) -> None:
     rows = [
         {"case": name, "prediction": "missing" if name in missing else "found"}
         | {f"{region}_{key}": round(value, 5) for region in scores for key, value in scores[region].items()}

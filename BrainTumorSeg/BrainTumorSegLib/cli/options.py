@@ -1,22 +1,23 @@
 """The options that several commands share."""
 
 import argparse
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.labels import Convention, Region
-from ..core.meanings import parse_declaration
+from ..core.meanings import Declaration, parse_declaration
 from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
+from ..io.label_numbering import check_numbering
 from ..methods.registry import DEFAULT_METHOD, METHODS
-
-CONVENTIONS = [convention.value for convention in Convention]
 
 
 def add_declaration_argument(parser: argparse.ArgumentParser, option: str, whose: str) -> None:
     """Add an option that says what some labels mean. Its value stays text, which `read_labels` takes."""
-    words = f"what {whose} mean: {', '.join(CONVENTIONS)}; or a list such as 1=edema,2=enhancing or GTV=whole"
+    words = f"what {whose} mean: {', '.join(Convention)}; or a list such as 1=edema,2=enhancing or GTV=whole"
     parser.add_argument(option, metavar="MEANINGS", type=_checked_declaration, help=words)
 
 
@@ -60,10 +61,24 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
 
 
-def add_labels_argument(parser: argparse.ArgumentParser) -> None:
+def add_labels_argument(parser: argparse.ArgumentParser, what: str = "the output") -> None:
     parser.add_argument(
-        "--labels", choices=CONVENTIONS, help="how to number the output (brats2023, or brats2024 with a cavity)"
+        "--labels",
+        metavar="NUMBERS",
+        type=_numbering,
+        help=f"how to number {what}: {', '.join(Convention)}, or as in 1=edema,2=enhancing,3=necrosis "
+        "(brats2023, or brats2024 with a cavity)",
     )
+
+
+def _numbering(text: str) -> Declaration | None:
+    try:
+        numbering = parse_declaration(text)
+        if isinstance(numbering, Mapping):
+            check_numbering(numbering)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return numbering
 
 
 def add_published_argument(parser: argparse.ArgumentParser) -> None:
@@ -95,3 +110,10 @@ def given_case(arguments: argparse.Namespace) -> CaseFiles:
 def given_scans(arguments: argparse.Namespace, prefix: str = "") -> dict[str, Path]:
     paths = {sequence.value: getattr(arguments, f"{prefix}{sequence}".replace("-", "_")) for sequence in ALL_SEQUENCES}
     return {name: path for name, path in paths.items() if path}
+
+
+def print_unused(*cases: CaseFiles | None) -> None:
+    """Name what these cases' folders hold that is not used, apart from the command's own output."""
+    for case in filter(None, cases):
+        for line in case.unused:
+            print(f"Not used in {case.name}: {line}", file=sys.stderr)

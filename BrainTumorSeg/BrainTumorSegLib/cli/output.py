@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.labels import Convention
+from ..core.meanings import Declared
 from ..core.segmentation import Segmentation
 from ..dicom_export import FORMATS, check_dicom_output, dicom_format, save_dicom
 from ..io.dicom.series import Series
@@ -40,7 +40,7 @@ class LabelOutput:
             check_image_output(path, given, overwrite=overwrite)
         return cls(path, format, series, overwrite)
 
-    def save(self, result: Segmentation, convention: Convention | str | None) -> None:
+    def save(self, result: Segmentation, convention: Declared) -> None:
         if self.format:
             save_dicom(result, self.series, self.path, self.format, overwrite=self.overwrite)
         else:

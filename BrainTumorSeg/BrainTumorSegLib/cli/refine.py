@@ -29,7 +29,13 @@ from ..io.images import read_frames
 from ..io.label_files import read_labels, read_strokes
 from ..io.outputs import overwrite_conflict
 from ..measure.grids import in_order_of, in_space_of
-from .options import CONVENTIONS, add_case_arguments, add_declaration_argument, add_overwrite_argument, given_case
+from .options import (
+    add_case_arguments,
+    add_declaration_argument,
+    add_labels_argument,
+    add_overwrite_argument,
+    given_case,
+)
 from .output import LabelOutput, add_output_arguments
 
 
@@ -40,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
     parser.add_argument("--probabilities", metavar="FILE", type=Path, help="from 'segment --probabilities'")
     parser.add_argument("--model", metavar="FILE", type=Path, help="a model from 'train', in place of the shipped one")
-    parser.add_argument("--labels", choices=CONVENTIONS, help="how the strokes and the output are numbered (brats2023)")
+    add_labels_argument(parser, "the strokes and the output")
     add_declaration_argument(parser, "--segmentation-labels", "the labels to correct")
     add_overwrite_argument(parser)
 
@@ -60,9 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
             "Give the strokes' convention with --labels; if the file is misread, also --segmentation-labels."
         )
     is_after_surgery = numbering is Convention.BRATS_2024 or labels.cavity
-    convention = (
-        Convention(arguments.labels) if arguments.labels else Convention.BRATS_2024 if is_after_surgery else None
-    )
+    convention = arguments.labels or (Convention.BRATS_2024 if is_after_surgery else None)
     strokes = read_strokes(arguments.strokes, convention)
     if reading and reading.evidence is Evidence.SHAPE and (strokes.array == Tissue.ENHANCING).any():
         labels = replace(labels, regions=ALL_REGIONS)  # the strokes tell the enhancement that two labels could not

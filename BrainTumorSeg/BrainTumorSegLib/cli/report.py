@@ -37,6 +37,7 @@ from .options import (
     add_scan_arguments,
     check_apart,
     given_scans,
+    print_unused,
 )
 
 _PREVIOUS = "previous-"
@@ -71,6 +72,8 @@ def run(arguments: argparse.Namespace) -> None:
     if any(previous) and not any(present):
         raise InputError("--previous-images needs --images: aligning the visits takes the scans of both.")
     case, earlier = (find_case(folder, **scans) if folder or scans else None for folder, scans in (present, previous))
+    if not arguments.anonymous:
+        print_unused(case, earlier)
     _check_outputs(arguments, [each for each in (case, earlier) if each])
     visit = _read_visit(arguments.segmentation, arguments.labels, arguments.region, case)
     with declared_by("--previous-labels"):

@@ -36,7 +36,7 @@ from ..training.fine_tuning import FineTuned, check_fine_tuning, fine_tune
 from ..training.folds import Folds
 from ..training.training_set import Masks, check_cases
 from .dataset_options import FOLDS_HELP, add_dataset_arguments, natural_number, open_training_set
-from .options import add_overwrite_argument, add_published_argument, check_apart
+from .options import add_overwrite_argument, add_published_argument, check_apart, print_unused
 from .progress_bar import progress_bar
 
 
@@ -195,6 +195,7 @@ def _find_cases(arguments: argparse.Namespace) -> list[CaseFiles]:
                 raise InputError(
                     f"Two cases are named {case.name}: those of {other.scan_files[0]} and {case.scan_files[0]}."
                 )
+    print_unused(*cases.values())
     return [cases[name] for name in sorted(cases)]
 
 

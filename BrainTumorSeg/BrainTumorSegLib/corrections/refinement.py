@@ -63,7 +63,7 @@ def refine(
         painted = in_order_of(strokes, segmentation.tissues)
         memory = _memory(case, segmentation.tissues, segmentation.probabilities)
         of_tumour = replace(segmentation.tissues, array=np.where(painted == CAVITY_LABEL, 0, painted))
-        tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector)
+        tissues = _refined(memory, segmentation.tissues, of_tumour, segmentation.regions, corrector=corrector)
         segments = _with_segments(memory, segmentation, tissues, painted)
         refined = replace(segmentation, tissues=tissues, user_segments=segments, probabilities={})
         if segmentation.provenance.made is None:  # labels without a record now count as a person's
@@ -76,7 +76,7 @@ def refine(
     if foreign := set(values.tolist()) - set(Tissue):
         raise InputError(f"{segmentation.name} holds the value {min(foreign):g}, which is no tumour label.")
     regions = (Region.WHOLE,) if values.tolist() == [Tissue.EDEMA] else ALL_REGIONS
-    return _refined(case, segmentation, strokes, regions, corrector)
+    return _refined(case, segmentation, strokes, regions, corrector=corrector)
 
 
 def _memory(case: Study | CaseMemory, tissues: Volume, probabilities: Mapping[Region, Volume]) -> CaseMemory:
@@ -112,7 +112,12 @@ def _with_segments(
 
 
 def _refined(
-    case: Study | CaseMemory, tissues: Volume, strokes: Volume, regions: tuple[Region, ...], corrector: Corrector | None
+    case: Study | CaseMemory,
+    tissues: Volume,
+    strokes: Volume,
+    regions: tuple[Region, ...],
+    *,
+    corrector: Corrector | None,
 ) -> Volume:
     """Tissues that no stroke names are given only within `regions`."""
     painted = in_order_of(strokes, tissues)

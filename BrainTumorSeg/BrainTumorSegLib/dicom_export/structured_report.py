@@ -52,11 +52,11 @@ def _groups(content: ExportContent, source: Source, measured: Measurements) -> I
         for lesion in lesions:
             sizes = [_volume(lesion.volume_ml), *_diameters(lesion, source.study.FrameOfReferenceUID)]
             name = f"{region.display_name}, lesion {lesion.number}"
-            yield _group(name, region_code(region), sizes, [content.description, *_remarks(lesion)], lesion.side)
+            yield _group(name, region_code(region), sizes, [content.description, *_remarks(lesion)], side=lesion.side)
 
 
 def _group(
-    name: str, finding: Code, sizes: list[sr.Measurement], remarks: list[str], side: str | None = None
+    name: str, finding: Code, sizes: list[sr.Measurement], remarks: list[str], *, side: str | None = None
 ) -> _Group:
     sides = {"left": codes.SCT.Left, "right": codes.SCT.Right, "both": codes.SCT.Bilateral}
     group = _Group(

@@ -233,7 +233,7 @@ class _Follower:
         if opened.outline and visit.is_reviewed:
             result = opened.outline
         else:
-            result = self._outlined(index, opened, guide, alignment, to_root)
+            result = self._outlined(index, opened, guide, alignment=alignment, to_root=to_root)
         if self._pictures and not self._done:
             self._template = find_template_transform(opened.study.reference)
         is_as_given = result is opened.outline
@@ -280,7 +280,7 @@ class _Follower:
         return alignment, self._done[index].to_first @ target.to_labels @ alignment.transform
 
     def _outlined(
-        self, index: int, opened: _OpenVisit, guide: int | None, alignment: Alignment, to_root: np.ndarray
+        self, index: int, opened: _OpenVisit, guide: int | None, *, alignment: Alignment, to_root: np.ndarray
     ) -> Segmentation:
         """The model's result, steadied if there is a guide, and with a cavity after surgery."""
         guide = guide if alignment.sure else None

@@ -10,9 +10,10 @@ from ..core.labels import Region
 from ..core.study import SHOWN_BY
 from ..measure.change import PRODUCT_THRESHOLDS, VOLUME_THRESHOLDS, LesionTrack
 from ..measure.grids import moved, points_of
+from ..measure.slices import Background, View
 from ..report.blocks import Figure
 from ..report.measured_visit import MeasuredVisit
-from ..report.panels import Background, View, panel, tiled
+from ..report.panels import panel, tiled
 from ..report.pictures import outlines_of, view_side_mm
 from .charts import BLUE, GREY, ORANGE, Curve, line_chart
 from .course import MONTH_DAYS, FollowUp

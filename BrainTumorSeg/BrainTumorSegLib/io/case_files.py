@@ -1,6 +1,7 @@
 """One case's files: which is which sequence, and which are not used."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ..core.errors import InputError
 from ..core.sequences import ALL_SEQUENCES, MriSequence
 from .descriptions import DECATHLON_FRAMES, DESCRIPTION_FILE, description_of
 from .dicom.series import Series
+from .label_tables import is_of_anatomy
 from .names import ImageName, image_stem
 
 
@@ -89,7 +91,7 @@ def choose_files(name: str, images: Sequence[ImageName], settled: Collection[Mri
                 f"Keep one in the folder, or choose with --{sequence}."
             )
         scans[sequence] = candidates[0]
-    labels = best_candidates([image for image in images if image.is_labels])
+    labels = best_candidates([image for image in images if _may_outline_tumour(image)])
     return CaseFiles(name, scans, labels[0] if len(labels) == 1 else None)
 
 
@@ -126,11 +128,17 @@ def unused_images(images: Iterable[ImageName], used: Iterable[Path | None], fold
     return tuple(lines)
 
 
+def _may_outline_tumour(image: ImageName) -> bool:
+    with suppress(InputError):  # a damaged table is refused when the labels are read
+        return image.is_labels and not is_of_anatomy(image.path)
+    return True
+
+
 def _what_it_is(image: ImageName) -> str:
     if image.is_prepared:
         return "written by --save-prepared"
     if image.sequence:
         return f"a spare {image.sequence.display_name}"
     if image.is_labels:
-        return "a spare label file"
+        return "a spare label file" if _may_outline_tumour(image) else "labels of anatomy, and of no tumour"
     return "not named as a T1, contrast T1, T2 or FLAIR"

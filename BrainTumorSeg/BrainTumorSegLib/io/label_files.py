@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import CAVITY_LABEL, NOT_TUMOUR, Convention, Region
-from ..core.meanings import Declared, Meaning, parse_declaration
+from ..core.meanings import Declaration, Declared, Meaning, parse_declaration
 from ..core.segmentation import Segmentation, UserSegment
 from ..core.sequences import REFERENCE_ORDER
 from ..core.volume import Volume
@@ -85,7 +85,7 @@ def read_label_file(
     return _read_dicom(known, scans, None) if is_dicom(path) else _read_image(known)
 
 
-def read_strokes(path: Path, convention: Convention | None = None) -> Volume:
+def read_strokes(path: Path, convention: Declaration | None = None) -> Volume:
     """Read strokes into the default labels: by the names of a .seg.nrrd's segments, or else by their values."""
     layers, header = read_frames(path)
     segments = stored_segments(layers, header)
@@ -101,7 +101,25 @@ def read_strokes(path: Path, convention: Convention | None = None) -> Volume:
             f'The segment {name!r} of {path} is not understood. Name the strokes\' segments "not tumour", "edema", '
             '"necrosis", "enhancing" or "cavity", or say with --labels which convention their numbers follow.'
         )
-    strokes, convention = only_frame(layers, path), convention or Convention.BRATS_2023
+    strokes = only_frame(layers, path)
+    if isinstance(convention, Mapping):
+        return _strokes_by_numbering(strokes, convention)
+    return _strokes_by_convention(strokes, convention or Convention.BRATS_2023)
+
+
+def _strokes_by_numbering(strokes: Volume, numbering: Mapping[str, Meaning]) -> Volume:
+    table = {int(label): meaning.stroke_value or CAVITY_LABEL for label, meaning in numbering.items()}
+    table |= {0: 0, NOT_TUMOUR: NOT_TUMOUR}
+    if foreign := set(np.unique(strokes.array).tolist()) - table.keys():
+        raise InputError(f"{strokes.name} holds {min(foreign):g}, which --labels does not name.")
+
+    values = np.zeros(strokes.array.shape, np.uint8)
+    for given, value in table.items():
+        values[strokes.array == given] = value
+    return replace(strokes, array=values)
+
+
+def _strokes_by_convention(strokes: Volume, convention: Convention) -> Volume:
     if foreign := set(np.unique(strokes.array[strokes.array != 0]).tolist()) - {*convention.all_values, NOT_TUMOUR}:
         allowed = ", ".join(map(str, sorted(convention.all_values - {0})))
         raise InputError(

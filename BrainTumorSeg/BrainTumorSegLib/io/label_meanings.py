@@ -18,7 +18,7 @@ from ..core.labels import (
     Region,
     Tissue,
 )
-from ..core.meanings import Declaration, Meaning, UndeclaredLabelsError
+from ..core.meanings import Declaration, Meaning, UndeclaredLabelsError, parse_declaration
 from ..core.provenance import Evidence, Provenance, Reading
 from ..core.segmentation import CAVITY, IGNORED, Segmentation, UserSegment
 from ..core.volume import Volume
@@ -30,6 +30,7 @@ from .label_conventions import (
     recorded_convention,
     regions_after_editing,
 )
+from .label_numbering import NOTES_PREFIX
 from .label_tables import declared_labels, is_of_anatomy
 from .provenance import Record
 from .segment_names import NUMBERED_NAME, meanings_of
@@ -77,6 +78,10 @@ def from_numbers(volume: Volume, known: Known) -> Segmentation:
     if isinstance(known.declaration, Mapping):
         table = {value: (f"label {value}", known.declaration.get(str(value))) for value in values}
         return _by_table(volume, table, Evidence.OPTION, known)
+    if known.declaration is None and (numbering := _own_numbering(known)):
+        table = {int(label): (f"label {label}", meaning) for label, meaning in numbering.items() if label.isdecimal()}
+        return _by_table(volume, dict.fromkeys(values, ("", None)) | table, Evidence.HEADER, known)
+
     is_ours = known.record is not None or OUR_NOTES.match(known.notes)
     if known.declaration is None and not is_ours:
         if is_of_anatomy(known.path):
@@ -136,6 +141,14 @@ def painted(segments: Sequence[UserSegment], meanings: Sequence[Meaning], shape:
             if meaning.stroke_value == value:
                 values[segment.box][segment.voxels] = value
     return values
+
+
+def _own_numbering(known: Known) -> Mapping[str, Meaning]:
+    """Give the numbers that the user chose for one of our files, if they did."""
+    is_noted = known.notes.startswith(NOTES_PREFIX)
+    text = known.notes.removeprefix(NOTES_PREFIX) if is_noted else known.record and known.record.numbering
+    numbering = parse_declaration(text or None)
+    return numbering if isinstance(numbering, Mapping) else {}
 
 
 def _assembled(
@@ -291,6 +304,8 @@ def _convention_of(labels: Volume, values: set[int], known: Known) -> tuple[Read
 def _as_mask(volume: Volume, known: Known) -> Segmentation | None:
     """Read an image with one value beside 0 as the region that the user names, unless it is one of our results."""
     if known.region is None or isinstance(known.declaration, Mapping) or OUR_NOTES.match(known.notes):
+        return None
+    if _own_numbering(known):
         return None
     inside = volume.array != 0
     values = volume.array[inside]

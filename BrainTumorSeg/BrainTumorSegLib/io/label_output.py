@@ -8,10 +8,12 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.labels import FIRST_USER_VALUE, Convention, Region
+from ..core.meanings import Declaration, Declared, parse_declaration
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from .images import check_image_name, write_frames, write_in_place_of
 from .label_conventions import NOTES_FIELD
+from .label_numbering import NOTES_PREFIX, renumbered
 from .outputs import check_output, output_file, overwrite_conflict
 from .provenance import Record, provenance_path
 from .seg_nrrd import segment_layers
@@ -21,7 +23,7 @@ from .whole_files import check_writable, written_whole
 def save_labels(
     result: Segmentation,
     path: str | Path,
-    convention: Convention | str | None = None,
+    convention: Declared = None,
     *,
     overwrite: bool = False,
 ) -> None:
@@ -34,21 +36,18 @@ def save_labels(
         Ends in .nii.gz, .nii, .nrrd or .mha, or in .seg.nrrd for named segments. In the former, the user's own
         segments are numbered from 5, and cannot overlap anything.
     convention
-        How to number the labels: by default brats2023, or brats2024 if there is a resection cavity.
+        How to number the labels: by default brats2023, or brats2024 if there is a resection cavity. Numbers of your
+        own are given as "1=edema,2=enhancing,3=necrosis".
     overwrite
         Whether to replace a file that this program did not write, or that was edited since.
     """
-    path, convention = Path(path), Convention(convention or result.convention)
-    metadata = {NOTES_FIELD: f"BrainTumorSeg labels={convention} regions={','.join(result.regions)}"}
-    if path.name.lower().endswith(".seg.nrrd"):
-        layers, fields = segment_layers(result, convention)
-    else:
-        layers, fields = [_with_user_segments(result, convention, path)], {}
+    path = Path(path)
+    layers, fields, record = _as_image(result, parse_declaration(convention) or result.convention, path)
     check_image_output(path, _scans_at(path, result), overwrite=overwrite)
-    record = Record.of(result, convention)
+
     with written_whole(provenance_path(path)) as partial:  # the record appears only if the labels do
         partial.write_text(record.to_json(), encoding="utf-8")
-        write_frames(layers, path, metadata | fields)
+        write_frames(layers, path, fields)
 
 
 def save_probabilities(result: Segmentation, path: str | Path, *, overwrite: bool = False) -> None:
@@ -77,6 +76,21 @@ def check_image_output(path: Path, inputs: Iterable[Path] = (), *, overwrite: bo
     check_writable(path, inputs)
     check_image_name(path)
     check_output(path, overwrite=overwrite)
+
+
+def _as_image(result: Segmentation, numbering: Declaration, path: Path) -> tuple[list[Volume], dict[str, str], Record]:
+    """Give the layers of a label file, its header's fields, and the record to keep beside it."""
+    has_names = path.name.lower().endswith(".seg.nrrd")
+    if isinstance(numbering, Mapping) and not has_names:
+        labels, text = renumbered(result, numbering)
+        return [labels], {NOTES_FIELD: NOTES_PREFIX + text}, replace(Record.of(result), numbering=text)
+
+    convention = numbering if isinstance(numbering, Convention) else result.convention
+    notes = {NOTES_FIELD: f"BrainTumorSeg labels={convention} regions={','.join(result.regions)}"}
+    if has_names:
+        layers, fields = segment_layers(result, convention)
+        return layers, notes | fields, Record.of(result, convention)
+    return [_with_user_segments(result, convention, path)], notes, Record.of(result, convention)
 
 
 def _with_user_segments(result: Segmentation, convention: Convention, path: Path) -> Volume:

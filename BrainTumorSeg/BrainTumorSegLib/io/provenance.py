@@ -35,8 +35,8 @@ class Record:
         The names of the user's own segments, which a label image numbers from 5.
     segment_digests, is_cavity_proposed
         Those segments and the cavity as they were written, and whether the cavity was then still as proposed.
-    convention
-        How a label image was numbered, since editors drop the header that says so.
+    convention, numbering
+        How a label image was numbered, by a convention or as the user asked. Editors drop the header that says so.
     """
 
     provenance: Provenance
@@ -46,6 +46,7 @@ class Record:
     segment_digests: tuple[str, ...] = ()
     is_cavity_proposed: bool = False
     convention: Convention | None = None
+    numbering: str = ""
 
     @classmethod
     def of(cls, result: Segmentation, convention: Convention | None = None) -> "Record":
@@ -95,6 +96,7 @@ class Record:
             "segment_digests": list(self.segment_digests),
             "is_cavity_proposed": self.is_cavity_proposed,
             "convention": self.convention,
+            "numbering": self.numbering,
             "had_proposed_cavity": provenance.had_proposed_cavity,
             "as_published": provenance.as_published,
             "credit": provenance.credit,
@@ -157,6 +159,7 @@ def _record(stored: Mapping[str, Any]) -> Record:
         segment_digests=_texts(stored.get("segment_digests", [])),
         is_cavity_proposed=is_cavity_proposed,
         convention=Convention(stored["convention"]) if stored.get("convention") else None,
+        numbering=str(stored.get("numbering", "")),
     )
 
 

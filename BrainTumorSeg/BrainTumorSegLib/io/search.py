@@ -21,7 +21,7 @@ from .folders import case_name, files_below, image_folders, is_dicom, subfolders
 from .names import ImageName, image_stem, patient_in_name
 
 _BIDS_EXTRAS = ("derivatives", "sourcedata")
-_BATCH_RECORDS = ".batch"
+BATCH_RECORDS = ".batch"
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ class Search:
         return images
 
     def _is_output(self, folder: Path) -> bool:
-        return any((place / _BATCH_RECORDS).is_dir() for place in self._way_to(folder))
+        return any((place / BATCH_RECORDS).is_dir() for place in self._way_to(folder))
 
     def _is_bids_extra(self, folder: Path) -> bool:
         return any(place.name in _BIDS_EXTRAS for place in self._way_to(folder))

@@ -23,7 +23,7 @@ _CENTRAL_MM = 6
 
 
 def review(
-    box: Box, tissues: np.ndarray, members: Sequence[ByRegion], expected_dice: Mapping[Region, float], brain: Brain
+    box: Box, tissues: np.ndarray, members: Sequence[ByRegion], expected_dice: Mapping[Region, float], *, brain: Brain
 ) -> tuple[tuple[Notice, ...], float]:
     """
     The warnings and the confidence of a result that outlines something. The arrays cover `box`.

@@ -87,7 +87,7 @@ def decide(
     places = places_left_out(on_grid, highest, labels)
     if labels.any():
         return Prediction(
-            box, tissues, smoothed, *review(on_grid, labels, members, expected_dice, brain), places=places
+            box, tissues, smoothed, *review(on_grid, labels, members, expected_dice, brain=brain), places=places
         )
     return Prediction(box, tissues, smoothed, (Notice(Code.ONLY_CANDIDATES),) if places else (), places=places)
 

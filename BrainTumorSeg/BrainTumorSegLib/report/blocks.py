@@ -7,7 +7,7 @@ from typing import Literal
 
 from PIL import Image
 
-from ..measure.overlay import Colour
+from ..measure.slices import Colour
 
 
 @dataclass(frozen=True)

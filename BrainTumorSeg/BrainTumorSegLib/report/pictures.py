@@ -11,11 +11,11 @@ from ..core.volume import Volume
 from ..measure.change import Growth
 from ..measure.grids import axial_slices, cropped, middle_of, moved, points_of
 from ..measure.measurements import Lesion
-from ..measure.overlay import Colour
+from ..measure.slices import Background, Colour, ColouredMask, View
 from .blocks import Block, ColourKey, Figure
 from .content import Report
 from .measured_visit import MeasuredVisit
-from .panels import LINE_COLOUR, Background, ColouredMask, View, panel, tiled
+from .panels import LINE_COLOUR, panel, tiled
 from .wording import diameters_in_words, lesion_name
 
 GROWTH_LEGEND = {

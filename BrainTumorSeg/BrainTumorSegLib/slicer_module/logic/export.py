@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.labels import Convention
+from ...core.meanings import Declared
 from ...io.outputs import check_output
 from ...report import check_page_name, is_pdf
 from ..worker import site_training, tasks
@@ -27,9 +27,7 @@ def series_files(outline: Outline, most: int | None = None) -> list[Path]:
     )
 
 
-def start_export(
-    outline: Outline, path: Path, convention: Convention | None, format: str | None, *, overwrite: bool
-) -> Job:
+def start_export(outline: Outline, path: Path, convention: Declared, format: str | None, *, overwrite: bool) -> Job:
     """On the scan's grid before any transform, so that the file lies on the scan's file in any viewer."""
     from ...dicom_export import dicom_format
     from ...io.label_output import check_image_output

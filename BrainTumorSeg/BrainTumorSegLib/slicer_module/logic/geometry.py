@@ -63,7 +63,9 @@ def world_of(voxel: Sequence[float], volume: Node) -> list[float]:
     return world
 
 
-def on_grid_of(reference: Node, image: vtk.vtkImageData, to_ras: np.ndarray, owner: Node, smooth: bool) -> np.ndarray:
+def on_grid_of(
+    reference: Node, image: vtk.vtkImageData, to_ras: np.ndarray, owner: Node, *, smooth: bool
+) -> np.ndarray:
     """The values at the reference's voxels of an image that `to_ras` places in `owner`, and 0 where it has none."""
     index_to_index = vtk.vtkGeneralTransform()
     index_to_index.PostMultiply()

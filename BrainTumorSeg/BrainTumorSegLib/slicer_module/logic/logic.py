@@ -6,8 +6,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...core.labels import Convention
-from ...core.meanings import Declared
+from ...core.meanings import Declared, parse_declaration
 from ...core.places import Place
 from ...core.progress import Progress, silent
 from ...core.sequences import ALL_SEQUENCES, MriSequence
@@ -266,8 +265,9 @@ class Logic:
         self,
         segmentation: Node,
         path: str | Path,
-        labels: Convention | str | None = None,
+        labels: Declared = None,
         format: str | None = None,
+        *,
         overwrite: bool = False,
         **scans: Node,
     ) -> Job:
@@ -286,9 +286,7 @@ class Logic:
             Replace a file that this program did not write, or that was edited since.
         """
         outline = self.outline(segmentation, **scans)
-        return export.start_export(
-            outline, Path(path), Convention(labels) if labels else None, format, overwrite=overwrite
-        )
+        return export.start_export(outline, Path(path), parse_declaration(labels or None), format, overwrite=overwrite)
 
     def check_dicom_export(self, segmentation: Node, **scans: Node) -> None:
         """Raise an `InputError` if the scan has no DICOM files for a result to refer to."""

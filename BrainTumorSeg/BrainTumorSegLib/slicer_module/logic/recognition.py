@@ -66,7 +66,9 @@ def of_one_visit(first: Node, second: Node) -> bool:
     if one.sequence and other.sequence:
         return one.case == other.case
     named, unnamed = (one, other) if one.sequence else (other, one)
-    return bool(named.sequence) and unnamed.case.startswith(named.case)
+    if not (named.sequence and unnamed.case.startswith(named.case)):
+        return False
+    return not (named.case and unnamed.case.removeprefix(named.case)[:1].isalnum())  # P10 is not P1
 
 
 def share_a_visit(scans: Iterable[Node], others: Iterable[Node]) -> bool:

@@ -79,7 +79,7 @@ class ExportSection:
             offer_packages(dicom)
         name = " ".join(filter(None, (logic.scene.name_of(outline.node), dicom)))
         return self._save(
-            name, ending, lambda path, overwrite: logic.start_export(outline, path, labels, dicom, overwrite)
+            name, ending, lambda path, overwrite: logic.start_export(outline, path, labels, dicom, overwrite=overwrite)
         )
 
     def _report(self) -> Job | None:

@@ -65,7 +65,9 @@ def add_case(study: Study, labels: Segmentation, draft: Path, progress: Progress
     return folder, False
 
 
-def train(folder: Path, method: str, start_from: str | Path | None, as_published: bool, progress: Progress) -> Trained:
+def train(
+    folder: Path, method: str, start_from: str | Path | None, as_published: bool, *, progress: Progress
+) -> Trained:
     """Make a model of the folder's cases, and save it there under a new name. `Logic.start_train` has the rest."""
     from ...io.datasets import find_labelled_cases
     from ...io.outputs import check_output
