@@ -36,7 +36,8 @@ def test_the_tables_count_a_missing_prediction(tmp_path, capsys):
     labels[1:8, 1:8, 1:8], labels[3:6, 3:6, 3:6] = 2, 4
     for path in ("truth/a", "truth/b", "truth/=c", "mine/a", "mine/=c"):
         write_volume(Volume(labels, np.eye(4)), tmp_path / f"{path}.nii")
-    assert main(["evaluate", str(tmp_path / "mine"), str(tmp_path / "truth"), "-o", str(tmp_path), "--json"]) == 0
+    options = ["--prediction-labels", "brats2021", "--truth-labels", "brats2021", "-o", str(tmp_path), "--json"]
+    assert main(["evaluate", str(tmp_path / "mine"), str(tmp_path / "truth"), *options]) == 0
     by_case, averages = (
         list(csv.DictReader((tmp_path / name).read_text("utf-8-sig").splitlines()))
         for name in ("scores.csv", "score-summary.csv")

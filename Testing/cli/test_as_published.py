@@ -52,7 +52,7 @@ def test_the_provenance_and_the_report_say_whose_work_it_is(form):
 
 def test_a_record_without_a_form_is_of_the_hybrid():
     stored = Path(__file__).parents[1] / "stored" / "6ba9d5f" / "models" / f"{METHOD}.nii.gz"
-    assert read_labels(stored).method_title == f"{METHOD} hybrid"
+    assert read_labels(stored).provenance.method_title == f"{METHOD} hybrid"
 
 
 def test_a_model_file_names_its_own_form():

@@ -181,7 +181,7 @@ def test_a_report_with_a_reviewer_is_kept(capsys):
 @pytest.mark.parametrize("is_proposed", [True, False])
 def test_one_call_gives_the_commands_report_and_a_drawn_cavity_is_an_edit(capsys, is_proposed):
     cavity = replace(UserSegment.of("resection cavity", balls((10, (0, 24, 0))).array), is_proposed=is_proposed)
-    result = result_of(replace(balls((20, (0, 0, 0))), name="a.nii.gz"), user_segments=(cavity,))
+    result = result_of(replace(balls((20, (0, 0, 0))), name="a.nii.gz"), user_segments=(cavity,)).as_made()
     save_labels(result, "a.nii.gz")
     by_command, in_python = reported(capsys, "a.nii.gz"), write_report(result, "a.html")
     for key in ("volumes_ml", "user_segments", "edited", "lesions"):

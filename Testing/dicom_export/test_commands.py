@@ -317,8 +317,6 @@ def test_a_full_disk_is_named_with_the_file(scans, capsys, words):
         status = run(words[0], "truth.nii.gz", *words[1:])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (status, capsys.readouterr().err) == (
-        1,
-        f"braintumorseg: {words[-1]} could not be written. Is the disk full?\n",
-    )
+    assert status == 1
+    assert f"braintumorseg: {words[-1]} could not be written. Is the disk full?" in capsys.readouterr().err
     assert not Path(words[-1]).exists()

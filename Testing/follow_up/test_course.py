@@ -17,6 +17,7 @@ from BrainTumorSegLib.core.study import Identity
 from BrainTumorSegLib.follow_up import following, wording
 from BrainTumorSegLib.follow_up.course import Verdict
 from BrainTumorSegLib.follow_up.outputs import follow_up_data, follow_up_rows, write_follow_up_page
+from BrainTumorSegLib.follow_up.wording import likeness_notes
 from BrainTumorSegLib.measure.measurements import LesionChoice
 from BrainTumorSegLib.report.comparison import Alignment, DifferentPatientsError
 from BrainTumorSegLib.report.content import Report
@@ -139,7 +140,7 @@ def test_marked_visits_in_a_row_share_one_operation():
 def test_only_regions_that_the_shared_sequences_tell_are_compared():
     followed = follow(visit((20, HERE), name="a"), visit((20, HERE), name="b", sequences=["flair"]))
     assert list(follow_up_data(followed)["visits"][0]["volumes_ml"]) == ["whole"]
-    assert "b lacks contrast T1" in followed.notes[0]
+    assert "b lacks contrast T1" in likeness_notes(followed)[0]
     with pytest.raises(InputError, match="no region to compare"):
         follow(visit(sequences=["t1c"]), visit(sequences=["flair"]))
 

@@ -44,7 +44,7 @@ def test_a_convention_without_a_cavity_refuses_to_drop_it(tmp_path, convention):
 
 @pytest.mark.parametrize(
     ("name", "option", "is_cavity"),
-    [("a.nii", None, False), ("a.nii", "brats2024", True), ("BraTS-GLI-00005-100-seg.nii", None, True)],
+    [("a.nii", "brats2015", False), ("a.nii", "brats2024", True), ("BraTS-GLI-00005-100-seg.nii", None, True)],
 )
 def test_a_4_is_a_cavity_only_where_something_says_so(tmp_path, name, option, is_cavity):
     write_volume(Volume(LABELS, np.eye(4)), tmp_path / name)
@@ -80,7 +80,8 @@ def test_predictions_are_scored_against_brats_2024(tmp_path, capsys):
         status, printed = main(["evaluate", *map(str, paths), "--json", *options]), capsys.readouterr()
         return printed.err if status else {region: each["dice"] for region, each in json.loads(printed.out).items()}
 
-    assert evaluate(LABELS, LABELS) == {"whole": 1, "core": 1, "enhancing": 1}
+    assert "--prediction-labels" in evaluate(LABELS, LABELS)
+    assert evaluate(LABELS, LABELS, "--prediction-labels", "brats2024") == {"whole": 1, "core": 1, "enhancing": 1}
     assert "--prediction-labels" in evaluate(LABELS * (LABELS != 3), LABELS)
     only_edema = LABELS * (LABELS == 2)
     assert evaluate(only_edema, only_edema, "--region", "enhancing") == {"enhancing": 1}

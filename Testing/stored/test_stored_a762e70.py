@@ -94,7 +94,7 @@ def test_a_sites_model_gives_what_it_gave(name, study):
 
     result = segment(study, model=path, as_published=name.endswith("-published"))
     assert result.method == name.removesuffix("-published")
-    assert result.model == header["training"]
+    assert result.provenance.model == header["training"]
     assert result.volumes_ml == pytest.approx(expected("models")[name], rel=0.05, abs=0.1)
 
 

@@ -22,7 +22,7 @@ def run(command, *arguments):
 
 
 def train(dataset, *arguments):
-    return run("train", dataset, "--method", "voxel-forest", *arguments)
+    return run("train", dataset, "--method", "voxel-forest", "--labels", "brats2015", *arguments)
 
 
 def voxels(path):

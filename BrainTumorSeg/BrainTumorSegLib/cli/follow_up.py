@@ -160,7 +160,13 @@ def _summary(followed: FollowUp, folder: Path) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
-    yield from ("", *wording.conclusion(followed), *followed.notes, wording.NO_CATEGORY, f"See {folder / PAGE}.")
+    yield from (
+        "",
+        *wording.conclusion(followed),
+        *wording.likeness_notes(followed),
+        wording.NO_CATEGORY,
+        f"See {folder / PAGE}.",
+    )
 
 
 def _date(text: str) -> datetime.date:

@@ -161,13 +161,6 @@ class FollowUp:
     template_to_first: np.ndarray | None = field(default=None, repr=False)
 
     @property
-    def notes(self) -> list[str]:
-        """Sentences on what was done to compare like with like."""
-        from .wording import likeness_notes  # which describes this class
-
-        return likeness_notes(self)
-
-    @property
     def lesion_regions(self) -> list[Region]:
         """The compared regions whose lesions are followed: the enhancing tumour comes first."""
         candidates = (Region.ENHANCING, Region.WHOLE, Region.CORE)

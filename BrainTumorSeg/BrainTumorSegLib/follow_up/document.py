@@ -39,7 +39,7 @@ def _first_page(followed: FollowUp) -> Iterator[Block]:
     lead, *paragraphs = wording.conclusion(followed)
     yield Paragraph(lead, "lead")
     yield from map(Paragraph, paragraphs)
-    yield Paragraph(" ".join([*followed.notes, wording.NO_CATEGORY]), "small")
+    yield Paragraph(" ".join([*wording.likeness_notes(followed), wording.NO_CATEGORY]), "small")
     yield from _region(followed, followed.region)
 
 

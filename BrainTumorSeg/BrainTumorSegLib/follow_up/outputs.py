@@ -46,7 +46,7 @@ def follow_up_data(followed: FollowUp) -> Data:
         ],
         "repeatability_percent": REPEATABILITY_PERCENT,
         "conclusion": [*wording.conclusion(followed), wording.NO_CATEGORY],
-        "notes": followed.notes,
+        "notes": wording.likeness_notes(followed),
     }
 
 

@@ -65,7 +65,7 @@ def test_diameters_are_drawn_on_the_lesion_as_it_is_shown(segment, transform):
 def test_measuring_sends_only_the_scans_that_show_the_tumour(segment, monkeypatch):
     node, sent, submit = segment(**add_scans()), [], Worker.submit
     monkeypatch.setattr(
-        Worker, "submit", lambda worker, task, visit: sent.extend(visit.study.scans) or submit(worker, task, visit)
+        Worker, "submit", lambda worker, task, visit: sent.extend(visit.sequences) or submit(worker, task, visit)
     )
     assert logic.measure(node).volumes_ml["whole"] > 0
     assert sorted(sent) == ["flair", "t1c"]
@@ -124,7 +124,10 @@ def test_an_outline_from_elsewhere_is_understood(scene, tmp_path, make):
     [
         (lambda scan: add_labelmap(tissues() * 7), "holds the value 21"),
         (lambda scan: add_labelmap(tissues() * 0), "outlines nothing within scan"),
-        (lambda scan: add_named(scan, {"liver": tissues() == 2, "spleen": tissues() == 1}), "not understood"),
+        (
+            lambda scan: add_named(scan, {"liver": tissues() == 2, "spleen": tissues() == 1}),
+            "No segment of theirs is plainly",
+        ),
         (lambda scan: scan, "not a segmentation node or a labelmap"),
     ],
 )

@@ -177,7 +177,7 @@ def test_the_brush_is_put_down(scene, segmenter, open_panel, event):
     run(widget.panel.segment)
     click(section.paint)
     settle()
-    editor = section.brush.editor.mrmlSegmentEditorNode()
+    editor, editor_widget = section.brush.editor.mrmlSegmentEditorNode(), pythonqt.real(section.brush.editor)
     {
         "module left": widget.exit,
         "page left": widget.panel.pages.measure.open,
@@ -187,7 +187,7 @@ def test_the_brush_is_put_down(scene, segmenter, open_panel, event):
     settle()
     assert not editor.GetActiveEffectName()
     assert editor.GetSegmentationNode() is None
-    assert not pythonqt.real(section.brush.editor)._has_shortcuts
+    assert not editor_widget._has_shortcuts
 
 
 def test_labels_from_elsewhere_are_reviewed_and_corrected_in_a_copy(panel, scans):

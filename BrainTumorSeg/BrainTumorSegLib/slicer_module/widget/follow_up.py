@@ -149,5 +149,5 @@ def _describe(followed: SceneFollowUp) -> list[str]:
         chart.thumbnail((_CURVE_PIXELS, _CURVE_PIXELS))
         chart.save(file, "PNG")
         images.append(f'<img src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">')
-    notes = as_lines([*found.notes, wording.NO_CATEGORY])
+    notes = as_lines([*wording.likeness_notes(found), wording.NO_CATEGORY])
     return [headline, as_lines(findings), as_lines(wording.warnings(found)), "<br>".join(images), notes]
