@@ -51,7 +51,8 @@ class Tools(WindowTest):
         box.activated(box.currentIndex)
         self.save_and_reopen()
         labels = self.panel.review.labels
-        assert labels and labels.volumes_ml[Region.ENHANCING] == np.sum(two_labels == 2) * truth.voxel_mm3 / 1000
+        assert labels, self.panel.review.problem
+        assert np.array_equal(Region.ENHANCING.mask(labels.tissues.array), two_labels == 2)
         self.close_scene()
         assert not self.panel.meanings.boxes
 

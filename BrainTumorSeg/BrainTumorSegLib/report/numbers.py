@@ -30,6 +30,7 @@ def report_rows(report: Report) -> list[Data]:
 
 def _visit(visit: MeasuredVisit) -> Data:
     found, labels = visit.measurements, visit.segmentation
+    reading = labels.provenance.reading
     has_record = labels.provenance.made is not None
     return {
         "labels": visit.tissues.name,
@@ -50,7 +51,7 @@ def _visit(visit: MeasuredVisit) -> Data:
         "notes": list(found.notes),
         "reading": labels.reading or None,
         "edited": labels.is_edited if has_record else None,
-        "provenance": Record.of(labels).to_data() if has_record else None,
+        "provenance": Record.of(labels, reading.convention if reading else None).to_data() if has_record else None,
     }
 
 
