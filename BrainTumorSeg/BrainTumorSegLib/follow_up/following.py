@@ -241,7 +241,7 @@ class _Follower:
         dates = [each.identity.date for each in self._visits if each.identity.date]
         origin = Origin.STEADIED if has_code(result.provenance.notes, Code.STEADIED) else Origin.AUTOMATIC
         untold = [region.display_name for region in Region if region not in settings.regions]
-        relevant = [doubt for doubt in result.doubts if not any(name in doubt for name in untold)]
+        relevant = [doubt for doubt in result.doubts if doubt.values.get("region") not in untold]
         doubts = [opened.mismatch] if visit.is_reviewed else relevant
         self._done[index] = FollowedVisit(
             visit.given.name,

@@ -48,6 +48,7 @@ def infer_convention(
     """
     if convention := _by_name(path):
         return Reading(Evidence.NAME, convention), ALL_REGIONS
+
     is_brats_case = any(_BRATS_CASE.match(name) for name in (path.name, path.absolute().parent.name))
     if 4 in values:
         return _with_a_four(path, labels, values, is_brats_case=is_brats_case, after_surgery=after_surgery), ALL_REGIONS
@@ -106,6 +107,7 @@ def _with_a_four(
         contacts = _contacts(labels)
         if is_brats_case or max(contacts[1, 4], contacts[4, 1]) >= _LEAST_WRAPPED:
             return Reading(Evidence.VALUES, Convention.BRATS_2021)
+
     older = Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021
     likely = {1: Meaning.NECROSIS, 2: Meaning.EDEMA}
     raise UndeclaredLabelsError(
@@ -123,6 +125,7 @@ def _by_shape(
     edema, core = sorted((1, 2), key=exposure.__getitem__, reverse=True)
     outermost = max(values, key=exposure.__getitem__)
     suggestion = {str(value): Meaning.EDEMA if value == outermost else None for value in sorted(values)}
+
     if exposure[edema] - exposure[core] < _CLEAR_LEAD:
         if _BRATS_2023_NAME.match(path.name):
             return Reading(Evidence.NAME, Convention.BRATS_2023), ALL_REGIONS
@@ -130,14 +133,17 @@ def _by_shape(
         raise UndeclaredLabelsError(cause, suggestion if outermost == 3 else dict.fromkeys(suggestion))
     if values == {1}:
         return Reading(Evidence.ONE_LABEL, Convention.DECATHLON), ALL_REGIONS[:1]
+
     reading = Reading(Evidence.SHAPE, Convention.BRATS_2023 if edema == 2 else Convention.DECATHLON)
     is_named = is_brats_case if edema == 2 else bool(_DECATHLON_NAME.match(path.name))
     if is_named or len(values) == 1:
         return reading, ALL_REGIONS
+
     is_buried = outermost == 3 and exposure[edema] < _LEAST_EXPOSED_EDEMA
     if is_buried or (edema == 1 and len(values) == 2):
         cause = f"In {path}, {outermost} lies around the rest, and other programs number such labels in several ways."
         raise UndeclaredLabelsError(cause, suggestion)
+
     # Of two labels, the inner one is the core. Whether it enhances is not known.
     return reading, ALL_REGIONS[:2] if values == {1, 2} else ALL_REGIONS
 

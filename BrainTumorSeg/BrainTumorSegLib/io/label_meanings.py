@@ -31,7 +31,7 @@ from .label_conventions import (
     regions_after_editing,
 )
 from .label_numbering import NOTES_PREFIX
-from .label_tables import declared_labels, is_of_anatomy
+from .label_tables import LabelTable, declared_labels, is_of_anatomy
 from .provenance import Record
 from .segment_names import NUMBERED_NAME, meanings_of
 
@@ -67,32 +67,31 @@ class Known:
     any_value: bool = True
     after_surgery: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        return self.record is not None or OUR_NOTES.match(self.notes) is not None
+
 
 def from_numbers(volume: Volume, known: Known) -> Segmentation:
     """Read a label image: as the user declares, else as its header or its data set does, else by what alone fits."""
-    box = boxes.occupied(volume.array)
-    if mask := _as_mask(volume, known):
+    mask = _as_mask(volume, known)
+    if mask:
         return mask
+
+    box = boxes.occupied(volume.array)
     labels = _whole_numbers(volume.array[box], known.path)
     values = set(np.unique(labels[labels != 0]).tolist())
-    if isinstance(known.declaration, Mapping):
-        table = {value: (f"label {value}", known.declaration.get(str(value))) for value in values}
-        return _by_table(volume, table, Evidence.OPTION, known)
-    if known.declaration is None and (numbering := _own_numbering(known)):
-        table = {int(label): (f"label {label}", meaning) for label, meaning in numbering.items() if label.isdecimal()}
-        return _by_table(volume, dict.fromkeys(values, ("", None)) | table, Evidence.HEADER, known)
 
-    is_ours = known.record is not None or OUR_NOTES.match(known.notes)
-    if known.declaration is None and not is_ours:
-        if is_of_anatomy(known.path):
-            cause = f"{known.path} holds no tumour labels, by its BIDS name or its table of labels."
-            raise UndeclaredLabelsError(cause, dict.fromkeys(map(str, sorted(values)[:_MOST_LABELS])))
-        if declared := declared_labels(known.path):
-            return _by_table(volume, dict.fromkeys(values, ("", None)) | declared[0], declared[1], known)
-    if not is_ours and max(values, default=0) >= FIRST_USER_VALUE:
+    declared = _declared_table(known, values)
+    if declared:
+        table, evidence = declared
+        unnamed: LabelTable = dict.fromkeys(values, ("", None))
+        return _by_table(volume, unnamed | table, evidence, known.path)
+
+    if not known.is_ours and max(values, default=0) >= FIRST_USER_VALUE:
         hint = " If it is a mask, say of what with --region." if len(values) == 1 else ""
         cause = f"{known.path} holds the value {max(values)}, but tumour labels run from 0 to 4.{hint}"
-        raise UndeclaredLabelsError(cause, dict.fromkeys(map(str, sorted(values)[:_MOST_LABELS])))
+        raise UndeclaredLabelsError(cause, _unknown_meanings(values))
     return _by_convention(volume, box, labels, known)
 
 
@@ -114,16 +113,19 @@ def from_segments(
         raise InputError(f"{known.path} holds no segment.")
     if isinstance(known.declaration, Mapping):
         return _assembled(grid, segments, _declared(names, known.declaration, known.path), Evidence.OPTION)
+
     meanings = list(stored or meanings_of(names))
     if len(names) == 1 and NUMBERED_NAME.fullmatch(names[0]):  # a mask that nobody has named
         meanings = [Meaning.WHOLE]
     _check_named(names, meanings, known.path)
     labels = _assembled(grid, segments, [meaning or Meaning.OTHER for meaning in meanings], Evidence.SEGMENT_NAMES)
+
     if known.record:  # a model may outline fewer regions than its segments' names tell
         recorded = regions_after_editing(known.record.regions, labels.tissues.array)
         return replace(
             labels, regions=tuple(region for region in recorded if region in labels.regions) or labels.regions
         )
+
     is_mask = labels.regions == ALL_REGIONS[:1] or (known.region and labels.regions == (known.region,))
     if is_mask and (mask := _as_mask(labels.tissues, replace(known, declaration=None, any_value=True))):
         reading = Reading(
@@ -143,6 +145,34 @@ def painted(segments: Sequence[UserSegment], meanings: Sequence[Meaning], shape:
     return values
 
 
+def _declared_table(known: Known, values: set[int]) -> tuple[LabelTable, Evidence] | None:
+    """Give each value's meaning, and who says so: the user, our own header, or the data set. None if nobody does."""
+    if isinstance(known.declaration, Mapping):
+        return _table_of(known.declaration), Evidence.OPTION
+    if known.declaration is not None:
+        return None
+
+    numbering = _own_numbering(known)
+    if numbering:
+        return _table_of(numbering), Evidence.HEADER
+    if known.is_ours:
+        return None
+
+    if is_of_anatomy(known.path):
+        cause = f"{known.path} holds no tumour labels, by its BIDS name or its table of labels."
+        raise UndeclaredLabelsError(cause, _unknown_meanings(values))
+    return declared_labels(known.path)
+
+
+def _table_of(numbering: Mapping[str, Meaning]) -> LabelTable:
+    numbers = {int(label): meaning for label, meaning in numbering.items() if label.isdecimal()}
+    return {value: (f"label {value}", meaning) for value, meaning in numbers.items() if value}
+
+
+def _unknown_meanings(values: set[int]) -> dict[str, Meaning | None]:
+    return dict.fromkeys(map(str, sorted(values)[:_MOST_LABELS]))
+
+
 def _own_numbering(known: Known) -> Mapping[str, Meaning]:
     """Give the numbers that the user chose for one of our files, if they did."""
     is_noted = known.notes.startswith(NOTES_PREFIX)
@@ -156,6 +186,7 @@ def _assembled(
 ) -> Segmentation:
     tissues = painted(segments, meanings, grid.array.shape)
     tissues[tissues == NOT_TUMOUR] = Tissue.HEALTHY
+
     user_segments = []
     for segment, meaning in zip(segments, meanings, strict=True):
         if meaning is Meaning.CAVITY:
@@ -165,6 +196,7 @@ def _assembled(
             user_segments.append(replace(segment, name=IGNORED))
         elif meaning is Meaning.OTHER:
             user_segments.append(segment)
+
     pairs = tuple((segment.name, meaning) for segment, meaning in zip(segments, meanings, strict=True))
     provenance = Provenance(reading=Reading(evidence, meanings=pairs))
     return Segmentation(
@@ -217,33 +249,37 @@ def _suggestion(names: Sequence[str], meanings: Sequence[Meaning | None]) -> dic
     )
 
 
-def _by_table(
-    volume: Volume, table: Mapping[int, tuple[str, Meaning | None]], evidence: Evidence, known: Known
-) -> Segmentation:
+def _by_table(volume: Volume, table: LabelTable, evidence: Evidence, path: Path) -> Segmentation:
     """Read the values by a table. Its labels that the image lacks still say which regions it outlines."""
-    if isinstance(known.declaration, Mapping):
-        absent = {int(label): meaning for label, meaning in known.declaration.items() if label.isdecimal()}
-        table = {value: (f"label {value}", meaning) for value, meaning in absent.items() if value} | dict(table)
     box = boxes.occupied(volume.array)
     labels = np.rint(volume.array[box])
     present = set(np.unique(labels).tolist())
-    suggestion = {str(value): table[value][1] for value in sorted(table)[:_MOST_LABELS]}
-    if unknown := [value for value, (_, meaning) in table.items() if meaning is None and value in present]:
-        name = "" if evidence is Evidence.OPTION or not table[unknown[0]][0] else f" ({table[unknown[0]][0]!r})"
-        cause = f"{known.path} holds {unknown[0]}{name}, whose meaning is not clear from {evidence}."
-        raise UndeclaredLabelsError(cause, suggestion)
+    _check_table(table, present, evidence, path)
+
     rows = {value: (name, meaning) for value, (name, meaning) in sorted(table.items()) if meaning}
-    if not any(meaning.is_tumour or meaning is Meaning.CAVITY for _, meaning in rows.values()):
-        raise UndeclaredLabelsError(f"{known.path} holds no tumour labels, by {evidence}.", dict.fromkeys(suggestion))
     if len(rows) > _MOST_LABELS:
-        rows = {value: row for value, row in rows.items() if row[1] is not Meaning.OTHER}
-    rows = {value: row for value, row in rows.items() if row[1].is_tumour or value in present}
-    segments = [UserSegment(name, box, labels == value) for value, (name, _) in rows.items()]
-    result = _assembled(volume, segments, [meaning for _, meaning in rows.values()], evidence)
-    meanings = {value: meaning for value, (_, meaning) in rows.items()}
+        rows = {value: (name, meaning) for value, (name, meaning) in rows.items() if meaning is not Meaning.OTHER}
+    meanings = {value: meaning for value, (_, meaning) in rows.items() if meaning.is_tumour or value in present}
+    segments = [UserSegment(table[value][0], box, labels == value) for value in meanings]
+    result = _assembled(volume, segments, list(meanings.values()), evidence)
+
     convention = _convention_with(meanings)
     pairs = () if convention else tuple((str(value), meaning) for value, meaning in meanings.items())
     return replace(result, provenance=Provenance(reading=Reading(evidence, convention, pairs)))
+
+
+def _check_table(table: LabelTable, present: set[int], evidence: Evidence, path: Path) -> None:
+    """Refuse a table that leaves one of the `present` values open, or that names no tumour."""
+    suggestion = {str(value): table[value][1] for value in sorted(table)[:_MOST_LABELS]}
+    for value, (name, meaning) in table.items():
+        if meaning is None and value in present:
+            label = f"{value} ({name!r})" if name else value
+            cause = f"{path} holds {label}, whose meaning is not clear from {evidence}."
+            raise UndeclaredLabelsError(cause, suggestion)
+
+    meanings = [meaning for _, meaning in table.values() if meaning]
+    if not any(meaning.is_tumour or meaning is Meaning.CAVITY for meaning in meanings):
+        raise UndeclaredLabelsError(f"{path} holds no tumour labels, by {evidence}.", dict.fromkeys(suggestion))
 
 
 def _convention_with(meanings: Mapping[int, Meaning]) -> Convention | None:
@@ -265,6 +301,7 @@ def _by_convention(volume: Volume, box: boxes.Box, labels: np.ndarray, known: Kn
     if len(added) > _MOST_LABELS:
         raise InputError(f"{known.path} is not a label image: it holds {len(added)} values.")
     segments = [UserSegment(names.get(value, f"label {value}"), box, labels == value).cropped() for value in added]
+
     labels = np.where(labels < FIRST_USER_VALUE, labels, 0).astype(np.uint8)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {0}
     reading, regions = _convention_of(replace(volume, array=labels), values, known)
@@ -274,11 +311,13 @@ def _by_convention(volume: Volume, box: boxes.Box, labels: np.ndarray, known: Kn
         cause = (
             f"{known.path} is {convention} by {reading.evidence}, but holds {min(foreign)}, which that does not use."
         )
-        raise UndeclaredLabelsError(cause, dict.fromkeys(map(str, sorted(values))))
+        raise UndeclaredLabelsError(cause, _unknown_meanings(values))
+
     if convention is Convention.BRATS_2024 and CAVITY_LABEL in values:
         segments.insert(0, UserSegment(CAVITY, box, labels == CAVITY_LABEL).cropped())
     tissues = np.zeros(volume.array.shape, np.uint8)
     tissues[box] = convention.to_tissues(labels)
+
     if notes := OUR_NOTES.match(known.notes):
         regions = regions_after_editing(notes[2].split(","), tissues[box])
     elif known.record:  # many editors drop the header's notes
@@ -307,11 +346,13 @@ def _as_mask(volume: Volume, known: Known) -> Segmentation | None:
         return None
     if _own_numbering(known):
         return None
+
     inside = volume.array != 0
     values = volume.array[inside]
     any_value = known.any_value and known.declaration is None and not has_a_challenges_name(known.path)
     if values.size and not ((values == values[0]).all() and (any_value or values[0] not in (2, 3, 4))):
         return None
+
     tissues = replace(volume, array=inside * np.uint8(OUTERMOST_TISSUE[known.region]))
     return Segmentation(tissues, (known.region,), Provenance(reading=Reading(Evidence.REGION)))
 
