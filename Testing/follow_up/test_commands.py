@@ -265,3 +265,9 @@ def test_an_option_finds_its_visit_among_folders_of_one_name(tmp_path, monkeypat
     options = ["-o", tmp_path / "out", "--baseline", folders[1], "--post-operative", folders[1]]
     assert main(["follow-up", *map(str, [*folders, *options])]) == 2
     assert (asked["operated"], asked["baseline"]) == ([False, True], asked["last"])
+
+
+def test_folders_with_short_dates_are_not_taken_in_a_wildcards_order(tmp_path, capsys):
+    folders = [written(Study({"t1c": SPECK}), tmp_path / name) for name in ("02.03.24", "15.11.23")]
+    assert main(["follow-up", *folders, "-o", str(tmp_path / "out")]) == 2
+    assert "--dates" in capsys.readouterr().err

@@ -14,13 +14,14 @@ import pypdfium2
 import pytest
 
 import BrainTumorSegLib
-from BrainTumorSegLib import Segmentation, read_labels, save_labels
+from BrainTumorSegLib import Segmentation, follow_patient, load_study, read_labels, save_follow_up, save_labels
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.segmentation import UserSegment
 from BrainTumorSegLib.follow_up.folder import sole_writer
 from BrainTumorSegLib.io.images import write_volume
 from support.dicom_writer import write_study
 from support.patients import patient
+from support.volumes import reordered
 
 NAME = "Mustermann"
 
@@ -70,6 +71,7 @@ def test_an_anonymous_folder_has_the_name_nowhere_and_stays_so_until_asked(visit
     for options in (["--pdf", "--anonymous"], []):
         assert follow_up(visit, *options) == 0
         assert NAME not in text_of("out") + "".join(capsys.readouterr())
+        Path("out/follow-up.csv").unlink()
     assert [path.name for path in Path("out").glob("*.nii.gz")] == ["visit 1.nii.gz"]
 
     edit("out/visit 1.nii.gz")
@@ -127,3 +129,19 @@ def test_a_second_run_into_the_folder_is_refused(visit):
             words, cwd=Path(BrainTumorSegLib.__file__).parents[1], capture_output=True, text=True, check=False
         )
     assert (second.returncode, "Another follow-up is writing" in second.stderr) == (2, True)
+
+
+def test_python_leaves_no_name_in_a_folder_that_it_makes_anonymous(visit):
+    save_follow_up(follow_patient(visit, method="cascade"), "out", anonymous=True)
+    assert NAME not in text_of("out")
+
+
+@pytest.mark.parametrize("is_same_scan", [True, False])
+def test_an_edit_is_used_in_another_voxel_order_and_named_on_other_scans(visit, capsys, is_same_scan):
+    edit(f"out/{visit}.nii.gz")
+    scan = reordered(load_study(visit).reference, (2, 0, 1), (0,))
+    write_volume(replace(scan, array=scan.array * np.float32(1 if is_same_scan else 2)), Path("spring/t1c.nii"))
+    assert follow_up("spring") == 0
+    printed = capsys.readouterr()
+    assert (json.loads(printed.out)["visits"][0]["outline"] == "reviewed") == is_same_scan
+    assert ("is an edit on other scans" in printed.err) == (not is_same_scan)

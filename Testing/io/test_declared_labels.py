@@ -102,6 +102,7 @@ def test_our_result_with_a_cavity_is_refused_once_it_has_lost_header_and_record(
     [
         ((1, 2), "1=edema,2=?", "1=edema,2=enhancing", {"whole": OUTER, "core": MIDDLE, "enhancing": MIDDLE}),
         ((3, 1, 2), "1=?,2=?,3=edema", "1=enhancing,2=necrosis,3=edema", THREE_TISSUES),
+        ((3, 1), "1=?,3=edema", "brats2023", {"whole": OUTER, "core": OUTER, "enhancing": OUTER - MIDDLE}),
         ((3, 2), "2=?,3=edema", "2=core,3=edema", {"whole": OUTER, "core": MIDDLE}),
         ((10, 30, 20), "10=?,20=?,30=?", "10=Oedema, 20=necrosis, 30=enhancing", THREE_TISSUES),
     ],
@@ -168,6 +169,7 @@ def test_a_bids_table_is_read(tmp_path, volumes, table):
         ("sub-01_dseg", (2, 3, 1), "index\tname\n1\tGray matter\n2\tWhite matter\n3\tCSF\n"),
         ("sub-01_dseg", (2, 3, 1), None),
         ("sub-01_label-WM_mask", (1,), None),
+        ("sub-01_desc-brain_mask", (1,), None),
     ],
 )
 def test_bids_labels_of_anatomy_are_no_tumour(tmp_path, refusal, name, values, table):
@@ -266,3 +268,53 @@ def test_strokes_follow_the_users_numbers(tmp_path):
     np.testing.assert_array_equal(strokes.array, shells(255, 2, 3).array)
     with pytest.raises(InputError, match="holds 2"):
         read_strokes(saved(tmp_path / "a.nii", 2), numbering)
+
+
+@pytest.mark.parametrize(
+    ("radii", "expected"),
+    [
+        ({"Edema": 12, "Ring-enhancing tumor": 8}, {"whole": OUTER, "core": MIDDLE, "enhancing": MIDDLE}),
+        ({"GTV": 8, "Brain_GTV": 19, "Not GTV": 19}, {"whole": MIDDLE}),
+        ({"Tumor": 8, "Non-tumor": 19, "Whole brain mask": 19}, {"whole": MIDDLE}),
+        ({"GTV1": 8, "GTV2": 5, "Boost": 12}, {"whole": MIDDLE}),
+        ({"Brain tumor": 8}, {"whole": MIDDLE}),
+    ],
+)
+def test_names_that_are_near_each_other_are_told_apart(tmp_path, volumes, radii, expected):
+    assert volumes(with_structures(tmp_path, radii)) == expected
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "Tumor=?,Brain-Tumor=?",
+        "GTV=?,GTV_5=?",
+        "Whole brain volume=?",
+        "CET=?,Necrosis=necrosis,Edema=edema",
+        "Edema=edema,Enhancing cavity wall=?",
+        "Optic glioma=?",
+    ],
+)
+def test_a_name_that_may_be_tumour_is_asked_about(tmp_path, refusal, shown):
+    names = [pair.partition("=")[0] for pair in shown.split(",")]
+    assert refusal(with_structures(tmp_path, dict.fromkeys(names, 8))) == shown
+
+
+@pytest.mark.parametrize("name", ["BraTS-GLI-02063-105_pred", "BraTS-GLI-02063-105/seg", "BraTS-MET-00001-100-seg"])
+def test_a_later_challenges_name_does_not_make_a_four_enhancing_tumour(tmp_path, refusal, name):
+    assert refusal(saved(tmp_path / f"{name}.nii.gz", 2, 4)) == "2=edema,4=?"
+
+
+def test_a_core_that_was_repainted_as_four_is_not_taken_for_renumbering(tmp_path, volumes, refusal):
+    save_labels(result_of(shells(2, 3, 1)), tmp_path / "a.nii")
+    assert volumes(saved(tmp_path / "a.nii", 2, 4, 1)) == THREE_TISSUES
+    assert refusal(saved(tmp_path / "a.nii", 2, 4)) == "2=edema,4=?"
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"), [("BraTS-SSA-00046-000", (0, 2, 3, 1)), ("BraTS-GLI-00000-000", (0, 0, 1, 2))]
+)
+def test_real_tumours_in_other_numbers_are_refused(tmp_path, real_case, refusal, name, numbers):
+    tissues = read_labels(find_case(real_case(name)).labels).tissues
+    write_volume(Volume(np.uint8(numbers)[tissues.array], tissues.ijk_to_ras), tmp_path / f"{name}.nii")
+    assert "?" in refusal(tmp_path / f"{name}.nii")

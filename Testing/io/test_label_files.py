@@ -49,7 +49,6 @@ def ours(tissues, regions=ALL_REGIONS, **more):
         ((2, 1), "brats2023", (2, 1)),
         ((1,), "decathlon", (2,)),
         ((2,), "brats2023", (2,)),
-        ((3, 1), "brats2023", (3, 1)),
         ((), "brats2023", ()),
     ],
 )

@@ -44,6 +44,7 @@ def stems(case):
         {"t1": "sub-01_ses-gd_T1w", "t1c": "sub-01_ses-gd_ce-gd_T1w"},
         *({"t1": f"sub-01_ce-{label}_T1w"} for label in ("native", "unenhanced", "none", "plain", "wo", "pre")),
         {"t1c": "sub-01_ce-dotarem_T1w"},
+        {"t1c": "sub-01_ce-gad_T1w", "flair": "sub-01_ce-gad_FLAIR"},
     ],
     ids=lambda expected: " ".join(expected.values()),
 )

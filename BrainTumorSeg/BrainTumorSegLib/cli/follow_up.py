@@ -29,7 +29,7 @@ from ..io.cases import LEFT_OUT, CaseFiles
 from ..io.dates import read_date
 from ..io.visits import check_one_for_each
 from ..visit import Visit
-from .follow_up_edits import remove_superseded, with_edits
+from .follow_up_edits import named_outlines, remove_superseded, with_edits
 from .options import (
     add_declaration_argument,
     add_model_arguments,
@@ -89,6 +89,8 @@ def _follow_and_save(
     outlines = [visit.outline for visit in visits if isinstance(visit.outline, Path)]
     scans = [path for visit in visits if isinstance(visit.scans, CaseFiles) for path in visit.scans.scan_files]
     labels = _label_files(visits, folder, anonymous)
+    for path in set(labels).intersection(outlines):
+        raise InputError(f"{path} outlines another visit than it is named after. Move it, and give it with --outlines.")
     check_folder(folder, labels, [*scans, *outlines], pdf=arguments.pdf, overwrite=arguments.overwrite)
 
     with progress_bar() as progress:
@@ -102,12 +104,15 @@ def _follow_and_save(
             trust_sequences=arguments.trust_sequences,
             progress=progress,
         )
-    if anonymous:
-        followed = followed.anonymised()
 
-    written = save_follow_up(followed, folder, anonymous=False, pdf=arguments.pdf, overwrite=arguments.overwrite)
+    written = save_follow_up(followed, folder, anonymous=anonymous, pdf=arguments.pdf, overwrite=arguments.overwrite)
     remove_superseded(visits, folder, in_use=[*written.values(), *outlines])
-    return followed
+    if not anonymous:
+        return followed
+
+    for path in named_outlines(folder):
+        print(f"{path} is kept, and is not anonymous. Move it away before you share the folder.", file=sys.stderr)
+    return followed.anonymised()
 
 
 def _label_files(visits: list[Visit], folder: Path, anonymous: bool) -> list[Path]:

@@ -1,5 +1,7 @@
 """The outlines that an earlier ``follow-up`` left in its folder. They belong to scans, and not to names."""
 
+import re
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +10,9 @@ from ..batch.batch import digest_of
 from ..batch.output_folder import file_digest
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from ..follow_up.folder import labels_path, read_scans_record, write_scans_record
+from ..follow_up.folder import labels_path, read_scans_record, remove_outline, write_scans_record
 from ..io.cases import CaseFiles
 from ..io.outputs import overwrite_conflict
-from ..io.provenance import provenance_path
 from ..visit import Visit
 
 
@@ -19,7 +20,11 @@ def with_edits(visits: Sequence[Visit], folder: Path) -> list[Visit]:
     """Give each visit the outline that was made from its scans and edited since, unless it has one of its own."""
     edits: dict[Visit, Path] = {}
     for path, digest in _earlier_outlines(folder).items():
-        visit = _visit_of(path, digest, visits) if overwrite_conflict(path) else None
+        if not overwrite_conflict(path):
+            continue
+        visit = _visit_of(path, digest, visits)
+        if visit is None and not any(_is_outline_of(path, each) for each in visits):
+            print(f"{path} is an edit on other scans than these. To use it, give it with --outlines.", file=sys.stderr)
         if visit is None or _has_own_outline(visit):
             continue
         if visit in edits:
@@ -38,13 +43,21 @@ def remove_superseded(visits: Sequence[Visit], folder: Path, in_use: Collection[
         if any(map(path.samefile, in_use)) or overwrite_conflict(path):
             continue
         if _visit_of(path, digest, visits):
-            path.unlink()
-            provenance_path(path).unlink(missing_ok=True)
+            remove_outline(path)
     write_scans_record(folder, read_scans_record(folder))
+
+
+def named_outlines(folder: Path) -> list[Path]:
+    """Give the outlines that are still called after a visit, in a folder that is otherwise anonymous."""
+    return [path for path in _earlier_outlines(folder) if not re.fullmatch(r"visit \d+\.nii\.gz", path.name)]
 
 
 def _earlier_outlines(folder: Path) -> dict[Path, str]:
     return {folder / name: digest for name, digest in read_scans_record(folder).items() if (folder / name).is_file()}
+
+
+def _is_outline_of(path: Path, visit: Visit) -> bool:
+    return isinstance(visit.outline, Path) and visit.outline.resolve() == path.resolve()
 
 
 def _has_own_outline(visit: Visit) -> bool:

@@ -1,7 +1,6 @@
 """One patient's scans from one visit."""
 
 import datetime
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -104,9 +103,12 @@ class Study:
         return next((sequence for sequence in SHOWN_BY[region] if sequence in self.scans), None)
 
     def digest(self, sequence: MriSequence) -> str:
-        """Give "SEQUENCE:HASH" of a scan's voxels, which no header and no file's name changes."""
-        voxels = np.ascontiguousarray(self.scans[sequence].array)
-        return f"{sequence}:{hashlib.sha1(voxels.data, usedforsecurity=False).hexdigest()}"
+        """Give "SEQUENCE:SUMS" of a scan's values, which no name, header, voxel order or type of number changes."""
+        voxels, sums = self.scans[sequence].array, np.zeros(2, np.uint64)
+        for plane in voxels:
+            bits = plane.astype(np.float32).view(np.uint32).astype(np.uint64)
+            sums += np.array([bits.sum(), (bits * bits >> np.uint64(7)).sum()])  # whole numbers add up in any order
+        return f"{sequence}:{voxels.size:x}-{sums[0]:x}-{sums[1]:x}"
 
     def only(self, sequences: Iterable[MriSequence]) -> "Study":
         return replace(self, scans={sequence: self.scans[sequence] for sequence in sequences})

@@ -10,6 +10,7 @@ from ..io.checksums import is_recorded
 from ..io.label_output import save_labels
 from ..io.names import fit_for_a_file
 from ..io.outputs import check_outputs, overwrite_conflict, write_table
+from ..io.provenance import provenance_path
 from ..io.tables import read_case_table
 from ..io.whole_files import check_writable, written_whole
 from .course import FollowUp, Origin, anonymous_name
@@ -18,6 +19,7 @@ from .outputs import TABLE, follow_up_rows, write_follow_up_page
 PAGE, PDF = "follow-up.html", "follow-up.pdf"
 
 _SCANS_RECORD = ".follow-up.json"
+_ANONYMOUS = ".anonymous"
 _LOCK = ".follow-up.lock"
 
 
@@ -47,7 +49,9 @@ def save_follow_up(
     """
     folder = Path(folder)
     with sole_writer(folder):
-        if is_anonymous(folder) if anonymous is None else anonymous:
+        if anonymous is None:
+            anonymous = is_anonymous(folder)
+        if anonymous:
             followed = followed.anonymised()
         made = {index: visit for index, visit in enumerate(followed.visits) if visit.origin is not Origin.REVIEWED}
         paths = {index: labels_path(folder, visit.name) for index, visit in made.items()}
@@ -59,8 +63,13 @@ def save_follow_up(
         for index, path in paths.items():
             save_labels(made[index].result, path, overwrite=overwrite)
 
-        record = read_scans_record(folder) | {path.name: made[index].scan_digest for index, path in paths.items()}
-        write_scans_record(folder, record)
+        written = {path.name: made[index].scan_digest for index, path in paths.items()}
+        if anonymous:
+            (folder / _ANONYMOUS).touch()
+            _remove_named_outlines(folder, written)
+        else:
+            (folder / _ANONYMOUS).unlink(missing_ok=True)
+        write_scans_record(folder, read_scans_record(folder) | written)
     return paths
 
 
@@ -82,8 +91,11 @@ def check_folder(
 
 
 def is_anonymous(folder: Path) -> bool:
-    """Tell by its table whether a folder was written without the patient's identity."""
-    try:
+    """Tell whether a folder was written without the patient's identity."""
+    if (folder / _ANONYMOUS).exists():
+        return True
+
+    try:  # release 0.2.0 left no mark, and a copy may lack hidden files
         first = read_case_table(folder / TABLE).get(anonymous_name(0))
     except InputError:
         return False
@@ -128,6 +140,18 @@ def write_scans_record(folder: Path, record: dict[str, str]) -> None:
     present = {name: digest for name, digest in record.items() if (folder / name).exists()}
     with written_whole(folder / _SCANS_RECORD) as partial:
         partial.write_text(json.dumps(present), encoding="ascii")
+
+
+def remove_outline(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    provenance_path(path).unlink(missing_ok=True)
+
+
+def _remove_named_outlines(folder: Path, written: dict[str, str]) -> None:
+    """Remove the unedited outlines that an earlier run made of the same scans, under the visits' own names."""
+    for name, digest in read_scans_record(folder).items():
+        if name not in written and digest in written.values() and not overwrite_conflict(folder / name):
+            remove_outline(folder / name)
 
 
 def _pages(folder: Path, pdf: bool) -> list[Path]:

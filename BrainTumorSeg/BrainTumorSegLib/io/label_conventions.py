@@ -21,10 +21,13 @@ _BRATS_2023_NAME = re.compile(r"BraTS-[A-Z]+-\d+-\d+-seg\.", re.IGNORECASE)
 _AFTER_TREATMENT_NAME = re.compile(r"BraTS-GLI-\d+-1\d\d(-seg)?\.", re.IGNORECASE)
 _DECATHLON_NAME = re.compile(r"BRATS_\d{3}\.")
 _BRATS_CASE = re.compile(r"BraTS(\d\d|20\d\d|-[A-Z]+)[-_]|UPENN-GBM-|UCSF-PDGM-", re.IGNORECASE)
+_CASE_UP_TO_2021 = re.compile(r"BraTS(20)?(1\d|2[01])[-_]|UPENN-GBM-|UCSF-PDGM-", re.IGNORECASE)
+_AFTER_TREATMENT_CASE = re.compile(r"BraTS-GLI-\d+-1\d\d", re.IGNORECASE)
 
 # Shares of a label's surface. The limits lie outside what 88 BraTS cases show.
 _CLEAR_LEAD = 0.05  # of edema over the core, in what faces healthy tissue
 _LEAST_EXPOSED_EDEMA = 0.4  # faces healthy tissue; this also stands in for a label that is absent
+_MOST_EXPOSED_CORE = 0.5  # faces healthy tissue, in a tumour of two labels
 _LEAST_WRAPPED = 0.15  # of necrosis or of enhancement faces the other
 
 
@@ -49,14 +52,14 @@ def infer_convention(
     if convention := _by_name(path):
         return Reading(Evidence.NAME, convention), ALL_REGIONS
 
-    is_brats_case = any(_BRATS_CASE.match(name) for name in (path.name, path.absolute().parent.name))
+    is_brats_case = _is_named(path, _BRATS_CASE)
     if 4 in values:
-        return _with_a_four(path, labels, values, is_brats_case=is_brats_case, after_surgery=after_surgery), ALL_REGIONS
+        return _with_a_four(path, labels, values, after_surgery=after_surgery), ALL_REGIONS
     if not values & {1, 2}:
         return Reading(Evidence.VALUES, Convention.BRATS_2023), ALL_REGIONS
     if values == {1} and not is_brats_case:
         return Reading(Evidence.ONE_LABEL, Convention.DECATHLON), ALL_REGIONS[:1]
-    return _by_shape(path, _contacts(labels), values, is_brats_case)
+    return _by_shape(path, _contacts(labels), values, is_brats_case and "seg" in path.name.lower())
 
 
 def has_a_challenges_name(path: Path) -> bool:
@@ -74,12 +77,12 @@ def own_convention(noted: Convention, labels: Volume, values: set[int], record: 
     return Reading(Evidence.HEADER, noted)
 
 
-def recorded_convention(labels: Volume, values: set[int], record: Record) -> Reading:
-    """Give the convention of one of our files that has lost its header. Scripts often renumber 3 to 4."""
-    convention = record.convention or Convention.BRATS_2023
-    if 4 in values and 3 not in values and convention is Convention.BRATS_2023:
-        convention = Convention.BRATS_2021
-    return replace(own_convention(convention, labels, values, record), evidence=Evidence.PROVENANCE)
+def recorded_convention(path: Path, labels: Volume, values: set[int], record: Record) -> Reading:
+    """Give the convention of one of our files that has lost its header."""
+    reading = own_convention(record.convention or Convention.BRATS_2023, labels, values, record)
+    if 4 in values and 3 not in values and reading.convention is Convention.BRATS_2023:
+        raise _unclear_four(path, values)  # it was edited, and perhaps renumbered
+    return replace(reading, evidence=Evidence.PROVENANCE)
 
 
 def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tuple[Region, ...]:
@@ -93,24 +96,30 @@ def regions_after_editing(regions: Collection[str], tissues: np.ndarray) -> tupl
     return tuple(region for region in Region if region in regions or (has_edema and was_painted(region)))
 
 
+def _is_named(path: Path, case: re.Pattern[str]) -> bool:
+    return any(case.match(name) for name in (path.name, path.absolute().parent.name))
+
+
 def _by_name(path: Path) -> Convention | None:
     if _AFTER_TREATMENT_NAME.match(path.name):
         return Convention.BRATS_2024
     return Convention.BRATS_2015 if _BRATS_2015_NAME.search(path.name) else None
 
 
-def _with_a_four(
-    path: Path, labels: np.ndarray, values: set[int], *, is_brats_case: bool, after_surgery: bool
-) -> Reading:
+def _with_a_four(path: Path, labels: np.ndarray, values: set[int], *, after_surgery: bool) -> Reading:
     """A 4 is enhancing tumour up to BraTS 2021, and a cavity in BraTS 2024. Only enhancement wraps necrosis."""
-    if 3 not in values and not after_surgery:
+    if 3 not in values and not (after_surgery or _is_named(path, _AFTER_TREATMENT_CASE)):
         contacts = _contacts(labels)
-        if is_brats_case or max(contacts[1, 4], contacts[4, 1]) >= _LEAST_WRAPPED:
+        if _is_named(path, _CASE_UP_TO_2021) or max(contacts[1, 4], contacts[4, 1]) >= _LEAST_WRAPPED:
             return Reading(Evidence.VALUES, Convention.BRATS_2021)
 
+    raise _unclear_four(path, values)
+
+
+def _unclear_four(path: Path, values: set[int]) -> UndeclaredLabelsError:
     older = Convention.BRATS_2015 if 3 in values else Convention.BRATS_2021
     likely = {1: Meaning.NECROSIS, 2: Meaning.EDEMA}
-    raise UndeclaredLabelsError(
+    return UndeclaredLabelsError(
         f"In {path}, 4 could be enhancing tumour (the convention {older}) or a resection cavity "
         f"({Convention.BRATS_2024}).",
         {str(value): likely.get(value) for value in sorted(values)},
@@ -118,7 +127,7 @@ def _with_a_four(
 
 
 def _by_shape(
-    path: Path, contacts: np.ndarray, values: set[int], is_brats_case: bool
+    path: Path, contacts: np.ndarray, values: set[int], is_brats_truth: bool
 ) -> tuple[Reading, tuple[Region, ...]]:
     """Edema is 2 in BraTS and 1 in the Decathlon. It borders healthy tissue more than the core does."""
     exposure = {value: contacts[value, 0] if value in values else _LEAST_EXPOSED_EDEMA for value in (1, 2, 3)}
@@ -135,12 +144,14 @@ def _by_shape(
         return Reading(Evidence.ONE_LABEL, Convention.DECATHLON), ALL_REGIONS[:1]
 
     reading = Reading(Evidence.SHAPE, Convention.BRATS_2023 if edema == 2 else Convention.DECATHLON)
-    is_named = is_brats_case if edema == 2 else bool(_DECATHLON_NAME.match(path.name))
+    is_named = is_brats_truth if edema == 2 else bool(_DECATHLON_NAME.match(path.name))
     if is_named or len(values) == 1:
         return reading, ALL_REGIONS
 
-    is_buried = outermost == 3 and exposure[edema] < _LEAST_EXPOSED_EDEMA
-    if is_buried or (edema == 1 and len(values) == 2):
+    if values == {1, 2} and exposure[core] > _MOST_EXPOSED_CORE:
+        cause = f"{path} has two labels, and neither lies clearly within the other."
+        raise UndeclaredLabelsError(cause, dict.fromkeys(suggestion))
+    if outermost == 3 or (edema == 1 and len(values) == 2):
         cause = f"In {path}, {outermost} lies around the rest, and other programs number such labels in several ways."
         raise UndeclaredLabelsError(cause, suggestion)
 

@@ -37,6 +37,7 @@ from .segment_names import NUMBERED_NAME, meanings_of
 
 _ROUNDING = 0.01  # scaled integers come back from a file slightly off
 _MOST_LABELS = 64  # each takes a pass over the image; an image with more is an atlas or a scan
+_MEANINGS = {Tissue.EDEMA: Meaning.EDEMA, Tissue.NECROSIS: Meaning.NECROSIS, Tissue.ENHANCING: Meaning.ENHANCING}
 _OUTSIDE_IN = (Tissue.EDEMA, Tissue.NECROSIS, Tissue.ENHANCING, NOT_TUMOUR)
 
 
@@ -311,7 +312,8 @@ def _by_convention(volume: Volume, box: boxes.Box, labels: np.ndarray, known: Kn
         cause = (
             f"{known.path} is {convention} by {reading.evidence}, but holds {min(foreign)}, which that does not use."
         )
-        raise UndeclaredLabelsError(cause, _unknown_meanings(values))
+        numbered = {convention.values[tissue]: meaning for tissue, meaning in _MEANINGS.items()}
+        raise UndeclaredLabelsError(cause, {str(value): numbered.get(value) for value in sorted(values)})
 
     if convention is Convention.BRATS_2024 and CAVITY_LABEL in values:
         segments.insert(0, UserSegment(CAVITY, box, labels == CAVITY_LABEL).cropped())
@@ -336,7 +338,7 @@ def _convention_of(labels: Volume, values: set[int], known: Known) -> tuple[Read
     if notes:
         return own_convention(Convention(notes[1]), labels, values, known.record), ALL_REGIONS
     if known.record and (known.record.convention or 4 not in values) and values != {1}:
-        return recorded_convention(labels, values, known.record), ALL_REGIONS
+        return recorded_convention(known.path, labels, values, known.record), ALL_REGIONS
     return infer_convention(known.path, labels.array, values, after_surgery=known.after_surgery)
 
 

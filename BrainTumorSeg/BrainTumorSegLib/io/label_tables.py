@@ -14,7 +14,7 @@ from .names import image_stem
 from .segment_names import meanings_of, speaks_of_tumour
 
 _INSIDE_OUT = (Meaning.ENHANCING, Meaning.NECROSIS, Meaning.CORE, Meaning.EDEMA, Meaning.WHOLE)
-_BIDS_LABELS = re.compile(r"(?:^|_)(?:dseg|probseg)$|_label-[^\W_]+.*_mask$")
+_BIDS_LABELS = re.compile(r"(?:^|_)(?:dseg|probseg)$|_label-[^\W_]+.*_mask$|_desc-brain_mask$")
 _BIDS_ROOT = "dataset_description.json"
 
 LabelTable = dict[int, tuple[str, Meaning | None]]

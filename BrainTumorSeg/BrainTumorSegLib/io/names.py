@@ -257,14 +257,16 @@ def _has_contrast(role: re.Match[str], leading: str, *, is_bids: bool) -> bool:
 
 def _beside(image: ImageName, neighbours: Sequence[ImageName]) -> ImageName:
     """Read a contrast T1's name again, without the words that a FLAIR or T2 of the same patient has too."""
-    if image.sequence is not MriSequence.T1C:
+    stem = image_stem(image.path)
+    is_declared = _BIDS_CASE.match(stem) and _BIDS_AGENT.search(stem)
+    if image.sequence is not MriSequence.T1C or is_declared:
         return image
+
     counts = Counter(neighbour.sequence for neighbour in neighbours if not neighbour.is_copy)
     is_one_visit = max(counts[MriSequence.FLAIR], counts[MriSequence.T2], counts[MriSequence.T1C]) < 2
     if counts[MriSequence.T1] and is_one_visit:  # the word is what tells this visit's two T1s apart
         return image
 
-    stem = image_stem(image.path)
     for neighbour in neighbours:
         if neighbour.sequence in (MriSequence.FLAIR, MriSequence.T2):
             own_words = _without_words_of(image_stem(neighbour.path), stem)

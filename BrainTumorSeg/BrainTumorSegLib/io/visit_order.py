@@ -20,6 +20,7 @@ from .tables import CASE_COLUMN, column_named
 
 _HOW_TO_DATE = "Give their dates: in a list of cases, as acq_time in BIDS's sessions.tsv, or in the folders' names."
 _NO_DATE = ("", "n/a", "na")
+_SHORT_DATE = re.compile(r"(?<!\d)\d\d?([-._])\d\d?\1\d\d(?!\d)")
 _DAY_AND_MONTH = re.compile(r"(?!19|20)(?:0[1-9]|[12]\d|3[01]){2}")
 
 
@@ -86,6 +87,9 @@ def refuse_alphabetical_order(visits: Sequence[FoundVisit]) -> None:
     names = [visit.name for visit in visits]
     if all(visit.moment for visit in visits) or names not in (sorted(names), sorted(names, key=str.casefold)):
         return
+    if len(names) > 1 and all(map(_SHORT_DATE.search, names)):
+        raise InputError(f"The dates in {', '.join(names)} can be read in several ways. Give them with --dates.")
+
     numbers = _plain_numbers(names)
     lower_names = [name.casefold() for name in names]
     counterparts = [name.replace("post", "pre").replace("after", "before") for name in lower_names]
