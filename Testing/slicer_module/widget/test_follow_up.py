@@ -125,6 +125,9 @@ def test_what_is_said_of_the_visits_orders_them_and_is_saved(section, three, tmp
     settle()
     assert rows_of(section.list.table) == expected
     run(section.follow)
+    assert "Say on the Review page" in section.follow.status.text
+    logic.declare(slicer.util.getNode("theirs"), {2: "edema", 3: "enhancing"})
+    run(section.follow)
     assert volumes(section) == [2.25 - 0.09, 4]
 
 

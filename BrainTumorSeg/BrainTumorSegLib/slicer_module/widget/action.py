@@ -10,6 +10,7 @@ import qt
 import slicer
 
 from ...core.errors import InputError
+from ...core.meanings import UndeclaredLabelsError
 from ...core.progress import Progress, silent
 from ..logic import Cancelled, Job
 from .widgets import SAME_PATIENT, TRUST, Widget, add_row, add_text, button, enable, logic, show_text
@@ -75,6 +76,8 @@ class Action:
         with slicer.util.tryWithErrorDisplay("That did not work."):
             try:
                 yield
+            except UndeclaredLabelsError as error:
+                self.say(ask_for_meanings(error))
             except (InputError, Cancelled) as error:
                 self.say(_for_the_panel(str(error)))
             except Exception as error:
@@ -159,6 +162,10 @@ def offer_packages(use: str, training: bool = False) -> None:
         if not slicer.util.confirmOkCancelDisplay(f"{need} Download and install now? This is needed only once.{size}"):
             raise InputError(f"{need} Nothing was installed.")
         logic.install_packages(use, training)
+
+
+def ask_for_meanings(error: UndeclaredLabelsError) -> str:
+    return f"{error.cause} Say on the Review page what its labels mean."
 
 
 def _for_the_panel(message: str) -> str:

@@ -7,7 +7,7 @@ from ...core.errors import InputError
 from ...core.meanings import UndeclaredLabelsError
 from ...core.segmentation import Segmentation
 from ..logic import OUTPUT_CLASSES, Node, Outline, ResultRecord, ScanNodes, SceneVisit
-from .action import after_pause
+from .action import after_pause, ask_for_meanings
 from .inputs import ScanSection
 from .pages import Page
 from .widgets import Choices, Widget, add_box, add_text, logic, on_other_node, show_text
@@ -157,7 +157,7 @@ class Review:
                 self._watch.outline(self.outline, self._pause.start)
                 self.labels = self.outline.read()
             except UndeclaredLabelsError as error:
-                self.problem = f"{error.cause} Say on the Review page what its labels mean."
+                self.problem = ask_for_meanings(error)
             except InputError as error:
                 self.problem = str(error)
         for listener in self.on_change:
