@@ -1,9 +1,10 @@
 """
-Measure a model on fold 0 and the validation heads: Dice, lesions found, false places, flags and calibration.
+Measure a model on fold 0 and the validation heads: Dice, lesions found, false places, warnings and calibration.
 
   python benchmarks/accuracy.py CASES.tsv CASES_DIR HEADS.tsv HEADS_DIR --model MODEL [--healthy T1 ...]
 
-The model must have seen none of these. Only the public functions are used, so an earlier release can be measured too.
+The model must have seen none of these. Only the public functions are used, so an earlier release can be measured too:
+`against_release.py` does that.
 """
 
 import argparse
@@ -19,39 +20,46 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from BrainTumorSegLib import Region, Segmentation, Study, load_study, segment
+from BrainTumorSegLib import InputError, Region, Segmentation, Study, load_study, segment
 from BrainTumorSegLib.pipeline import load_model
 
 POOR_DICE = 0.7
 SMALLEST_LESION_ML = 0.5
-LABELLED = {"glioma": [Region.WHOLE], "enhancing": [Region.ENHANCING], "no_tumour": [Region.WHOLE]}
+TUMOUR_FREE = ("no_tumour", "further healthy")
 
 Truth = dict[Region, np.ndarray]
 Row = dict[str, Any]
 
 
-def unseen_cases(arguments: argparse.Namespace) -> Iterator[tuple[str, str, Study, Truth]]:
+def cases_of(arguments: argparse.Namespace) -> Iterator[tuple[str, Path]]:
+    """The group and the folder of each case to score."""
+
     def table(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
 
-    def labels(folder: Path) -> np.ndarray:
-        return sitk.GetArrayFromImage(sitk.ReadImage(next(folder.glob("*seg.nii.gz"))))
-
-    def healthy(study: Study) -> Truth:
-        return {Region.WHOLE: np.zeros(study.reference.array.shape, bool)}
-
     for row in table(arguments.cases_table):
-        if row["fold"] == "0":
-            true = labels(folder := arguments.cases / row["case"])
-            masks = true > 0, (true > 0) & (true != 2), true > 2
-            yield "BraTS", row["case"], load_study(folder), dict(zip(Region, masks, strict=True))
+        if (row["fold"] == arguments.fold) != arguments.training:
+            yield "BraTS", arguments.cases / row["case"]
     for row in table(arguments.heads_table):
-        if row["split"] == "validation":
-            study = load_study(folder := arguments.heads / row["group"] / row["case"])
-            truth = healthy(study) if row["group"] == "no_tumour" else {LABELLED[row["group"]][0]: labels(folder) > 0}
-            yield row["group"], row["case"], study, truth
+        if (row["split"] == "validation") != arguments.training and arguments.fold == "0":
+            yield row["group"], arguments.heads / row["group"] / row["case"]
     for path in arguments.healthy:
-        yield "further healthy", path.name, (study := load_study(t1=path)), healthy(study)
+        yield "further healthy", path
+    for folder in sorted(arguments.further.iterdir()) if arguments.further else ():
+        yield folder.name, folder
+
+
+def truth_of(group: str, folder: Path, study: Study) -> Truth:
+    """Each region that the case's label tells. A further study's one label is its enhancing tumour."""
+    if group in TUMOUR_FREE:
+        return {Region.WHOLE: np.zeros(study.reference.array.shape, bool)}
+    path = next(folder.glob("*seg.nii.gz"), None)
+    if path is None:
+        return {}
+    labels = sitk.GetArrayFromImage(sitk.ReadImage(path))
+    if labels.max() == 1:
+        return {Region.WHOLE if group == "glioma" else Region.ENHANCING: labels > 0}
+    return dict(zip(Region, (labels > 0, (labels > 0) & (labels != 2), labels > 2), strict=True))
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
@@ -88,6 +96,10 @@ def calibration_sums(result: Segmentation, truth: Truth) -> list[list[float]]:
     return sums.tolist()
 
 
+def necrosis_pieces(core: np.ndarray, enhancing: np.ndarray) -> int:
+    return ndimage.label(core & ~enhancing, np.ones((3, 3, 3)))[1]
+
+
 def rows_of(group: str, study: Study, truth: Truth, model: Any, *, every_subset: bool) -> Iterator[Row]:
     subsets = [study.sequences]
     if group == "BraTS" and every_subset:
@@ -96,32 +108,42 @@ def rows_of(group: str, study: Study, truth: Truth, model: Any, *, every_subset:
         subsets += combinations(study.sequences, 1)
     for subset in subsets:
         is_whole_study = subset == study.sequences
-        result = segment(study.only(subset), model=model, probabilities=is_whole_study and group == "BraTS")
-        found = {region: region.mask(result.tissues.array) for region in result.regions if region in truth}
-        if group == "no_tumour":  # whose scans lie on different grids
+        row: Row = {"sequences": "" if is_whole_study else "+".join(subset)}
+        try:
+            result = segment(study.only(subset), model=model, probabilities=is_whole_study and group == "BraTS")
+        except InputError as error:
+            yield row | {"dice": dict.fromkeys(truth, 0.0), "refused": str(error)}
+            continue
+        found = {region: region.mask(result.tissues.array) for region in result.regions}
+        if group in TUMOUR_FREE:  # whose scans lie on different grids
             scores = {Region.WHOLE: float(not found[Region.WHOLE].any())}
         else:
-            scores = {region: dice(mask, truth[region]) for region, mask in found.items()}
-        row = {"sequences": "" if is_whole_study else "+".join(subset), "dice": scores, "doubts": result.doubts}
-        if is_whole_study:
+            scores = {region: dice(mask, truth[region]) for region, mask in found.items() if region in truth}
+        row |= {"dice": scores, "doubts": result.doubts, "confidence": result.confidence, "ml": result.volumes_ml}
+        if is_whole_study and truth:
             row |= detection(result, truth) | {"calibration": calibration_sums(result, truth)}
-        yield row | {"confidence": result.confidence}
+        if is_whole_study and len(truth) == len(Region):
+            row["pieces"] = [necrosis_pieces(masks[Region.CORE], masks[Region.ENHANCING]) for masks in (found, truth)]
+        yield row
 
 
 def print_summary(rows: Sequence[Row]) -> None:
     groups = defaultdict(list)
-    for row in rows:
+    for row in filter(lambda row: row["dice"], rows):
         groups[f"{row['group']} {row['sequences']}".strip()].append(list(row["dice"].values()))
     print("| cases | n | mean Dice, or share left empty |\n|---|---|---|")
     for name, scores in groups.items():
         print(f"| {name} | {len(scores)} | {' / '.join(f'{mean:.3f}' for mean in np.mean(scores, axis=0))} |")
-    rows = [row for row in rows if not row["sequences"]]
+    print(f"\nRefused: {', '.join(row['case'] for row in rows if 'refused' in row) or 'none'}.")
+    rows = [row for row in rows if "lesions" in row]
+    pieces = np.median([row["pieces"] for row in rows if "pieces" in row], axis=0)
+    print(f"Pieces of necrosis, in the median: {pieces[0]:.0f}; in the experts' labels {pieces[1]:.0f}.")
     _, outlined, shown = np.array([lesion for row in rows for lesion in row["lesions"]]).T
-    print(f"\nOf {len(shown)} enhancing lesions, {outlined.sum():.0f} are outlined, {shown.sum():.0f} with the places.")
+    print(f"Of {len(shown)} enhancing lesions, {outlined.sum():.0f} are outlined, {shown.sum():.0f} with the places.")
     print(f"False places a case: {np.mean([row['false places'] for row in rows]):.2f}.")
     poor = np.array([np.mean(list(row["dice"].values())) < POOR_DICE for row in rows])
     flagged = np.array([bool(row["doubts"]) for row in rows])
-    print(f"Flagged: {flagged.sum()} of {len(rows)}, with {(poor & flagged).sum()} of {poor.sum()} under {POOR_DICE}.")
+    print(f"Warned of: {flagged.sum()} of {len(rows)}, with {(poor & flagged).sum()} of {poor.sum()} under {POOR_DICE}.")
     count, said, true = np.sum([row["calibration"] for row in rows], axis=0)
     print(f"Mean gap between probability and frequency, BraTS: {np.abs(said - true).sum() / count.sum():.3f}.")
 
@@ -130,7 +152,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("cases_table", "cases", "heads_table", "heads"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--model", type=Path, help="by default the shipped one, which was trained on all these cases")
+    parser.add_argument(
+        "--twin",
+        metavar=("MODEL", "NAME"),
+        nargs="+",
+        default=[],
+        help="another model for the cases whose names begin so, since the first was trained on them",
+    )
+    parser.add_argument("--fold", default="0", help="score this fold instead, without the heads")
+    parser.add_argument("--training", action="store_true", help="score the other cases: a fall there is real too")
+    parser.add_argument("--further", metavar="DIR", type=Path, help="a folder of further studies, labelled or not")
     parser.add_argument(
         "--healthy", metavar="T1", type=Path, nargs="+", default=[], help="further heads without tumour"
     )
@@ -138,9 +170,12 @@ def main() -> None:
     parser.add_argument("--rows", metavar="JSON", type=Path, help="write each result's scores here")
     arguments = parser.parse_args()
     model, rows = load_model(None, arguments.model), []
-    for group, name, study, truth in unseen_cases(arguments):
-        found = rows_of(group, study, truth, model, every_subset=arguments.every_subset)
-        rows += [{"group": group, "case": name} | row for row in found]
+    twin = load_model(None, arguments.twin[0]) if arguments.twin else None
+    for group, path in cases_of(arguments):
+        study = load_study(path) if path.is_dir() else load_study(t1=path)
+        unseen_by = twin if path.name.startswith(tuple(arguments.twin[1:])) else model
+        found = rows_of(group, study, truth_of(group, path, study), unseen_by, every_subset=arguments.every_subset)
+        rows += [{"group": group, "case": path.name} | row for row in found]
         if arguments.rows:
             arguments.rows.write_text(json.dumps(rows))
     print_summary(rows)

@@ -19,6 +19,7 @@ from .core.sequences import ALL_SEQUENCES, MriSequence, in_words
 from .core.study import Study
 from .core.volume import Volume
 from .methods.cavity import with_cavity
+from .methods.flags import at_scan_edge, lesions_left_out
 from .methods.model_file import SHIPPED_MODELS, Model
 from .methods.novelty import unlike_training
 from .methods.places import side_of
@@ -80,20 +81,22 @@ def segment(
     prediction = predict_prepared(ready, model, progress)
     source, reference = ready.grid.cropped(prediction.box), study.reference
     places = tuple(place_on(left_out, ready.grid) for left_out in prediction.places)
+    tissues = restore_tissues(prediction.tissues, source, reference)
+    scan_notes = _scan_notes(ready, model, study.reference_sequence)
     provenance = Provenance(
         model.method,
         model.as_published,
         model=model.training,
         inputs={sequence: study.scans[sequence].name for sequence in sequences},
         preparation=ready.steps,
-        notes=(*outline_notes(places, prediction.tissues), *_scan_notes(ready, model, study.reference_sequence)),
-        doubts=prediction.warnings,
+        notes=(*outline_notes(places, prediction.tissues), *prediction.notes, *scan_notes),
+        doubts=(*lesions_left_out(places, tissues), *at_scan_edge(tissues, reference), *prediction.warnings),
         confidence=prediction.confidence,
     )
     asked = prediction.probabilities if probabilities else {}
     extras = prediction.extras if superpixels else {}
     result = Segmentation(
-        restore_tissues(prediction.tissues, source, reference),
+        tissues,
         model.regions_from(sequences),
         provenance,
         places=places,

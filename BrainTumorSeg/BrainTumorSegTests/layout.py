@@ -87,7 +87,7 @@ class Layout(WindowTest):
 
 
 def _add_findings(result: Node, candidate: Place) -> None:
-    warning = Notice(Code.MODELS_DISAGREE, region="whole tumour", where="in its superior part, on the right")
+    warning = Notice(Code.AT_SCAN_EDGE, edges="upper")
     record = Record.from_json(result.GetAttribute(_PROVENANCE))
     record = replace(record, places=(candidate,), provenance=replace(record.provenance, doubts=(warning,)))
     result.SetAttribute(_PROVENANCE, record.to_json())

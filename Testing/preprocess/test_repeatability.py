@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from BrainTumorSegLib import MriSequence, Study, Volume, load_study, segment
+from BrainTumorSegLib import InputError, MriSequence, Study, Volume, load_study, segment
 from BrainTumorSegLib.io.images import write_volume
+from BrainTumorSegLib.preprocess import preparation
 from BrainTumorSegLib.preprocess.alignment import LEFT_ALONE
 from BrainTumorSegLib.preprocess.preparation import prepare
-from BrainTumorSegLib.preprocess.sequence_check import check_sequences_match
+from BrainTumorSegLib.preprocess.sequence_check import ScanSamples, check_sequences_match
 from support import perturbations as made
 from support.clinical import dice, mask_on
 from support.patients import patient
@@ -51,13 +52,26 @@ def on_grid_of(clean, ready, array):
     return ndimage.affine_transform(array.astype(np.float32), *to_source, clean.grid.shape, order=1)
 
 
-@pytest.mark.parametrize("change", [made.on_faint_background, made.with_own_mask, made.biased])
+@pytest.mark.parametrize("change", [made.on_faint_background, made.with_own_mask])
 def test_what_leaves_the_anatomy_alone_leaves_the_brain_alone(tmp_path, study, clean, change):
     ready = prepare(from_files(change(study, np.random.default_rng(0)), tmp_path))
     assert ready.steps[0] == LEFT_ALONE
     assert dice(on_grid_of(clean, ready, ready.brain.mask) > 0.5, clean.brain.mask) > 0.998
     for sequence, image in clean.brain.images.items():
-        assert np.abs(on_grid_of(clean, ready, ready.brain.images[sequence]) - image)[clean.brain.mask].mean() < 0.15
+        assert np.abs(on_grid_of(clean, ready, ready.brain.images[sequence]) - image)[clean.brain.mask].mean() < 0.05
+
+
+def test_most_of_a_bias_field_is_removed(study, clean, monkeypatch):
+    """Not all of it: a scan's value of no signal is estimated, so that an offset changes nothing."""
+
+    def differences(clean, biased):
+        images = clean.brain.images
+        return np.array([np.abs(biased.brain.images[name] - images[name])[clean.brain.mask].mean() for name in images])
+
+    biased = made.biased(study, np.random.default_rng(0))
+    left = differences(clean, prepare(biased))
+    monkeypatch.setattr(preparation, "correct_bias_field", lambda image, _, *, values, **__: (image, values))
+    assert (left < 0.3 * differences(prepare(study), prepare(biased))).all()
 
 
 @pytest.mark.parametrize("change", [made.shifted, made.shifted_cubically, made.turned, made.noisy])
@@ -93,3 +107,11 @@ def test_a_brain_that_is_a_third_fluid_is_accepted_and_keeps_its_contrast(tmp_pa
     for sequence, image in before.brain.images.items():
         slope, offset = np.polyfit(image[tissue][::9], after.brain.images[sequence][tissue][::9], 1)
         assert (slope, offset) == pytest.approx((1, 0), abs=0.35)
+
+
+def test_a_brain_that_is_nearly_half_fluid_is_not_refused(whole_study):
+    brain = prepare(made.with_fluid(whole_study, 0.45)).brain
+    check_sequences_match(brain, dict.fromkeys(MriSequence, "scan"))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="looks like"):
+        patch.setattr(ScanSamples, "has_usual_anatomy", lambda *_: True)
+        check_sequences_match(brain, dict.fromkeys(MriSequence, "scan"))

@@ -13,6 +13,7 @@ from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.io.provenance import read_record
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.pipeline import load_model
+from BrainTumorSegLib.preprocess import preparation
 from support.cohorts import summary
 
 STORED = Path(__file__).with_name("6ba9d5f")
@@ -41,8 +42,8 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("method", ["cascade", "voxel-forest", "wavelet-forest", "superpixel-svm"])
-def test_a_sites_model_gives_what_it_gave(method, phantom):
-    """Every number is read as it was stored. The outline follows as nearly as later preprocessing allows."""
+def test_a_sites_model_gives_what_it_gave(method, phantom, monkeypatch):
+    """Every number is read as it was stored, and gives the same regions from scans that are prepared as they were."""
     model, file = load_model(None, STORED / "models" / f"{method}.npz"), np.load(STORED / "models" / f"{method}.npz")
     for name in set(file) - {"header"}:
         owner, _, entry = name.partition("/")
@@ -55,9 +56,12 @@ def test_a_sites_model_gives_what_it_gave(method, phantom):
         before["model"],
     )
     now, then = result.labels().array, voxels(STORED / "models" / f"{method}.nii.gz")
-    assert dice(now > 0, then > 0) > 0.85
-    for value in np.unique(then)[1:]:
-        assert dice(now == value, then == value) > 0.7
+    assert dice(now > 0, then > 0) > 0.9
+    # That release left the bias field of a stripped scan in.
+    monkeypatch.setattr(preparation, "correct_bias_field", lambda image, _, *, values, **__: (image, values))
+    now = segment(phantom.study, model=model).labels().array
+    for region in result.regions:
+        assert dice(region.mask(now), region.mask(then)) > 0.9
 
 
 @pytest.mark.parametrize("case", "ab")

@@ -68,6 +68,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="fine-tune this: 'shipped', a method's name for its shipped model, or a file",
     )
+    parser.add_argument(
+        "--continue-from",
+        metavar="MODEL",
+        help="go on training all layers of this U-Net, on all the cases: 'shipped', or a file",
+    )
+    parser.add_argument(
+        "--resections", action="store_true", help="learn from a simulated resection of each fully labelled case too"
+    )
     parser.add_argument("--steps", type=natural_number, help="how many batches the U-Net learns from")
     parser.add_argument("-o", "--output", metavar="MODEL", type=Path, help="write a model of all the cases here")
     parser.add_argument("--scheduler", metavar="ADDRESS", help=f"{SCHEDULER_HELP}; needs --cache")
@@ -89,7 +97,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     if arguments.scheduler:
         arguments.cache = arguments.cache.absolute()
-    start, method = None, METHODS[arguments.method or DEFAULT_TRAINING_METHOD]
+    start, method = None, METHODS[arguments.method or ("unet" if arguments.continue_from else DEFAULT_TRAINING_METHOD)]
     if arguments.start_from:
         start = _start_model(arguments.start_from, arguments.method)
         method = METHODS[start.method]
@@ -97,7 +105,7 @@ def run(arguments: argparse.Namespace) -> None:
     files = _find_cases(arguments)
     masks = _masks(arguments.region, files)
     options = _unet_options(arguments, method)
-    options["as_published"] = bool(arguments.as_published)
+    options |= {"as_published": bool(arguments.as_published), "resections": arguments.resections}
     model_name = method.model_name(arguments.as_published)
     if start:
         check_fine_tuning(start, len(files))
@@ -136,6 +144,8 @@ def _check_options(arguments: argparse.Namespace) -> None:
         raise InputError("--scores, --fold-models and --sequences need --folds.")
     if not arguments.folds and not arguments.output:
         raise InputError("Give -o MODEL to train a model, --folds to cross-validate, or both.")
+    if arguments.continue_from and (arguments.start_from or arguments.method not in (None, "unet")):
+        raise InputError("--continue-from is for --method unet, and cannot be given with --start-from.")
     if arguments.scheduler and not arguments.cache:
         raise InputError("--scheduler needs --cache, with a folder that all the workers see.")
 
@@ -169,6 +179,7 @@ def _unet_options(arguments: argparse.Namespace, method: MethodInfo) -> dict[str
     if "torch" in method.training_packages:
         require_torch()
         return {
+            "continue_from": arguments.continue_from and _start_model(arguments.continue_from, "unet"),
             "steps": arguments.steps,
             "checkpoints": arguments.cache or (arguments.output and arguments.output.parent),
         }
@@ -226,7 +237,7 @@ def _subsets(lists: list[str], method: MethodInfo, files: list[CaseFiles]) -> li
 
 def _check_outputs(arguments: argparse.Namespace, files: list[CaseFiles], name: str) -> None:
     inputs = [path for case in files for path in (*case.scan_files, case.labels) if path]
-    inputs += map(Path, filter(None, (arguments.folds, arguments.start_from)))
+    inputs += map(Path, filter(None, (arguments.folds, arguments.start_from, arguments.continue_from)))
     for output in filter(None, (arguments.output, arguments.scores)):
         check_output(output, inputs, overwrite=arguments.overwrite)
     if arguments.fold_models:

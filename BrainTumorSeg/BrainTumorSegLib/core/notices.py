@@ -19,8 +19,11 @@ class Code(StrEnum):
     CAVITY_PROPOSED = auto()
     CAVITY_NOT_FOUND = auto()
     STEADIED = auto()
-    MODELS_DISAGREE = auto()
-    UNCERTAIN = auto()
+    PLAQUES = auto()
+    LOOK_FIRST = auto()
+    LESION_LEFT_OUT = auto()
+    AT_SCAN_EDGE = auto()
+    MODELS_DIFFER = auto()
     UNLIKE_TRAINING = auto()
     NO_SCAN = auto()
     NO_BRAIN = auto()
@@ -46,8 +49,14 @@ _SENTENCES = {
     ),
     Code.CAVITY_NOT_FOUND: "No resection cavity was found. One that is filled with blood looks like tissue: paint it.",
     Code.STEADIED: "Steadied by the outline of another visit, which stands wherever the registered scans agree.",
-    Code.MODELS_DISAGREE: "The two models disagree on the {region}, most {where}.",
-    Code.UNCERTAIN: "The outline of the {region} is uncertain, most {where}.",
+    Code.PLAQUES: (
+        "The FLAIR shows many small lesions in both hemispheres, as in multiple sclerosis or small-vessel disease. "
+        "None is outlined as a tumour."
+    ),
+    Code.LOOK_FIRST: "Look first at the {region}, {where}: the outline is least certain there.",
+    Code.LESION_LEFT_OUT: "A suspicious lesion ({volume_ml:.1f} mL, {side}) is not outlined.",
+    Code.AT_SCAN_EDGE: "The tumour reaches the {edges} edge of the scan, so its volume may be too small.",
+    Code.MODELS_DIFFER: "One model finds {larger_ml:.0f} mL of {region}, and the other only {smaller_ml:.0f} mL.",
     Code.UNLIKE_TRAINING: "This case is unlike the training cases: {differences}.",
     Code.NO_SCAN: "The side and the location are not told: that takes a scan.",
     Code.NO_BRAIN: "The side and the location are not told: the scan shows too little of a brain.",

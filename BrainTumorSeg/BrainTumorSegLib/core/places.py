@@ -79,6 +79,11 @@ class Place:
     def notice(self) -> Notice:
         return Notice(Code.NOT_OUTLINED, place=self.description)
 
+    @property
+    def warning(self) -> Notice:
+        """What is said of it if it is large enough to change the findings."""
+        return Notice(Code.LESION_LEFT_OUT, volume_ml=self.volume_ml, side=self.side)
+
     def moved(self, transform: np.ndarray) -> "Place":
         """Place it in another space. `transform` is 4 x 4, from RAS to RAS."""
         position = (transform @ (*self.position, 1))[:3].round(1)

@@ -162,7 +162,10 @@ class Segmentation:
     def doubts(self) -> tuple[Notice, ...]:
         """The method's warnings that still apply. Empty if nothing suggests that the result is poor."""
         doubts = self.provenance.doubts
-        return without(doubts, Code.ONLY_CANDIDATES) if self.tissues.array.any() else doubts
+        if self.tissues.array.any():
+            doubts = without(doubts, Code.ONLY_CANDIDATES)
+        still_open = [place.warning for place in self.open_places]
+        return tuple(doubt for doubt in doubts if doubt.code is not Code.LESION_LEFT_OUT or doubt in still_open)
 
     @property
     def method(self) -> str:

@@ -57,7 +57,7 @@ def blur(array: np.ndarray, sigma: float, box: Box | None = None) -> np.ndarray:
 
 def convolve(array: np.ndarray, kernels: Sequence[np.ndarray], mask: np.ndarray) -> np.ndarray:
     """A float32 array under a short symmetric kernel for each axis, scaled to a sum of 1; and 0 outside a mask."""
-    matrices = [_sliding(kernel, length) for kernel, length in zip(kernels, array.shape, strict=True)]
+    matrices = [sliding_matrix(kernel, length) for kernel, length in zip(kernels, array.shape, strict=True)]
     result = np.zeros(array.shape, np.float32)
     for start in range(0, len(array), _SLAB):  # a slab stays in the cache for all three axes
         slab = (slice(start, start + _SLAB), *boxes.whole(array.shape[1:]))
@@ -122,15 +122,16 @@ def gaussian_radius(sigma: float) -> int:
 @lru_cache(maxsize=512)
 def gaussian_matrix(length: int, sigma: float) -> np.ndarray:
     radius = gaussian_radius(sigma)
-    return _sliding(np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2), length)
+    return sliding_matrix(np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2), length)
 
 
 @lru_cache(maxsize=128)
 def _mean_matrix(length: int, size: int) -> np.ndarray:
-    return _sliding(np.ones(size), length)
+    return sliding_matrix(np.ones(size), length)
 
 
-def _sliding(kernel: np.ndarray, length: int) -> np.ndarray:
+def sliding_matrix(kernel: np.ndarray, length: int) -> np.ndarray:
+    """The matrix that slides a kernel of odd length, scaled to a sum of 1, along an axis."""
     taps = np.arange(length) - np.arange(length)[:, None] + len(kernel) // 2
     weights = np.append(kernel / kernel.sum(), 0).astype(np.float32)
     return weights[np.where((taps >= 0) & (taps < len(kernel)), taps, -1)]

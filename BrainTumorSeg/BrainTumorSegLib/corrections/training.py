@@ -158,10 +158,6 @@ class _Recorder(Corrector):
     rng: np.random.Generator
     samples: list[SizedSamples] = field(default_factory=list)
 
-    def spared(self, edits: list[RegionEdit]) -> tuple[Region, ...]:
-        """None, so that every edit gives samples."""
-        return ()
-
     def mistake(self, memory: CaseMemory, tissues: np.ndarray, edit: RegionEdit) -> Points | None:
         if self.classifiers:
             return super().mistake(memory, tissues, edit)

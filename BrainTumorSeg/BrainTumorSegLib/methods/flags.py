@@ -1,67 +1,92 @@
-"""Whether a result needs a close look, and where."""
+"""Where to look first at a result, and the warnings about it that a reader can check against the scans."""
 
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ..core import boxes
 from ..core.boxes import Box, Shape
-from ..core.brain import Brain
 from ..core.labels import Region
 from ..core.notices import Code, Notice
+from ..core.places import Place
 from ..core.separable import blur
-from ..core.sequences import MriSequence
+from ..core.volume import Volume
 from .places import side_of
 from .protocol import ByRegion
 
-_LEAST_SCORE = {Region.WHOLE: 0.85, Region.CORE: 0.5, Region.ENHANCING: 0.5}  # expected Dice times agreement
-_LEAST_EXPECTED_DICE = {Region.WHOLE: 0.8, Region.CORE: 0.65, Region.ENHANCING: 0.65}  # of one model alone
-_SIZEABLE_MM3, _SIZEABLE_SHARE = 3000, 0.1
+_GROSS_RATIO, _GROSS_ML = 3, 10  # both must lie between two models' volumes
+_LEFT_OUT_ML = 1.0
+_CUT_FACE_MM2 = 150  # a tumour that only touches the last slice shows less
+_EDGES = (("left", "right"), ("posterior", "anterior"), ("lower", "upper"))  # at both ends of each axis of RAS
 _STEP_MM = 3  # voxels that far apart are enough to tell where to look
 _CENTRAL_MM = 6
 
 
-def review(
-    box: Box, tissues: np.ndarray, members: Sequence[ByRegion], expected_dice: Mapping[Region, float], *, brain: Brain
-) -> tuple[tuple[Notice, ...], float]:
+def look_first(box: Box, tissues: np.ndarray, members: Sequence[ByRegion], shape: Shape) -> Notice:
     """
-    The warnings and the confidence of a result that outlines something. The arrays cover `box`.
+    Name the region and the part of it where an outline is most likely to be wrong.
 
-    Two models are held against each other. One alone has only the Dice scores that its probabilities expect.
+    Parameters
+    ----------
+    box, tissues
+        A box of the working grid, and the outline in it, which must not be empty.
+    members
+        The probabilities of one model or two in that box. Two are held against each other.
+    shape
+        That of the working grid.
     """
-    masks, warnings = {region: region.mask(tissues) for region in expected_dice}, []
-    for region in _worth_a_warning(masks, brain):
-        dice, (first, *others) = expected_dice[region], (each[region] for each in members)
-        if others and dice * agreement(first, others[0]) < _LEAST_SCORE[region]:
-            where = _where(box, np.abs(first - others[0]), masks[region], brain.shape)
-            warnings.append(Notice(Code.MODELS_DISAGREE, region=region.display_name, where=where))
-        elif not others and dice < _LEAST_EXPECTED_DICE[region]:
-            where = _where(box, first * (1 - first), masks[region], brain.shape)
-            warnings.append(Notice(Code.UNCERTAIN, region=region.display_name, where=where))
-    return tuple(warnings), fmean(dice if masks[region].any() else 1 - dice for region, dice in expected_dice.items())
+    first, *others = members
+    uncertainties = {}
+    for region in first:
+        if region.mask(tissues).any():
+            own = _sparse(first[region])
+            uncertainty = np.abs(own - _sparse(others[0][region])) if others else own * (1 - own)
+            uncertainties[region] = blur(uncertainty, 2)
+    region = max(uncertainties, key=lambda region: uncertainties[region].max())
+    where = _where(box, uncertainties[region], region.mask(tissues), shape)
+    return Notice(Code.LOOK_FIRST, region=region.display_name, where=where)
 
 
-def _worth_a_warning(masks: Mapping[Region, np.ndarray], brain: Brain) -> list[Region]:
-    """Not what is uncertain in every such case: the parts of a tumour that hardly enhances, or edema on a T1."""
-    sizes = [np.count_nonzero(mask) for mask in masks.values()]
-    if Region.ENHANCING in masks and sizes[-1] < min(_SIZEABLE_MM3, _SIZEABLE_SHARE * sizes[0]):
-        return list(masks)[:1]
-    shows_edema = {MriSequence.T2, MriSequence.FLAIR} & set(brain.sequences)
-    regions = [region for region, mask in masks.items() if mask.any()]
-    return [region for region in regions if shows_edema or region is not Region.WHOLE] or regions
+def gross_disagreement(volumes_ml: Mapping[Region, Sequence[float]]) -> Iterator[Notice]:
+    """Warn of the outermost region for which the models' own volumes lie far apart."""
+    for region, volumes in volumes_ml.items():
+        smaller, larger = min(volumes), max(volumes)
+        if larger > max(_GROSS_RATIO * smaller, smaller + _GROSS_ML):
+            yield Notice(Code.MODELS_DIFFER, region=region.display_name, larger_ml=larger, smaller_ml=smaller)
+            return
 
 
-def agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """The Dice score of two probability maps: 1 if they are equal."""
-    first, second = first.ravel(), second.ravel()
-    return float(2 * first @ second / (first @ first + second @ second + 1e-6))
+def lesions_left_out(places: Sequence[Place], tissues: Volume) -> Iterator[Notice]:
+    """Warn of each sizeable place beside an outline, or that there are places and no outline."""
+    if tissues.array.any():
+        yield from (place.warning for place in places if place.volume_ml >= _LEFT_OUT_ML)
+    elif places:
+        yield Notice(Code.ONLY_CANDIDATES)
+
+
+def at_scan_edge(tissues: Volume, scan: Volume) -> Iterator[Notice]:
+    """Warn if the scan's first or last slice with data, along any axis, cuts through the outline on its grid."""
+    extent, edges = boxes.occupied(scan.array), []
+    outline = tissues.array[extent]
+    for axis in range(3):
+        direction = scan.ijk_to_ras[:3, 2 - axis]
+        nearest = int(np.abs(direction).argmax())
+        names = _EDGES[nearest] if direction[nearest] > 0 else _EDGES[nearest][::-1]
+        for end, name in zip((0, -1), names, strict=True):
+            area = np.count_nonzero(np.moveaxis(outline, axis, 0)[end]) * scan.voxel_mm3 / scan.spacing[axis]
+            if area >= _CUT_FACE_MM2:
+                edges.append(name)
+    if edges:
+        yield Notice(Code.AT_SCAN_EDGE, edges=" and the ".join(edges))
+
+
+def _sparse(values: np.ndarray) -> np.ndarray:
+    return values[::_STEP_MM, ::_STEP_MM, ::_STEP_MM]
 
 
 def _where(box: Box, uncertainty: np.ndarray, mask: np.ndarray, shape: Shape) -> str:
-    """The place of the most uncertainty, as seen from the middle of the mask."""
-    coarse = blur(uncertainty[::_STEP_MM, ::_STEP_MM, ::_STEP_MM], 2)
-    peak = np.array(np.unravel_index(coarse.argmax(), coarse.shape)) * _STEP_MM
+    """The place of the most uncertainty, which is `_sparse`, as seen from the middle of the mask."""
+    peak = np.array(np.unravel_index(uncertainty.argmax(), uncertainty.shape)) * _STEP_MM
     side = side_of(boxes.shifted(tuple(slice(at, at + 1) for at in peak), box), np.ones((1, 1, 1), bool), shape)
     offset = peak - np.argwhere(mask).mean(axis=0)
     axis = int(np.abs(offset).argmax())

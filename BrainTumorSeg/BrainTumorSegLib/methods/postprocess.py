@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from statistics import fmean
 
 import numpy as np
 
@@ -9,21 +10,24 @@ from ..core import boxes, separable
 from ..core.boxes import Box
 from ..core.brain import Brain
 from ..core.components import label_components
-from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region
+from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
 from ..core.notices import Code, Notice
+from ..core.sequences import MriSequence
 from ..preprocess.foreground import with_holes_filled
-from .flags import review
+from .enhancement import nodules, small_enhancing_lesions, without_blood
+from .flags import gross_disagreement, look_first
 from .model_file import Model
 from .places import peaks, places_left_out
+from .plaques import is_among_plaques
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
-_ODDS = {Region.WHOLE: 1.3, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
+_ODDS = {Region.WHOLE: 0.85, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
-_SMALLEST_LESION_MM3, _SMALLEST_PART_MM3 = 500, 100
+_SMALLEST_LESION_MM3, _SMALLEST_PART_MM3, _SMALLEST_NECROSIS_MM3 = 500, 100, 20
 _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach
 _SURELY_ENHANCING = 0.9
 _SECOND_MODEL = 2 / 3  # how much its suspicion counts: the cascade raises more false alarms than the U-Net
-_TRACE_MM3, _TRACE_SHARE = 500, 0.05  # less enhancement than both is more often a vessel than tumour
+_TRACE_MM3, _TRACE_SHARE = 500, 0.05  # less enhancement than both is often a vessel
 _NEGLIGIBLE = 0.03
 _LEVELS = 256
 
@@ -82,20 +86,54 @@ def decide(
     highest = {
         region: reduce(np.maximum, (_SECOND_MODEL * each[region] for each in others), first[region]) for region in mean
     }
-    labels, expected_dice = _outlined(mean, highest, inside, odds) if outline else (tissues[likely], {})
+    if others and Region.ENHANCING in mean:
+        alone = small_enhancing_lesions(first[outermost], first[Region.ENHANCING])
+        for region in mean:
+            np.maximum(mean[region], first[region], out=mean[region], where=alone)
+    labels, expected_dice = _outlined(mean, highest, brain.cropped(on_grid), odds) if outline else (tissues[likely], {})
+    notes: tuple[Notice, ...] = ()
+    if is_among_plaques(labels, brain):  # what was outlined is only pointed to
+        highest[outermost] = np.maximum(highest[outermost], labels > 0)
+        labels, notes = np.zeros_like(labels), (Notice(Code.PLAQUES),)
     tissues[likely] = labels
     places = places_left_out(on_grid, highest, labels)
-    if labels.any():
-        return Prediction(
-            box, tissues, smoothed, *review(on_grid, labels, members, expected_dice, brain=brain), places=places
-        )
-    return Prediction(box, tissues, smoothed, (Notice(Code.ONLY_CANDIDATES),) if places else (), places=places)
+    if not labels.any():
+        return Prediction(box, tissues, smoothed, places=places, notes=notes)
+    return Prediction(
+        box,
+        tissues,
+        smoothed,
+        warnings=tuple(gross_disagreement(_own_volumes_ml(members, brain))),
+        confidence=fmean(dice if region.mask(labels).any() else 1 - dice for region, dice in expected_dice.items()),
+        places=places,
+        notes=(look_first(on_grid, labels, members, brain.shape),),
+    )
+
+
+def _own_volumes_ml(members: Sequence[ByRegion], brain: Brain) -> dict[Region, list[float]]:
+    """Each model's expected volume of the regions that the scans show: without a T2 or FLAIR, the edema is a guess."""
+    regions = [region for region in members[0] if region is not Region.CORE]
+    if not {MriSequence.T2, MriSequence.FLAIR} & set(brain.sequences):
+        regions = [region for region in regions if region is not Region.WHOLE]
+    return {region: [round(float(member[region].sum()) / 1000, 1) for member in members] for region in regions}
 
 
 def _outlined(
-    mean: ByRegion, highest: ByRegion, inside: np.ndarray, odds: float | None
+    mean: ByRegion, highest: ByRegion, scans: Brain, odds: float | None
 ) -> tuple[np.ndarray, dict[Region, float]]:
-    """The tissues, and the Dice score that the probabilities expect for each region."""
+    """
+    Give the tissues, and the Dice score that the probabilities expect for each region.
+
+    Parameters
+    ----------
+    mean, highest
+        The models' mean probabilities, and their highest.
+    scans
+        The brain in the same box.
+    odds
+        As for `decide`.
+    """
+    inside = scans.mask
     tissues, holes, expected_dice = np.zeros(inside.shape, np.uint8), np.zeros_like(inside), {}
     for region, probability in mean.items():
         cut, expected_dice[region] = best_cut(probability * inside, odds or _ODDS[region])
@@ -103,14 +141,48 @@ def _outlined(
         if len(expected_dice) == 1:
             mask = _likely_lesions(mask, probability, highest.get(Region.ENHANCING))
         else:  # what the tumour encloses is its core: cysts and old blood can look like healthy tissue
-            mask = _without_specks(mask | holes if region is Region.CORE else mask)
-        if region is not Region.ENHANCING:
+            mask = _without_specks(mask | holes if region is Region.CORE else mask, _SMALLEST_PART_MM3)
+        if region is Region.ENHANCING:
+            mask = _enhancing(mask, highest[region], tissues > 0, scans)
+        else:
             holes = with_holes_filled(mask) & inside & ~mask
             mask |= holes
-        elif np.count_nonzero(mask) < min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(tissues)):
-            break
         tissues[mask], inside = OUTERMOST_TISSUE[region], mask
+    if Region.ENHANCING.mask(tissues).any():
+        _tidy_necrosis(tissues[boxes.occupied(Region.CORE.mask(tissues), 2)])
     return tissues, expected_dice
+
+
+def _enhancing(mask: np.ndarray, suspicion: np.ndarray, whole: np.ndarray, scans: Brain) -> np.ndarray:
+    """
+    Settle the enhancing tumour: blood is dropped, and a mere trace counts only as far as it forms nodules.
+
+    Parameters
+    ----------
+    mask, suspicion
+        What the cut gave, and the models' highest probability.
+    whole, scans
+        The whole tumour, and the brain in the same box.
+    """
+    mask = without_blood(mask, scans)
+    if np.count_nonzero(mask) <= min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(whole)):
+        return nodules(suspicion, whole, scans)
+    return mask
+
+
+def _tidy_necrosis(tissues: np.ndarray) -> None:
+    """
+    Relabel, in place, the necrosis that nobody would draw.
+
+    The core and the enhancing tumour are cut apart, which leaves a film of necrosis on the outside of an enhancing rim.
+    That becomes edema. Grains of necrosis within the enhancing tumour become enhancing.
+    """
+    necrosis = tissues == int(Tissue.NECROSIS)
+    enclosed = with_holes_filled(tissues == int(Tissue.ENHANCING))
+    thick = separable.blur(separable.blur(necrosis, 1) > 0.7, 1) > 0.08
+    kept = _without_specks(necrosis & (thick | enclosed), _SMALLEST_NECROSIS_MM3)
+    tissues[necrosis & ~kept & enclosed] = Tissue.ENHANCING
+    tissues[necrosis & ~kept & ~enclosed] = Tissue.EDEMA
 
 
 def _likely_lesions(mask: np.ndarray, probability: np.ndarray, enhancing: np.ndarray | None) -> np.ndarray:
@@ -124,11 +196,11 @@ def _likely_lesions(mask: np.ndarray, probability: np.ndarray, enhancing: np.nda
     return mask
 
 
-def _without_specks(mask: np.ndarray) -> np.ndarray:
+def _without_specks(mask: np.ndarray, smallest_mm3: int) -> np.ndarray:
     if box := boxes.around(mask):
         part = mask[box]
         numbers = label_components(part)[0][part]
-        part[part.copy()] = np.bincount(numbers)[numbers] >= _SMALLEST_PART_MM3
+        part[part.copy()] = np.bincount(numbers)[numbers] >= smallest_mm3
     return mask
 
 

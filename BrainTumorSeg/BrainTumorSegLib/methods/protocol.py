@@ -42,7 +42,7 @@ class Prediction:
     ----------
     probabilities
         For each region that the method could tell, outermost first.
-    warnings, confidence, extras, places
+    warnings, confidence, extras, places, notes
         As in a `Segmentation`, which calls the warnings `doubts`.
     """
 
@@ -53,6 +53,7 @@ class Prediction:
     confidence: float | None = None
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     places: tuple[LeftOut, ...] = ()
+    notes: tuple[Notice, ...] = ()
 
     def widened(self, box: Box) -> "Prediction":
         """The same, in a box that holds its own."""

@@ -24,6 +24,8 @@ LIMITS = {"kind": 5.0, "exchange": 5.0, "enhancement": 0.7}
 _STEP = 4  # of the lattice of `interior_points`
 _REACH_MM = 3
 _FEWEST_POINTS = 4000  # a quarter of a litre
+# Shares of the brain. An ordinary one has a hundredth in dark masses, and a huge glioma up to a quarter in bright ones.
+_MOST_IN_DARK_MASSES, _MOST_IN_BRIGHT_MASSES = 0.15, 0.25
 _OVERRIDE = "If the scans are rightly given, add --trust-sequences (in Python, trust_sequences=True)."
 
 
@@ -65,7 +67,8 @@ class ScanSamples:
             return None
         known[known] = without_excess_fluid(self.values[sequence][0, known], sequence)
         values = self.values[sequence].compress(known, axis=1)
-        values -= self._local_mean(values[0].clip(-2, 2), self._cells[known])
+        # Over about 10 mm, which takes out the bias field and most of a tumour.
+        values -= self._local_mean(values[0].clip(-2, 2), self._cells[known], 2.5)
         own, neighbours = values[0], values[1:]
         levels = quantiles(own, (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98))
         details = quantiles(own - neighbours.mean(0), (0.005, 0.05, 0.5, 0.95, 0.995))
@@ -90,16 +93,33 @@ class ScanSamples:
         first, second = self.values[plain], self.values[enhanced]
         return float(np.log(excess(second, first) / excess(first, second)))
 
+    def has_usual_anatomy(self, sequence: MriSequence) -> bool:
+        """
+        Whether the scan is free of vast masses that are unlike the brain's outer part, as in hydrocephalus.
+
+        The `features` take what is deep and smooth for white matter, so such a mass reverses them.
+        """
+        values, known = self.values[sequence][0], self._known(sequence)
+        outer = known & (self._depth < np.quantile(self._depth, 0.4))
+        if not outer.any():
+            return True
+        low, median, high = quantiles(values[outer], (0.25, 0.5, 0.75))
+        for sign, most in ((-1, _MOST_IN_DARK_MASSES), (1, _MOST_IN_BRIGHT_MASSES)):
+            unlike = sign * (values - median) > high - low
+            if np.mean(self._local_mean(unlike, self._cells, 1.2) > 0.7) > most:
+                return False
+        return True
+
     def _known(self, sequence: MriSequence) -> np.ndarray:
         """Where a scan does not reach, it has been filled evenly."""
         return self._roughness[sequence] > 1e-3
 
-    def _local_mean(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Over about 10 mm, which takes out the bias field and most of a tumour."""
+    def _local_mean(self, values: np.ndarray, cells: np.ndarray, sigma: float) -> np.ndarray:
+        """A Gaussian mean of values at these cells of the lattice."""
         sums, counts = np.zeros((2, *self._shape), np.float32)
         sums.put(cells, values)
         counts.put(cells, 1)
-        return separable.blur(sums, 2.5).take(cells) / separable.blur(counts, 2.5).take(cells)
+        return separable.blur(sums, sigma).take(cells) / separable.blur(counts, sigma).take(cells)
 
 
 def check_sequences_match(brain: Brain, names: Mapping[MriSequence, str]) -> None:
@@ -111,9 +131,12 @@ def check_sequences_match(brain: Brain, names: Mapping[MriSequence, str]) -> Non
     looks: dict[MriSequence, str] = {}
     with np.load(SHIPPED_WEIGHTS) as stored:
         weights = stored["weights"]
-    for mismatch in mismatches(features, enhancement, weights):
-        agrees = all(looks.get(sequence, look) == look for sequence, look in mismatch.looks.items())
-        if mismatch.is_clear and agrees:  # the earlier tests are the more basic
+    clear = [mismatch for mismatch in mismatches(features, enhancement, weights) if mismatch.is_clear]
+    if clear and not all(map(samples.has_usual_anatomy, features)):
+        clear = [mismatch for mismatch in clear if mismatch.test == "enhancement"]
+    for mismatch in clear:
+        # The earlier tests are the more basic.
+        if all(looks.get(sequence, look) == look for sequence, look in mismatch.looks.items()):
             looks |= mismatch.looks
     if looks:
         findings = (f"the {one.display_name} ({names[one]}) looks like {look}" for one, look in looks.items())

@@ -5,6 +5,9 @@ Every interpolation blurs a scan, and the U-Net outlines more of a blurred tumou
 sharpened along each axis until its fine detail has a set share of its coarser detail.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from ..core import separable
@@ -16,29 +19,38 @@ _SHARPNESS = 0.247  # as of a typical 1 mm scan after one interpolation; smoothi
 _STRENGTHS = np.linspace(-1, 3, 17)  # in interpolations; undoing more than one would mostly raise the noise
 _RADIUS = 3
 
+Array = Any
+"""Of numpy, or of torch while the U-Net is trained."""
+
 
 def equalise_sharpness(brain: Brain) -> Brain:
     """The same brain at 1 mm, with every scan at the common sharpness as far as it can reach that."""
     interior = interior_at_4_mm(brain.mask)
 
     def equalised(image: np.ndarray) -> np.ndarray:
-        strengths = (_strength(lines, np.moveaxis(interior, axis, -1)) for axis, lines in enumerate(_lines(image)))
-        result = separable.convolve(image, [_kernel(strength) for strength in strengths], brain.mask)
+        result = separable.convolve(image, equalising_kernels(bundle_sums(image), interior), brain.mask)
         return result.clip(-LIMIT, LIMIT, out=result)
 
     return Brain(dict(zip(brain.images, in_threads(equalised, brain.images.values()), strict=True)), brain.mask)
 
 
-def _lines(image: np.ndarray) -> list[np.ndarray]:
-    """For each axis, the sums over bundles of 4 x 4 lines along it, which noise hardly changes. That axis is last."""
+def bundle_sums(image: Array) -> list[Array]:
+    """For each axis, the sums over bundles of 4 x 4 lines along it, which noise hardly changes."""
 
-    def summed(array: np.ndarray, axis: int) -> np.ndarray:
+    def summed(array: Array, axis: int) -> Array:
         first, second, third, fourth = (array[*[slice(None)] * axis, start::4] for start in range(4))
         return first + second + third + fourth
 
     slabs = summed(image, 0)
-    lines = summed(summed(image, 1), 2), summed(slabs, 2), summed(slabs, 1)
-    return [np.moveaxis(each, axis, -1) for axis, each in enumerate(lines)]
+    return [summed(summed(image, 1), 2), summed(slabs, 2), summed(slabs, 1)]
+
+
+def equalising_kernels(sums: Sequence[np.ndarray], interior: np.ndarray) -> list[np.ndarray]:
+    """Each axis's kernel that gives a scan the common sharpness, from its `bundle_sums` and `interior_at_4_mm`."""
+    return [
+        _kernel(_strength(np.moveaxis(lines, axis, -1), np.moveaxis(interior, axis, -1)))
+        for axis, lines in enumerate(sums)
+    ]
 
 
 def _strength(lines: np.ndarray, interior: np.ndarray) -> float:

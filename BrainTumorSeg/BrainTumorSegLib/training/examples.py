@@ -66,6 +66,10 @@ class LabelledCase(Protocol):
     def regions(self) -> tuple[Region, ...]:
         """Those that its label tells. A case without tumour tells all."""
 
+    @property
+    def is_simulated(self) -> bool:
+        """Whether it is a simulated resection of the real case that has the same name."""
+
     def brain(self) -> Brain:
         """At 1 mm."""
 
@@ -87,6 +91,7 @@ class StoredCase:
     sequences: tuple[MriSequence, ...]
     folder: Path
     regions: tuple[Region, ...] = ALL_REGIONS
+    is_simulated: bool = False
 
     @property
     def is_saved(self) -> bool:

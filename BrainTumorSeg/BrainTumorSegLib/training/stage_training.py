@@ -51,8 +51,8 @@ def fit_stages(
     """
     stages: list[Stage] = []
     with_tumour = [case for case in cases if case.tissues().any()]
-    complete = [case for case in with_tumour if case.regions == ALL_REGIONS]
-    # In a mix, a complete label teaches the most: such cases come up twice as often, and give the grafts.
+    complete = [case for case in with_tumour if case.regions == ALL_REGIONS and not case.is_simulated]
+    # In a mix, a real and complete label teaches the most: such cases come up twice as often, and give the grafts.
     turns = [*cases, *(complete if len(complete) < len(with_tumour) else ())]
     turns = [turns[n] for n in np.random.default_rng(seed).permutation(len(turns))]  # the last round is not a full one
 

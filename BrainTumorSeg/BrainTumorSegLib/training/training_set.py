@@ -33,6 +33,7 @@ from ..preprocess.grid import Grid, resample
 from ..preprocess.preparation import prepare
 from ..preprocess.restore import resample_tissues
 from .examples import StoredCase
+from .resection import can_be_resected, resect
 from .stage_training import fit_locator
 
 _LEAST_TUMOUR_IN_BRAIN = 0.7
@@ -95,10 +96,27 @@ class TrainingSet:
         seed: int,
         progress: Progress,
         as_published: bool = False,
+        resections: bool = False,
         **options: Any,
     ) -> Model:
-        """`options` go to the method's `fit`. A model to `start_from` keeps its locator and all that it can tell."""
-        start: Model | None = options.get("start_from")
+        """
+        Fit a model to some of the cases.
+
+        Parameters
+        ----------
+        method, as_published
+            The method, and for a paper's method its form.
+        cases
+            Those to learn from.
+        seed, progress
+            The seed of every random choice, and what is told of each step.
+        resections
+            Whether to learn from a simulated resection of each case too, where its scans and labels allow one.
+        options
+            They go to the method's `fit`. A model to `start_from` keeps its locator, and one to `start_from` or
+            `continue_from` keeps all that it can tell.
+        """
+        start: Model | None = options.get("start_from") or options.get("continue_from")
         options |= {"as_published": True} if as_published else {}  # which only the papers' methods take
         regions = _regions_told(cases, method, start)
         # The classifiers find the whole tumour first. If no label tells that, what the labels do tell stands for it.
@@ -106,10 +124,15 @@ class TrainingSet:
         cases = [
             replace(case, regions=outer + case.regions) if case.regions[0] is regions[0] else case for case in cases
         ]
+        taught = list(cases)
+        if resections:
+            taught += _resections(cases, seed, progress)
         locator = None
-        if method.uses_locator:
-            locator = Locator.from_arrays(start.locator) if start else self.locator(cases, seed=seed, progress=progress)
-        fitted = method.load_training().fit(cases, locator, seed=seed, progress=progress, **options)
+        if method.uses_locator and start:
+            locator = Locator.from_arrays(start.locator)
+        elif method.uses_locator:
+            locator = self.locator(taught, seed=seed, progress=progress)
+        fitted = method.load_training().fit(taught, locator, seed=seed, progress=progress, **options)
         known = {sequence for case in cases for sequence in case.sequences}.union(start.sequences if start else ())
         # Case names can be patients' names, and models get passed on: only a digest of the files is recorded.
         training = {"cases": len(cases), "data": _digest(*(case.folder.name for case in cases)), "seed": seed}
@@ -172,6 +195,27 @@ def _trait_ranges(cases: Sequence[StoredCase]) -> dict[str, tuple[float, float]]
         for name, value in found.items():
             values[name].append(round(value, 3))
     return {name: (min(seen), max(seen)) for name, seen in values.items() if len(seen) >= _FEWEST_CASES_FOR_RANGES}
+
+
+def _resections(cases: Sequence[StoredCase], seed: int, progress: Progress) -> list[StoredCase]:
+    """A simulated resection of each case that allows one. It keeps the case's name, and so its group in a committee."""
+
+    def resected(case: StoredCase) -> StoredCase:
+        folder = case.folder.with_name(f"{case.folder.name}-resected-{seed}")
+        simulated = replace(case, folder=folder, is_simulated=True)
+        if not simulated.is_saved:
+            rng = np.random.default_rng([seed, *case.name.encode(errors="replace")])
+            resection = resect(case.brain(), case.tissues(), rng)
+            simulated.save(resection.brain, resection.tissues)
+        return simulated
+
+    suitable, resections = [case for case in cases if can_be_resected(case)], []
+    if not suitable:
+        raise InputError("A resection is simulated in a case with all four sequences and a labelled core. None has.")
+    for case in across_cases(resected, suitable):
+        resections.append(case)
+        progress("Simulating resections", len(resections) / len(suitable))
+    return resections
 
 
 def _stored(files: CaseFiles, convention: Declared, mask: Region | None, cache: Path) -> StoredCase:

@@ -46,6 +46,7 @@ def fit(
         names.append(specialist.name)
     features = dict.fromkeys(name for stage in stages for member in stage.members for name in member.inputs)
     fitted = Fitted(to_arrays(stages), tuple(features), {"specialists": names})
+    cases = [case for case in cases if not case.is_simulated]
     if len(cases) < _CALIBRATION_CASES:
         return fitted
     progress("Calibrating", 0)

@@ -22,26 +22,29 @@ def fit(
     seed: int,
     progress: Progress,
     start_from: Model | None = None,
+    continue_from: Model | None = None,
     steps: int | None = None,
     checkpoints: Path | None = None,
 ) -> Fitted:
     """
-    Train from random weights, or fine-tune those of a model.
+    Train from random weights, or go on from those of a model.
 
     Parameters
     ----------
     cases, seed, progress
         As for every method. The U-Net uses no `locator`.
     start_from
-        The `unet` model to fine-tune.
+        The `unet` model to fine-tune: only its last layers change, and only the cases' own tumours are shown.
+    continue_from
+        The `unet` model whose training goes on: all layers change, and it is shown all that a new network is.
     steps
         In place of the usual number of batches.
     checkpoints
-        A folder in which training from random weights keeps its state until it ends. The same training resumes there.
+        A folder in which training of all layers keeps its state until it ends. The same training resumes there.
     """
     require_torch()
     from .fine_tuner import FineTuner, FineTunerConfig
-    from .trainer import Trainer, TrainerConfig
+    from .trainer import CONTINUED, Trainer, TrainerConfig
 
     if not any(case.tissues().any() for case in cases):
         raise InputError("The labels hold no tumour to learn from.")
@@ -54,9 +57,12 @@ def fit(
             progress("Fine-tuning", tuner.done / steps)
         return Fitted(tuner.network.to_arrays(), (), {"fine-tuning": asdict(tuner.config), "of": start_from.training})
 
-    config = replace(TrainerConfig(), steps=steps) if steps else TrainerConfig()
-    trainer, saved = Trainer(cases, config, seed), time.monotonic()
-    checkpoint = checkpoints and checkpoints / f"unet-{_digest(cases, seed, config)}.checkpoint"
+    config, weights, origin = TrainerConfig(), None, {}
+    if continue_from:
+        config, weights, origin = CONTINUED, continue_from.fitted.arrays, {"of": continue_from.training}
+    config = replace(config, steps=steps or config.steps)
+    trainer, saved = Trainer(cases, config, seed, weights), time.monotonic()
+    checkpoint = checkpoints and checkpoints / f"unet-{_digest(cases, seed, config, origin)}.checkpoint"
     if checkpoint and checkpoint.exists():
         trainer.resume(checkpoint)
     while trainer.done < config.steps:
@@ -67,7 +73,7 @@ def fit(
         progress(f"Training on the {'CPU' if trainer.device.type == 'cpu' else 'GPU'}", trainer.done / config.steps)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
-    return Fitted(trainer.network.to_arrays(), (), asdict(config))
+    return Fitted(trainer.network.to_arrays(), (), asdict(config) | origin)
 
 
 def require_torch() -> None:

@@ -22,7 +22,7 @@ from ...model_file import Arrays
 from .layers import UNet
 from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss
 from .samples import SAMPLE_SHAPE, Sample, Sampler
-from .trainer import rate_share
+from .trainer import rate_share, relative_groups
 
 _TUNED = ("dec4_a", "dec4_b", "head4", "up2", "mix2", "dec2_a", "dec2_b", "detail", "head1")
 _RIM = 2  # voxels of 4 mm that the block at 4 mm reads around a cube
@@ -30,7 +30,7 @@ _RIM = 2  # voxels of 4 mm that the block at 4 mm reads around a cube
 
 @dataclass(frozen=True)
 class FineTunerConfig:
-    """`rate` is relative to each layer's root mean square, since folding leaves those a hundredfold apart."""
+    """`rate` is relative, as in `relative_groups`."""
 
     steps: int = 400
     batch: int = 4
@@ -58,8 +58,7 @@ class FineTuner:
         self._order = deque(self._rng.permutation(len(cases)).tolist())
         self._views: deque[_View] = deque(maxlen=config.views_kept)
         tuned = [each.requires_grad_() for name in _TUNED for each in self.network[name].parameters()]
-        groups = [{"params": [each], "size": each.detach().square().mean().sqrt().item()} for each in tuned]
-        self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.98))
+        self._optimiser = torch.optim.Adam(relative_groups(tuned), betas=(0.9, 0.98))
 
     def step(self) -> Tensor:
         """Learn from one batch, and give its loss."""

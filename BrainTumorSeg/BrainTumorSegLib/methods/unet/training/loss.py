@@ -41,16 +41,23 @@ def draw_corners(log_odds: Tensor, truth: Tensor, weights: Tensor, *, side: int,
     -------
     (samples, 3): the first voxel of each cube.
     """
-    inside = weights.amax(1) > 0
     predicted = log_odds[:, 0].detach().float().sigmoid()
-    chances = (truth[:, 0] + predicted + 1e-6) * inside
+    # The enhancing tumour gets half of the draws, however small it is.
+    weight = weights.amax(1)
+    anywhere, enhancing = (truth[:, 0] + predicted + 1e-6) * weight, truth[:, 2] * weight
+    chances = _as_shares(anywhere) + _as_shares(enhancing)
     cumulative = chances.flatten(1).cumsum(1)
     shares = on_device(rng.random((len(truth), 1)), truth.device)
     drawn = torch.searchsorted(cumulative, cumulative[:, -1:] * shares)[:, 0]
 
-    depth, height, width = inside.shape[1:]
+    depth, height, width = weight.shape[1:]
     centres = (drawn // (height * width), depth), (drawn // width % height, height), (drawn % width, width)
     return torch.stack([(centre - side // 2).clamp(0, length - side) for centre, length in centres], 1)
+
+
+def _as_shares(values: Tensor) -> Tensor:
+    """Each sample of [sample, z, y, x] over its sum."""
+    return values / (values.sum((1, 2, 3), keepdim=True) + 1e-6)
 
 
 def _entropy_and_dice(log_odds: Tensor, truth: Tensor, weights: Tensor, voxel_mm: int) -> tuple[Tensor, Tensor]:
@@ -60,4 +67,4 @@ def _entropy_and_dice(log_odds: Tensor, truth: Tensor, weights: Tensor, voxel_mm
     probability, smoothing = log_odds.sigmoid(), _DICE_SMOOTHING_MM3 / voxel_mm**3
     errors = (weights * (probability - truth).square()).sum(2)
     sizes = (weights * (probability.square() + truth.square())).sum(2)
-    return entropy, (weights.amax(2) * errors / (sizes + smoothing)).mean()
+    return entropy, (weights.amax(2).clamp(max=1) * errors / (sizes + smoothing)).mean()

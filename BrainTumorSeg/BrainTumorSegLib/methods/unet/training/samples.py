@@ -19,14 +19,17 @@ from ...registry import EVERY_SUBSET, Subset
 from ..network import CHANNELS, INPUT_SCALE
 from . import anatomy, scanning
 from .anatomy import FIRST_SCAN, MASK, UNTOLD, WHOLE, Anatomy
+from .tensors import blurred
 
 SAMPLE_SHAPE = (144, 176, 144)
 
 _T1, _T1C, _T2, _FLAIR = ALL_SEQUENCES
-_SUBSETS = {ALL_SEQUENCES: 0.42, (_T1C,): 0.14, (_FLAIR,): 0.07, (_T2,): 0.05, (_T1C, _FLAIR): 0.07}  # the rest: any
-_GRAFT_IN_HEALTHY, _GRAFT_BESIDE_TUMOUR, _NO_TUMOUR = np.cumsum((0.2, 0.05, 0.09))  # the rest: a patient
-_PARTIAL_LABEL_WEIGHT = 0.55
+_SUBSETS = {ALL_SEQUENCES: 0.42, (_T1C,): 0.14, (_FLAIR,): 0.07, (_T2,): 0.05, (_T1C, _FLAIR): 0.07, (_T1C, _T2): 0.07}
+"""How often each set of sequences is shown. The rest are any set."""
+_GRAFT_IN_HEALTHY, _GRAFT_BESIDE_TUMOUR, _NO_TUMOUR = np.cumsum((0.14, 0.14, 0.08))  # the rest: a patient
+_LESSER_WEIGHT = 0.55  # of a case whose label tells only a part, or that is simulated
 _CORE_WEIGHT_WITHOUT_CONTRAST = 0.3
+_SMALL_LESION_WEIGHT = 8
 _CASE_BYTES = 80e6
 
 
@@ -54,8 +57,9 @@ class _Role:
         tissues, mask = case.tissues()[::4, ::4, ::4], case.brain().mask[::4, ::4, ::4]
         tumour = blur(tissues > 0, 1) > 0.15
         healthy = Region.WHOLE in case.regions and not case.tissues().any()
-        donor = case.regions in (ALL_REGIONS, (Region.WHOLE,)) and bool(tumour.any()) and not case.gaps()
-        has_core = case.regions == ALL_REGIONS and np.count_nonzero(Region.CORE.mask(tissues)) > 20
+        donor = _is_complete(case) or case.regions == (Region.WHOLE,)
+        donor = donor and bool(tumour.any()) and not case.gaps()
+        has_core = _is_complete(case) and np.count_nonzero(Region.CORE.mask(tissues)) > 20
         healable = donor and (tumour & tumour[..., ::-1]).sum() < 0.015 * tumour.sum()
         depth = blur(mask & ~tumour, 1.2)
         return cls(
@@ -71,7 +75,7 @@ class Sampler:
         self._roles = [_Role.of(case) for case in cases]
         kept = torch.cuda.mem_get_info(device)[0] / 2 / _CASE_BYTES if device.type == "cuda" else 2
         self._anatomy = lru_cache(int(kept))(lambda number: Anatomy.of(cases[number], device))
-        self._weights = np.array([1 if case.regions == ALL_REGIONS else _PARTIAL_LABEL_WEIGHT for case in cases])
+        self._weights = np.array([1 if _is_complete(case) else _LESSER_WEIGHT for case in cases])
 
     def draw(self, rng: np.random.Generator) -> Sample:
         """A patient, a tumour grafted into another brain, or a brain without a tumour."""
@@ -98,7 +102,7 @@ class Sampler:
         if result.tumour and not beside:
             anatomy.heal(result)
         if donor is not None:
-            self._graft(result, rng.choice(self._roles[host].sites), donor, rng)
+            self._graft(result, rng.choice(self._roles[host].sites), donor, rng, largest=0.5 if beside else 1.05)
         return result
 
     def _patient(self, number: int, rng: np.random.Generator) -> Anatomy:
@@ -111,7 +115,8 @@ class Sampler:
             anatomy.vary_tumour_contrast(result, rng)
         return result
 
-    def _graft(self, host: Anatomy, site: np.ndarray, number: int, rng: np.random.Generator) -> None:
+    def _graft(self, host: Anatomy, site: np.ndarray, number: int, rng: np.random.Generator, *, largest: float) -> None:
+        """Graft the tumour of case `number` at a site of the host, scaled by `largest` at most."""
         source = self._anatomy(number)
         donor, contrast = source.copy(host.sequences, source.tumour or ()), _T1C in host.sequences
         if mass := self._roles[number].has_core and rng.random() < (0.55 if contrast else 0.15):
@@ -121,12 +126,17 @@ class Sampler:
         anatomy.vary_tumour_contrast(donor, rng)
         # Only enhancement tells the smallest tumours from the plaques of multiple sclerosis.
         smallest = 0.23 if contrast and self._roles[number].has_core else 0.45
-        scale = np.exp(rng.uniform(np.log(smallest), np.log(1.05)))
+        scale = np.exp(rng.uniform(np.log(smallest), np.log(largest)))
         anatomy.graft(host, donor, site, rng, scale=scale, edge_mm=0.7 if mass else 1.5)
 
     def _pick(self, role: str, rng: np.random.Generator) -> int | None:
         weights = self._weights * [getattr(each, role) for each in self._roles]
         return int(rng.choice(len(weights), p=weights / weights.sum())) if weights.any() else None
+
+
+def _is_complete(case: LabelledCase) -> bool:
+    """Whether it is a real case whose label tells every region."""
+    return case.regions == ALL_REGIONS and not case.is_simulated
 
 
 def _draw_sequences(available: Subset, rng: np.random.Generator) -> Subset:
@@ -152,9 +162,21 @@ def _scanned(shown: Anatomy, rng: np.random.Generator) -> Sample:
         if several and sequence is not _T1C and rng.random() < 0.12:
             scan = scanning.misregistered(scan, rng)
         seen = mask & has_data
-        scans[sequence] = scan, scanning.without_slab(seen, 0.5, rng) if sequence is partial else seen
+        if sequence is partial:
+            seen = scanning.without_slab(seen, 0.5, rng)
+        scans[sequence] = scanning.equalised(scan, seen), seen
     shown.layers[WHOLE:FIRST_SCAN] *= brain
-    return encoded(scans, shown.layers, mask, shown.regions)
+    sample = encoded(scans, shown.layers, mask, shown.regions)
+    sample.weights.mul_(_small_lesion_weights(shown.layers[WHOLE]))
+    return sample
+
+
+def _small_lesion_weights(whole: Tensor) -> Tensor:
+    """Over 1 in and around small, separate lesions, which beside a large tumour would hardly count in the loss."""
+    coarse = functional.avg_pool3d(whole[None], 4)[0]
+    small = coarse * (1 - blurred(coarse, 2.5) / 0.2).clamp_(min=0)
+    weights = 1 + _SMALL_LESION_WEIGHT * (3 * blurred(small, 1)).clamp_(max=1)
+    return functional.interpolate(weights[None, None], scale_factor=4)[0, 0]
 
 
 def encoded(

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from ....core import separable
-from ....preprocess.normalisation import LIMIT
+from ....preprocess.normalisation import LIMIT, interior_at_4_mm
+from ....preprocess.sharpness import bundle_sums, equalising_kernels
 from .tensors import along, blurred, on_device, random_field
 
 
@@ -52,6 +53,16 @@ def rescanned(scan: Tensor, slices: tuple[Tensor, int] | None, rng: np.random.Ge
     elif resolution < 0.35:
         scan = scan.lerp(blurred(scan, 0.8), rng.uniform(-1.2, 1))  # sharper or softer
     return scan.add_(rng.normal(0, 0.13)).mul_(rng.lognormal(0, 0.16)).clamp_(-LIMIT, LIMIT)
+
+
+def equalised(scan: Tensor, seen: Tensor) -> Tensor:
+    """At the common sharpness, as the network gets every scan that it segments. This waits for the device."""
+    scan = torch.where(seen, scan, 0)
+    interior = interior_at_4_mm(seen[::4, ::4, ::4].numpy(force=True), voxel_mm=4)
+    kernels = equalising_kernels([sums.numpy(force=True) for sums in bundle_sums(scan)], interior)
+    for axis, kernel in enumerate(kernels):
+        scan = along(scan, on_device(separable.sliding_matrix(kernel, scan.shape[axis]), scan.device), axis)
+    return scan.clamp_(-LIMIT, LIMIT)
 
 
 def misregistered(scan: Tensor, rng: np.random.Generator) -> Tensor:

@@ -1,8 +1,9 @@
-"""Training the U-Net from random weights, on a GPU if there is one."""
+"""Training all layers of the U-Net, from random weights or on from trained ones, on a GPU if there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from ....core.boxes import Shape
 from ....io.whole_files import written_whole
 from ....training.examples import LabelledCase
+from ...model_file import Arrays
 from .layers import UNet
 from .loss import at_4_mm, coarse_loss, draw_corners, fine_loss
 from .samples import SAMPLE_SHAPE, Sampler
@@ -25,23 +27,31 @@ class TrainerConfig:
     shape: Shape = SAMPLE_SHAPE
     cube_mm: int = 96
     rate: float = 0.0025
+    warm_up: int = 150
+
+
+CONTINUED = TrainerConfig(steps=1300, batch=2, cube_mm=64, rate=0.0005, warm_up=30)
+"""The settings for going on from trained weights, which a CPU can do. Their rate is relative, as in `relative_groups`."""
 
 
 class Trainer:
     """Each step's random numbers depend only on the seed and the step, so a resumed run goes on as if unbroken."""
 
-    def __init__(self, cases: Sequence[LabelledCase], config: TrainerConfig, seed: int) -> None:
+    def __init__(
+        self, cases: Sequence[LabelledCase], config: TrainerConfig, seed: int, start: Arrays | None = None
+    ) -> None:
         self.config, self.seed, self.done = config, seed, 0
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.sampler = Sampler(cases, config.shape, self.device)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            self.network = UNet().to(self.device)
-        groups = [
-            {"params": [each for each in self.network.parameters() if (each.ndim > 1) == decays], "weight_decay": decay}
-            for decays, decay in ((True, 0.05), (False, 0))
-        ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        if start is None:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(seed)
+                self.network = UNet().to(self.device)
+            groups = _decay_groups(self.network)
+        else:
+            self.network = UNet.from_arrays(start).to(self.device)
+            groups = relative_groups(self.network.parameters())
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
         torch.backends.cudnn.benchmark = True
 
     def step(self) -> Tensor:
@@ -50,12 +60,15 @@ class Trainer:
         cells, truth, weights = map(
             torch.stack, zip(*(self.sampler.draw(rng) for _ in range(self.config.batch)), strict=True)
         )
+        if _cpu_has_bfloat16():
+            cells = cells.bfloat16()  # which halves the time; on a GPU they come as such
         self.optimiser.zero_grad()
         loss = self.loss(cells, truth, weights, rng)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2)
+        share = rate_share(self.done, self.config.steps, self.config.warm_up)
         for group in self.optimiser.param_groups:
-            group["lr"] = self.config.rate * rate_share(self.done, self.config.steps, 150)
+            group["lr"] = self.config.rate * share * group["size"]
         self.optimiser.step()
         self.done += 1
         return loss.detach()
@@ -89,6 +102,23 @@ class Trainer:
 def rate_share(step: int, steps: int, warm_up: int) -> float:
     """The learning rate rises at first, stays, and falls linearly to 0 over the last 70% of the steps."""
     return min((step + 1) / warm_up, 1, (steps - step) / (0.7 * steps))
+
+
+def relative_groups(parameters: Iterable[Tensor]) -> list[dict[str, Any]]:
+    """An optimiser's groups whose rate follows each layer's root mean square. Folding leaves those a hundredfold apart."""
+    return [{"params": [values], "size": values.detach().square().mean().sqrt().item()} for values in parameters]
+
+
+def _decay_groups(network: UNet) -> list[dict[str, Any]]:
+    """An optimiser's groups in which only the convolutions' weights decay."""
+    weights = [values for values in network.parameters() if values.ndim > 1]
+    others = [values for values in network.parameters() if values.ndim == 1]
+    return [{"params": weights, "size": 1, "weight_decay": 0.05}, {"params": others, "size": 1}]
+
+
+def _cpu_has_bfloat16() -> bool:
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
 def _cubes(values: Tensor, corners: Tensor, side: int) -> Tensor:
