@@ -145,6 +145,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/classifiers/__init__.py
   BrainTumorSegLib/methods/classifiers/forest.py
   BrainTumorSegLib/methods/classifiers/perceptron.py
+  BrainTumorSegLib/methods/enhancement.py
   BrainTumorSegLib/methods/ensemble/__init__.py
   BrainTumorSegLib/methods/ensemble/training.py
   BrainTumorSegLib/methods/features/__init__.py
@@ -158,6 +159,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/methods/novelty.py
   BrainTumorSegLib/methods/partial_coverage.py
   BrainTumorSegLib/methods/places.py
+  BrainTumorSegLib/methods/plaques.py
   BrainTumorSegLib/methods/postprocess.py
   BrainTumorSegLib/methods/protocol.py
   BrainTumorSegLib/methods/registry.py
@@ -298,6 +300,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/folds.py
   BrainTumorSegLib/training/perceptron.py
   BrainTumorSegLib/training/sampling.py
+  BrainTumorSegLib/training/resection.py
   BrainTumorSegLib/training/stage_training.py
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py

@@ -143,7 +143,8 @@ def print_summary(rows: Sequence[Row]) -> None:
     print(f"False places a case: {np.mean([row['false places'] for row in rows]):.2f}.")
     poor = np.array([np.mean(list(row["dice"].values())) < POOR_DICE for row in rows])
     flagged = np.array([bool(row["doubts"]) for row in rows])
-    print(f"Warned of: {flagged.sum()} of {len(rows)}, with {(poor & flagged).sum()} of {poor.sum()} under {POOR_DICE}.")
+    print(f"With a warning: {flagged.sum()} of {len(rows)}.")
+    print(f"Under a Dice of {POOR_DICE}: {poor.sum()}, of which {(poor & flagged).sum()} with a warning.")
     count, said, true = np.sum([row["calibration"] for row in rows], axis=0)
     print(f"Mean gap between probability and frequency, BraTS: {np.abs(said - true).sum() / count.sum():.3f}.")
 

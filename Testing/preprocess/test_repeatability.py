@@ -109,9 +109,9 @@ def test_a_brain_that_is_a_third_fluid_is_accepted_and_keeps_its_contrast(tmp_pa
         assert (slope, offset) == pytest.approx((1, 0), abs=0.35)
 
 
-def test_a_brain_that_is_nearly_half_fluid_is_not_refused(whole_study):
+def test_a_brain_that_is_nearly_half_fluid_is_not_refused(whole_study, monkeypatch):
     brain = prepare(made.with_fluid(whole_study, 0.45)).brain
     check_sequences_match(brain, dict.fromkeys(MriSequence, "scan"))
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="looks like"):
-        patch.setattr(ScanSamples, "has_usual_anatomy", lambda *_: True)
+    monkeypatch.setattr(ScanSamples, "has_usual_anatomy", lambda *_: True)
+    with pytest.raises(InputError, match="looks like"):
         check_sequences_match(brain, dict.fromkeys(MriSequence, "scan"))

@@ -152,8 +152,7 @@ class Segmentation:
     def notes(self) -> tuple[Notice, ...]:
         """What the method had to tell, such as what it could not outline and why, less what an edit has settled."""
         settled = [Code.NOT_OUTLINED]
-        if self.tissues.array.any():
-            settled.append(Code.NO_TUMOUR)
+        settled += [Code.NO_TUMOUR, Code.PLAQUES] if self.tissues.array.any() else [Code.LOOK_FIRST]
         if not (self.cavity and self.cavity.is_proposed):
             settled.append(Code.CAVITY_PROPOSED)
         return (*(place.notice for place in self.open_places), *without(self.provenance.notes, *settled))

@@ -17,6 +17,7 @@ from .protocol import ByRegion
 _GROSS_RATIO, _GROSS_ML = 3, 10  # both must lie between two models' volumes
 _LEFT_OUT_ML = 1.0
 _CUT_FACE_MM2 = 150  # a tumour that only touches the last slice shows less
+_EDGE_MM = 2  # resampling can take the last millimetre off an outline
 _EDGES = (("left", "right"), ("posterior", "anterior"), ("lower", "upper"))  # at both ends of each axis of RAS
 _STEP_MM = 3  # voxels that far apart are enough to tell where to look
 _CENTRAL_MM = 6
@@ -72,9 +73,9 @@ def at_scan_edge(tissues: Volume, scan: Volume) -> Iterator[Notice]:
         direction = scan.ijk_to_ras[:3, 2 - axis]
         nearest = int(np.abs(direction).argmax())
         names = _EDGES[nearest] if direction[nearest] > 0 else _EDGES[nearest][::-1]
-        for end, name in zip((0, -1), names, strict=True):
-            area = np.count_nonzero(np.moveaxis(outline, axis, 0)[end]) * scan.voxel_mm3 / scan.spacing[axis]
-            if area >= _CUT_FACE_MM2:
+        slices, count = np.moveaxis(outline, axis, 0), max(round(_EDGE_MM / scan.spacing[axis]), 1)
+        for outermost, name in zip((slices[:count], slices[-count:]), names, strict=True):
+            if np.count_nonzero(outermost.any(axis=0)) * scan.voxel_mm3 / scan.spacing[axis] >= _CUT_FACE_MM2:
                 edges.append(name)
     if edges:
         yield Notice(Code.AT_SCAN_EDGE, edges=" and the ".join(edges))

@@ -28,6 +28,7 @@ _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probab
 _SURELY_ENHANCING = 0.9
 _SECOND_MODEL = 2 / 3  # how much its suspicion counts: the cascade raises more false alarms than the U-Net
 _TRACE_MM3, _TRACE_SHARE = 500, 0.05  # less enhancement than both is often a vessel
+_FILM_MM = 2  # a Gaussian, under which a film of necrosis is outweighed by what lies outside it
 _NEGLIGIBLE = 0.03
 _LEVELS = 256
 
@@ -149,7 +150,7 @@ def _outlined(
             mask |= holes
         tissues[mask], inside = OUTERMOST_TISSUE[region], mask
     if Region.ENHANCING.mask(tissues).any():
-        _tidy_necrosis(tissues[boxes.occupied(Region.CORE.mask(tissues), 2)])
+        _tidy_necrosis(tissues[boxes.occupied(Region.CORE.mask(tissues), 3 * _FILM_MM)])
     return tissues, expected_dice
 
 
@@ -175,12 +176,13 @@ def _tidy_necrosis(tissues: np.ndarray) -> None:
     Relabel, in place, the necrosis that nobody would draw.
 
     The core and the enhancing tumour are cut apart, which leaves a film of necrosis on the outside of an enhancing rim.
-    That becomes edema. Grains of necrosis within the enhancing tumour become enhancing.
+    Necrosis that has less necrosis around it than tissue outside the core becomes edema. Grains of necrosis within the
+    enhancing tumour become enhancing.
     """
     necrosis = tissues == int(Tissue.NECROSIS)
     enclosed = with_holes_filled(tissues == int(Tissue.ENHANCING))
-    thick = separable.blur(separable.blur(necrosis, 1) > 0.7, 1) > 0.08
-    kept = _without_specks(necrosis & (thick | enclosed), _SMALLEST_NECROSIS_MM3)
+    is_thick = separable.blur(necrosis, _FILM_MM) >= separable.blur(~Region.CORE.mask(tissues), _FILM_MM)
+    kept = _without_specks(necrosis & (is_thick | enclosed), _SMALLEST_NECROSIS_MM3)
     tissues[necrosis & ~kept & enclosed] = Tissue.ENHANCING
     tissues[necrosis & ~kept & ~enclosed] = Tissue.EDEMA
 

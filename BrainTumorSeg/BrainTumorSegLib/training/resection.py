@@ -39,7 +39,7 @@ class Resection:
 def can_be_resected(case: LabelledCase) -> bool:
     """Whether the case has all four sequences, and a label that shows a sizeable core."""
     is_complete = case.sequences == ALL_SEQUENCES and case.regions == ALL_REGIONS and not case.gaps()
-    return is_complete and np.count_nonzero(Region.CORE.mask(case.tissues())) >= _SMALLEST_CORE_MM3
+    return is_complete and int(np.count_nonzero(Region.CORE.mask(case.tissues()))) >= _SMALLEST_CORE_MM3
 
 
 def resect(brain: Brain, tissues: np.ndarray, rng: np.random.Generator) -> Resection:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 torch = pytest.importorskip("torch")
 
@@ -18,15 +19,17 @@ from BrainTumorSegLib.core.sequences import ALL_SEQUENCES, MriSequence
 from BrainTumorSegLib.measure.overlap import dice
 from BrainTumorSegLib.methods.unet import training
 from BrainTumorSegLib.methods.unet.network import CANDIDATE_LOG_ODDS, forward_pass
-from BrainTumorSegLib.methods.unet.training import fine_tuner, trainer
+from BrainTumorSegLib.methods.unet.training import fine_tuner, scanning, trainer
 from BrainTumorSegLib.methods.unet.training.anatomy import FIRST_SCAN, MASK, Anatomy
 from BrainTumorSegLib.methods.unet.training.layers import UNet
 from BrainTumorSegLib.methods.unet.training.samples import Sampler, encoded
 from BrainTumorSegLib.pipeline import load_model, segment
+from BrainTumorSegLib.preprocess.sharpness import equalise_sharpness
 from BrainTumorSegLib.training.examples import StoredCase
-from support.tiny_cases import taken_as_prepared, tiny_case, tiny_example, tiny_study, write_case
+from support.tiny_cases import distance, taken_as_prepared, tiny_case, tiny_example, tiny_study, write_case
 
-CPU, SHAPE = torch.device("cpu"), (32, 48, 48)
+CPU = torch.device("cpu")
+SHAPE = (48, 48, 48)  # with only two slices at 16 mm, torch's bfloat16 convolution on the CPU gives wrong gradients
 
 
 def plain_sample(shown):
@@ -42,6 +45,7 @@ def plain_sample(shown):
 def small_samples(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(trainer, "TrainerConfig", partial(trainer.TrainerConfig, batch=2, shape=SHAPE, cube_mm=16))
+    monkeypatch.setattr(trainer, "CONTINUED", replace(trainer.CONTINUED, shape=SHAPE, cube_mm=16, warm_up=1))
     tuning = partial(fine_tuner.FineTunerConfig, batch=1, shape=SHAPE, cube_mm=24, steps_a_view=3)
     monkeypatch.setattr(fine_tuner, "FineTunerConfig", tuning)
 
@@ -151,6 +155,28 @@ def test_what_a_label_does_not_tell_has_no_weight(region, tissue, tmp_path):
     outside, nowhere = brain.mask & (tissues == 0), np.zeros_like(brain.mask)
     expected = [brain.mask, outside, outside] if region is Region.WHOLE else [nowhere, nowhere, brain.mask]
     assert np.array_equal(weights, expected)
+
+
+def test_training_shows_the_sharpness_that_segmenting_gives():
+    rng, mask = np.random.default_rng(0), distance((64, 80, 80), (32, 40, 40), (30, 38, 38)) < 1
+    scan = ndimage.gaussian_filter(rng.normal(0, 12, mask.shape), (2.5, 1.2, 0.8)).astype(np.float32) * mask
+    expected = equalise_sharpness(Brain({MriSequence.T2: scan}, mask)).images[MriSequence.T2]
+    found = scanning.equalised(torch.tensor(scan), torch.tensor(mask)).numpy() * mask
+    assert np.abs(expected - scan).max() > 0.1
+    np.testing.assert_allclose(found, expected, atol=0.001)
+
+
+def test_the_command_goes_on_training_every_layer_from_the_given_weights(tmp_path):
+    for seed in range(2):
+        write_case(tmp_path / "site" / f"case{seed}", *tiny_study(seed))
+    options = ["--continue-from", "shipped", "--steps", "3", "--labels", "brats2021"]
+    with taken_as_prepared():
+        assert main(["train", str(tmp_path / "site"), *options, "-o", str(tmp_path / "unet.npz")]) == 0
+    before, after = load_model("unet", None), load_model("unet", tmp_path / "unet.npz")
+    assert after.fitted.settings["of"] == before.training
+    for name in (name for name in before.fitted.arrays if name.endswith(".weight")):
+        old, new = (model.fitted.arrays[name].astype(np.float32) for model in (before, after))
+        assert 0 < np.linalg.norm(new - old) < 0.01 * np.linalg.norm(old)
 
 
 def test_cases_without_a_tumour_are_refused(cases):

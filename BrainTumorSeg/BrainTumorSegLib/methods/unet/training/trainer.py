@@ -31,7 +31,7 @@ class TrainerConfig:
 
 
 CONTINUED = TrainerConfig(steps=1300, batch=2, cube_mm=64, rate=0.0005, warm_up=30)
-"""The settings for going on from trained weights, which a CPU can do. Their rate is relative, as in `relative_groups`."""
+"""For going on from trained weights, which a CPU can do. The rate is relative, as in `relative_groups`."""
 
 
 class Trainer:
@@ -105,7 +105,7 @@ def rate_share(step: int, steps: int, warm_up: int) -> float:
 
 
 def relative_groups(parameters: Iterable[Tensor]) -> list[dict[str, Any]]:
-    """An optimiser's groups whose rate follows each layer's root mean square. Folding leaves those a hundredfold apart."""
+    """Groups whose rate follows each layer's root mean square, since folding leaves those a hundredfold apart."""
     return [{"params": [values], "size": values.detach().square().mean().sqrt().item()} for values in parameters]
 
 
@@ -117,6 +117,8 @@ def _decay_groups(network: UNet) -> list[dict[str, Any]]:
 
 
 def _cpu_has_bfloat16() -> bool:
+    if not hasattr(torch.cpu, "get_capabilities"):  # an older torch cannot tell
+        return False
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
