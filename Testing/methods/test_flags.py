@@ -6,10 +6,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import Study, Volume, segment
-from BrainTumorSegLib.core.labels import Tissue
-from BrainTumorSegLib.core.notices import Code, has_code
+from BrainTumorSegLib import Segmentation, Study, Volume, segment
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
+from BrainTumorSegLib.core.notices import Code, Notice, has_code
 from BrainTumorSegLib.core.places import Place
+from BrainTumorSegLib.core.provenance import Provenance
 from BrainTumorSegLib.methods.flags import at_scan_edge, lesions_left_out
 from BrainTumorSegLib.phantom import make_phantom
 from support.tiny_cases import distance
@@ -44,6 +45,25 @@ def test_a_tumour_that_only_touches_the_last_slice_gives_no_warning():
     tumour = ball((30, 20, 20), 10)
     assert tumour.array[-1].any()
     assert not list(at_scan_edge(tumour, SCAN))
+
+
+def test_a_tumour_at_the_surface_of_a_stripped_brain_gives_no_warning():
+    brain = Volume(np.float32(distance((130,) * 3, (64,) * 3, (60,) * 3) < 1), np.eye(4))
+    assert not list(at_scan_edge(brain, brain))
+
+
+def test_edits_settle_the_notes_and_warnings_that_they_make_untrue():
+    outline, lesion = ball((30, 30, 30), 8), ball((10, 10, 10), 7)
+    place = Place.of(lesion, "left")
+    edge, look = Notice(Code.AT_SCAN_EDGE, edges="upper"), Notice(Code.LOOK_FIRST, region="whole tumour", where="here")
+    provenance = Provenance("ensemble", notes=(look, Notice(Code.PLAQUES)), doubts=(place.warning, edge))
+    result = Segmentation(outline, ALL_REGIONS, provenance, places=(place,))
+    assert result.doubts == (place.warning, edge)
+
+    accepted = replace(result, tissues=place.added_to(outline))
+    erased = replace(result, tissues=replace(outline, array=0 * outline.array))
+    assert (accepted.notes, accepted.doubts) == ((look,), (edge,))
+    assert (erased.notes, erased.doubts) == ((place.notice, Notice(Code.PLAQUES)), (place.warning,))
 
 
 def test_a_scan_that_lacks_its_top_slices_gives_the_warning():

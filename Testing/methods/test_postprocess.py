@@ -116,7 +116,16 @@ def test_what_is_as_bright_without_contrast_is_not_enhancing_tumour(radius):
     with_plain = decided(*tumours, scanned(t1=4 * clot, t1c=contrast))
     without_plain = decided(*tumours, scanned(t1c=contrast))
     assert np.array_equal(with_plain.tissues == Tissue.ENHANCING, nodule > 0)
+    assert with_plain.places == ()
     assert np.array_equal(without_plain.tissues == Tissue.ENHANCING, clot + nodule > 0)
+
+
+def test_a_remnant_stays_when_the_clot_that_it_touches_is_dropped():
+    remnant, clot = ball(7, x=17), ball(7, x=29) * (1 - ball(7, x=17))
+    result = decided(ball(20), ball(16), remnant + clot, scanned(t1=4 * clot, t1c=4 * (clot + remnant)))
+    enhancing = result.tissues == Tissue.ENHANCING
+    assert enhancing[remnant > 0].mean() > 0.95
+    assert enhancing[clot > 0].mean() < 0.05
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -128,6 +137,16 @@ def test_a_rough_rim_has_its_necrosis_inside_it_in_one_piece(seed):
     tissues = decided(ball(18), core, rim).tissues
     assert np.array_equal(tissues == Tissue.NECROSIS, depth <= 0.55)
     assert np.array_equal(tissues > 0, ball(18) > 0)
+
+
+def test_a_small_core_is_left_alone_by_enhancement_in_another_lesion():
+    tissues = decided(ball(18) + ball(18, x=70), ball(3.5) + ball(8, x=70), ball(8, x=70)).tissues
+    assert np.array_equal(tissues == Tissue.NECROSIS, ball(3.5) > 0)
+
+
+def test_a_model_that_tells_no_edema_gives_none():
+    result = decide(boxes.whole(SHAPE), {Region.CORE: ball(13), Region.ENHANCING: ball(12)}, BRAIN)
+    assert np.array_equal(result.tissues, Tissue.ENHANCING * ball(12))
 
 
 def test_a_core_that_does_not_enhance_stays_beside_one_that_does():

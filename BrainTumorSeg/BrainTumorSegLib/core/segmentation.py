@@ -160,9 +160,9 @@ class Segmentation:
     @property
     def doubts(self) -> tuple[Notice, ...]:
         """The method's warnings that still apply. Empty if nothing suggests that the result is poor."""
-        doubts = self.provenance.doubts
-        if self.tissues.array.any():
-            doubts = without(doubts, Code.ONLY_CANDIDATES)
+        doubts = without(
+            self.provenance.doubts, Code.ONLY_CANDIDATES if self.tissues.array.any() else Code.AT_SCAN_EDGE
+        )
         still_open = [place.warning for place in self.open_places]
         return tuple(doubt for doubt in doubts if doubt.code is not Code.LESION_LEFT_OUT or doubt in still_open)
 

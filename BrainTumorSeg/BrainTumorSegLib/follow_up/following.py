@@ -15,6 +15,7 @@ from ..core.progress import Progress, silent
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence, in_words
 from ..core.study import Study
+from ..core.version import VERSION
 from ..core.volume import Volume
 from ..measure.grids import cropped, in_space_of, moved, on_same_grid
 from ..measure.location import find_template_transform
@@ -179,7 +180,7 @@ class _OpenVisit:
     def _is_made_alike(self, given: Segmentation) -> bool:
         model, made = self._settings.model, given.provenance
         return (
-            (made.method, made.as_published) == (model.method, model.as_published)
+            (made.method, made.as_published, made.program) == (model.method, model.as_published, VERSION)
             and set(made.inputs) == set(self.study.scans)
             and json.dumps(dict(made.model)) == json.dumps(model.training)
             and not has_code(made.notes, Code.STEADIED)

@@ -21,6 +21,7 @@ from ..core.sequences import MriSequence
 from ..core.study import Study
 from ..core.volume import Volume
 from ..measure.grids import moved
+from ..methods.flags import lesions_left_out
 from ..methods.places import places_left_out
 from ..methods.protocol import LeftOut
 from ..pipeline import outline_notes, place_on
@@ -95,10 +96,12 @@ def steadied(
     outline = replace(result.tissues, array=_nested(masks, regions))
     places = (*(place_on(each, Grid.of(working)) for each in left_out), *result.places)
     places = tuple(place for place in places if not place.is_outlined_in(outline))
-    outdated = Code.NOT_OUTLINED, Code.NO_TUMOUR, Code.CAVITY_PROPOSED, Code.CAVITY_NOT_FOUND
+    outdated = [Code.NOT_OUTLINED, Code.NO_TUMOUR, Code.CAVITY_PROPOSED, Code.CAVITY_NOT_FOUND]
+    outdated.append(Code.PLAQUES if outline.array.any() else Code.LOOK_FIRST)
     notes = (*outline_notes(places, outline.array), *without(result.provenance.notes, *outdated), Notice(Code.STEADIED))
     result = replace(result, tissues=outline, user_segments=(), places=places)
-    return result.with_provenance(notes=notes, doubts=result.doubts, had_proposed_cavity=False).as_made()
+    doubts = (*lesions_left_out(places, outline), *without(result.doubts, Code.LESION_LEFT_OUT, Code.ONLY_CANDIDATES))
+    return result.with_provenance(notes=notes, doubts=doubts, had_proposed_cavity=False).as_made()
 
 
 def _steadied_shares(

@@ -65,7 +65,7 @@ def visit_notes(followed: FollowUp) -> list[str]:
     """What the method noted at each automatic visit; a note that several share stands once."""
     numbers: dict[str, list[str]] = {}
     for number, visit in enumerate(followed.visits, 1):
-        for note in visit.labels.record.notes if visit.origin is not Origin.REVIEWED else ():
+        for note in visit.labels.record.provenance.notes if visit.origin is not Origin.REVIEWED else ():
             numbers.setdefault(note, []).append(str(number))
     return [f"Visit{'s' * (len(own) > 1)} {', '.join(own)}: {note}" for note, own in numbers.items()]
 

@@ -16,13 +16,12 @@ _PEAK_IN_TUMOUR, _PEAK_ALONE = 0.7, 0.85
 _PEAK_ENHANCING = 0.5
 _SMALLEST_MM3, _SMALL_LESION_MM3 = 100, 4000
 _ROUNDNESS = 0.6  # what a blur of 1.5 mm leaves of a ball of 5 mm; a vessel of 3 mm keeps less
-_BRIGHT = 1.0  # in normalised intensity
-_LEAST_UPTAKE = 0.25  # of the brightness on the contrast T1
+_BRIGHT = 1.5  # in normalised intensity
 
 
-def nodules(suspicion: np.ndarray, outlined: np.ndarray, scans: Brain) -> np.ndarray:
+def nodules(suspicion: np.ndarray, outlined: np.ndarray) -> np.ndarray:
     """
-    Find what a model takes for enhancing tumour, and is rounded rather than thin, and is no blood.
+    Find what a model takes for enhancing tumour, and is rounded rather than thin.
 
     Parameters
     ----------
@@ -30,14 +29,12 @@ def nodules(suspicion: np.ndarray, outlined: np.ndarray, scans: Brain) -> np.nda
         The highest probability of enhancing tumour among the models, at 1 mm.
     outlined
         The whole tumour. A nodule outside it must be surer.
-    scans
-        They cover the same box.
     """
     found = np.zeros_like(outlined)
     for box, part in _parts(suspicion > _REACH):
         peak_needed = _PEAK_IN_TUMOUR if outlined[box][part].mean() > 0.5 else _PEAK_ALONE
         is_likely = _peak(suspicion[box][part]) >= peak_needed
-        if is_likely and blur(part, 1.5).max() >= _ROUNDNESS and not _is_blood(part, scans.cropped(box)):
+        if is_likely and blur(part, 1.5).max() >= _ROUNDNESS:
             found[box] |= part
     return found
 
@@ -52,21 +49,23 @@ def small_enhancing_lesions(whole: np.ndarray, enhancing: np.ndarray) -> np.ndar
     return found
 
 
-def without_blood(enhancing: np.ndarray, scans: Brain) -> np.ndarray:
-    """A mask without its separate parts that are nearly as bright without contrast. It is changed in place."""
-    if MriSequence.T1 in scans.images:
-        for box, part in _parts(enhancing):
-            if _is_blood(part, scans.cropped(box)):
-                enhancing[box] &= ~part
-    return enhancing
+def blood(suspicion: np.ndarray, scans: Brain) -> np.ndarray:
+    """
+    Find the clots among the suspected enhancing tumour: they are bright, and no brighter with contrast than without.
 
-
-def _is_blood(part: np.ndarray, scans: Brain) -> bool:
-    """Only a plain T1 can tell. Calcium and fat count as blood."""
-    if MriSequence.T1 not in scans.images:
-        return False
-    plain, contrast = (scans.images[sequence][part].mean() for sequence in (MriSequence.T1, MriSequence.T1C))
-    return bool(plain > _BRIGHT and contrast - plain < _LEAST_UPTAKE * contrast)
+    Only a plain T1 can tell, and calcium and fat count as blood. The scans cover the same box as `suspicion`.
+    """
+    found = np.zeros(suspicion.shape, bool)
+    box = boxes.around(suspicion > _REACH)
+    if box is None or MriSequence.T1 not in scans.images:
+        return found
+    plain, contrast = (blur(scans.images[sequence], 1, box) for sequence in (MriSequence.T1, MriSequence.T1C))
+    clots = np.zeros(plain.shape, bool)
+    for part_box, part in _parts((suspicion[box] > _REACH) & (plain > _BRIGHT) & (plain >= contrast)):
+        clots[part_box] |= part
+    # A clot's dimmer edge goes with it, unless that takes up contrast.
+    found[box] = (blur(clots, 1.5) > 0.03) & (plain > contrast / 2)
+    return found
 
 
 def _peak(probabilities: np.ndarray) -> float:

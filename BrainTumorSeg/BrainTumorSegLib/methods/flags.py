@@ -16,7 +16,8 @@ from .protocol import ByRegion
 
 _GROSS_RATIO, _GROSS_ML = 3, 10  # both must lie between two models' volumes
 _LEFT_OUT_ML = 1.0
-_CUT_FACE_MM2 = 150  # a tumour that only touches the last slice shows less
+_CUT_HEAD_MM2 = 1500  # a stripped brain that ends by itself shows less
+_CUT_TUMOUR_MM2 = 150  # a tumour that only touches the last slice shows less
 _EDGE_MM = 2  # resampling can take the last millimetre off an outline
 _EDGES = (("left", "right"), ("posterior", "anterior"), ("lower", "upper"))  # at both ends of each axis of RAS
 _STEP_MM = 3  # voxels that far apart are enough to tell where to look
@@ -68,14 +69,17 @@ def lesions_left_out(places: Sequence[Place], tissues: Volume) -> Iterator[Notic
 def at_scan_edge(tissues: Volume, scan: Volume) -> Iterator[Notice]:
     """Warn if the scan's first or last slice with data, along any axis, cuts through the outline on its grid."""
     extent, edges = boxes.occupied(scan.array), []
-    outline = tissues.array[extent]
     for axis in range(3):
         direction = scan.ijk_to_ras[:3, 2 - axis]
         nearest = int(np.abs(direction).argmax())
         names = _EDGES[nearest] if direction[nearest] > 0 else _EDGES[nearest][::-1]
-        slices, count = np.moveaxis(outline, axis, 0), max(round(_EDGE_MM / scan.spacing[axis]), 1)
-        for outermost, name in zip((slices[:count], slices[-count:]), names, strict=True):
-            if np.count_nonzero(outermost.any(axis=0)) * scan.voxel_mm3 / scan.spacing[axis] >= _CUT_FACE_MM2:
+        count, pixel_mm2 = max(round(_EDGE_MM / scan.spacing[axis]), 1), scan.voxel_mm3 / scan.spacing[axis]
+        for end, name in zip((slice(count), slice(-count, None)), names, strict=True):
+            head_mm2, tumour_mm2 = (
+                np.count_nonzero(np.moveaxis(volume.array[extent], axis, 0)[end].any(axis=0)) * pixel_mm2
+                for volume in (scan, tissues)
+            )
+            if head_mm2 >= _CUT_HEAD_MM2 and tumour_mm2 >= _CUT_TUMOUR_MM2:
                 edges.append(name)
     if edges:
         yield Notice(Code.AT_SCAN_EDGE, edges=" and the ".join(edges))

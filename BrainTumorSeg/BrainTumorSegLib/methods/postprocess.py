@@ -14,14 +14,14 @@ from ..core.labels import ALL_REGIONS, OUTERMOST_TISSUE, Region, Tissue
 from ..core.notices import Code, Notice
 from ..core.sequences import MriSequence
 from ..preprocess.foreground import with_holes_filled
-from .enhancement import nodules, small_enhancing_lesions, without_blood
+from .enhancement import blood, nodules, small_enhancing_lesions
 from .flags import gross_disagreement, look_first
 from .model_file import Model
 from .places import peaks, places_left_out
 from .plaques import is_among_plaques
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
-_ODDS = {Region.WHOLE: 0.85, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
+_ODDS = {Region.WHOLE: 0.85, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # for where annotators draw each edge
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
 _SMALLEST_LESION_MM3, _SMALLEST_PART_MM3, _SMALLEST_NECROSIS_MM3 = 500, 100, 20
 _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach
@@ -87,13 +87,19 @@ def decide(
     highest = {
         region: reduce(np.maximum, (_SECOND_MODEL * each[region] for each in others), first[region]) for region in mean
     }
+    if Region.ENHANCING in mean:
+        clots = blood(highest[Region.ENHANCING], brain.cropped(on_grid))
+        for by_region in (mean, highest, *members):
+            by_region[Region.ENHANCING][clots] = 0
     if others and Region.ENHANCING in mean:
         alone = small_enhancing_lesions(first[outermost], first[Region.ENHANCING])
         for region in mean:
             np.maximum(mean[region], first[region], out=mean[region], where=alone)
-    labels, expected_dice = _outlined(mean, highest, brain.cropped(on_grid), odds) if outline else (tissues[likely], {})
+    labels, expected_dice = _outlined(mean, highest, inside, odds) if outline else (tissues[likely], {})
     notes: tuple[Notice, ...] = ()
-    if is_among_plaques(labels, brain):  # what was outlined is only pointed to
+    ignores_contrast = MriSequence.T1C in brain.images and Region.ENHANCING not in mean
+    if not ignores_contrast and is_among_plaques(labels, on_grid, brain):
+        # What was outlined is only pointed to.
         highest[outermost] = np.maximum(highest[outermost], labels > 0)
         labels, notes = np.zeros_like(labels), (Notice(Code.PLAQUES),)
     tissues[likely] = labels
@@ -120,7 +126,7 @@ def _own_volumes_ml(members: Sequence[ByRegion], brain: Brain) -> dict[Region, l
 
 
 def _outlined(
-    mean: ByRegion, highest: ByRegion, scans: Brain, odds: float | None
+    mean: ByRegion, highest: ByRegion, inside: np.ndarray, odds: float | None
 ) -> tuple[np.ndarray, dict[Region, float]]:
     """
     Give the tissues, and the Dice score that the probabilities expect for each region.
@@ -129,12 +135,11 @@ def _outlined(
     ----------
     mean, highest
         The models' mean probabilities, and their highest.
-    scans
-        The brain in the same box.
+    inside
+        The brain's mask in the same box.
     odds
         As for `decide`.
     """
-    inside = scans.mask
     tissues, holes, expected_dice = np.zeros(inside.shape, np.uint8), np.zeros_like(inside), {}
     for region, probability in mean.items():
         cut, expected_dice[region] = best_cut(probability * inside, odds or _ODDS[region])
@@ -143,48 +148,33 @@ def _outlined(
             mask = _likely_lesions(mask, probability, highest.get(Region.ENHANCING))
         else:  # what the tumour encloses is its core: cysts and old blood can look like healthy tissue
             mask = _without_specks(mask | holes if region is Region.CORE else mask, _SMALLEST_PART_MM3)
-        if region is Region.ENHANCING:
-            mask = _enhancing(mask, highest[region], tissues > 0, scans)
-        else:
+        if region is not Region.ENHANCING:
             holes = with_holes_filled(mask) & inside & ~mask
             mask |= holes
+        elif np.count_nonzero(mask) <= min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(tissues)):
+            mask = nodules(highest[region], tissues > 0)
         tissues[mask], inside = OUTERMOST_TISSUE[region], mask
     if Region.ENHANCING.mask(tissues).any():
-        _tidy_necrosis(tissues[boxes.occupied(Region.CORE.mask(tissues), 3 * _FILM_MM)])
+        core = boxes.occupied(Region.CORE.mask(tissues), 1)
+        _tidy_necrosis(tissues[core], Tissue.EDEMA if Region.WHOLE in mean else Tissue.HEALTHY)
     return tissues, expected_dice
 
 
-def _enhancing(mask: np.ndarray, suspicion: np.ndarray, whole: np.ndarray, scans: Brain) -> np.ndarray:
-    """
-    Settle the enhancing tumour: blood is dropped, and a mere trace counts only as far as it forms nodules.
-
-    Parameters
-    ----------
-    mask, suspicion
-        What the cut gave, and the models' highest probability.
-    whole, scans
-        The whole tumour, and the brain in the same box.
-    """
-    mask = without_blood(mask, scans)
-    if np.count_nonzero(mask) <= min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(whole)):
-        return nodules(suspicion, whole, scans)
-    return mask
-
-
-def _tidy_necrosis(tissues: np.ndarray) -> None:
+def _tidy_necrosis(tissues: np.ndarray, outside: Tissue) -> None:
     """
     Relabel, in place, the necrosis that nobody would draw.
 
     The core and the enhancing tumour are cut apart, which leaves a film of necrosis on the outside of an enhancing rim.
-    Necrosis that has less necrosis around it than tissue outside the core becomes edema. Grains of necrosis within the
-    enhancing tumour become enhancing.
+    It becomes the tissue that lies `outside` the core. Grains of necrosis within the enhancing tumour become enhancing.
     """
-    necrosis = tissues == int(Tissue.NECROSIS)
-    enclosed = with_holes_filled(tissues == int(Tissue.ENHANCING))
-    is_thick = separable.blur(necrosis, _FILM_MM) >= separable.blur(~Region.CORE.mask(tissues), _FILM_MM)
-    kept = _without_specks(necrosis & (is_thick | enclosed), _SMALLEST_NECROSIS_MM3)
-    tissues[necrosis & ~kept & enclosed] = Tissue.ENHANCING
-    tissues[necrosis & ~kept & ~enclosed] = Tissue.EDEMA
+    necrosis, enhancing = tissues == int(Tissue.NECROSIS), tissues == int(Tissue.ENHANCING)
+    enclosed = with_holes_filled(enhancing)
+    necrotic_share, enhancing_share = (separable.blur(mask, _FILM_MM) for mask in (necrosis, enhancing))
+    outside_share = 1 - necrotic_share - enhancing_share
+    is_film = (necrotic_share < outside_share) & (enhancing_share > 0) & ~enclosed
+    dropped = necrosis & ~_without_specks(necrosis & ~is_film, _SMALLEST_NECROSIS_MM3)
+    tissues[dropped & enclosed] = Tissue.ENHANCING
+    tissues[dropped & ~enclosed] = outside
 
 
 def _likely_lesions(mask: np.ndarray, probability: np.ndarray, enhancing: np.ndarray | None) -> np.ndarray:

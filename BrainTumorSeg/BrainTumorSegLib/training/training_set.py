@@ -135,7 +135,7 @@ class TrainingSet:
         fitted = method.load_training().fit(taught, locator, seed=seed, progress=progress, **options)
         known = {sequence for case in cases for sequence in case.sequences}.union(start.sequences if start else ())
         # Case names can be patients' names, and models get passed on: only a digest of the files is recorded.
-        training = {"cases": len(cases), "data": _digest(*(case.folder.name for case in cases)), "seed": seed}
+        training = {"cases": len(cases), "data": _digest(*(case.folder.name for case in taught)), "seed": seed}
         return Model(
             method.name,
             tuple(sequence for sequence in ALL_SEQUENCES if sequence in known),
