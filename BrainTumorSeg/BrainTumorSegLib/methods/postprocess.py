@@ -21,7 +21,7 @@ from .places import peaks, places_left_out
 from .plaques import is_among_plaques
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
-_ODDS = {Region.WHOLE: 0.85, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # for where annotators draw each edge
+_ODDS = {Region.WHOLE: 1.0, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more core than the models do
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
 _SMALLEST_LESION_MM3, _SMALLEST_PART_MM3, _SMALLEST_NECROSIS_MM3 = 500, 100, 20
 _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach

@@ -15,7 +15,7 @@ from ..core.brain import Brain
 from ..core.threads import in_threads
 from .normalisation import LIMIT, interior_at_4_mm
 
-_SHARPNESS = 0.247  # as of a typical 1 mm scan after one interpolation; smoothing is steadier than sharpening
+_SHARPNESS = 0.3  # a lower one gives steadier volumes, but smooths small enhancement away
 _STRENGTHS = np.linspace(-1, 3, 17)  # in interpolations; undoing more than one would mostly raise the noise
 _RADIUS = 3
 
