@@ -30,6 +30,7 @@ CONFIG = StageConfig("test", 4, flair_input, views=2, samples=100, hidden=(8,), 
 class Named:
     name: str
     regions = ALL_REGIONS
+    is_simulated = False
 
     def tissues(self):
         return np.ones(1)

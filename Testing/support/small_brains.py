@@ -28,6 +28,7 @@ class SmallCase:
     sequences: tuple = (MriSequence.T2, MriSequence.FLAIR)
     healthy: bool = False
     regions: tuple = ALL_REGIONS
+    is_simulated: bool = False
 
     @property
     def name(self):

@@ -1,6 +1,6 @@
 """From probabilities to labels, the same way for every method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from statistics import fmean
 
@@ -21,7 +21,8 @@ from .places import peaks, places_left_out
 from .plaques import is_among_plaques
 from .protocol import BoxedProbabilities, ByRegion, Prediction, on_common_box
 
-_ODDS = {Region.WHOLE: 1.0, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more core than the models do
+ODDS = {Region.WHOLE: 1.3, Region.CORE: 1.6, Region.ENHANCING: 1.5}  # annotators draw more than the models do
+_OWN_ODDS = ODDS | {Region.WHOLE: 1.0}  # the U-Net and the cascade draw the whole tumour as they do
 _LOWEST_CUT = {Region.WHOLE: 0.25, Region.CORE: 0.2, Region.ENHANCING: 0.3}
 _SMALLEST_LESION_MM3, _SMALLEST_PART_MM3, _SMALLEST_NECROSIS_MM3 = 500, 100, 20
 _PEAK_NEEDED = (1000, 10_000), (0.75, 0.55)  # from a lesion's mm3 to the probability that it must reach
@@ -43,7 +44,8 @@ def decide_from(
     box, stacked = common
     members = [{region: values[ALL_REGIONS.index(region)] for region in regions} for values in stacked]
     mean = np.tensordot(np.array(weights, np.float32), stacked, 1)
-    return decide(box, {region: mean[ALL_REGIONS.index(region)] for region in regions}, brain, members=members)
+    by_region = {region: mean[ALL_REGIONS.index(region)] for region in regions}
+    return decide(box, by_region, brain, members=members, odds=_OWN_ODDS)
 
 
 def decide(
@@ -54,7 +56,8 @@ def decide(
     smoothing_mm: float = 0,
     members: Sequence[ByRegion] = (),
     outline: bool = True,
-    odds: float | None = None,
+    odds: Mapping[Region, float] = ODDS,
+    tidy_necrosis: bool = True,
 ) -> Prediction:
     """
     Outline each region within the one before, point to what is left out, and say whether to trust the result.
@@ -70,7 +73,9 @@ def decide(
     outline
         If false, nothing is outlined, and all that is suspicious becomes a place.
     odds
-        The factor on every region's odds before it is cut, for a model that the usual ones do not suit.
+        The factor on each region's odds before it is cut.
+    tidy_necrosis
+        False for a model that knows non-enhancing tumour, a layer of which may really lie outside an enhancing rim.
     """
     mask = brain.mask[box]
     smoothed = {
@@ -96,6 +101,9 @@ def decide(
         for region in mean:
             np.maximum(mean[region], first[region], out=mean[region], where=alone)
     labels, expected_dice = _outlined(mean, highest, inside, odds) if outline else (tissues[likely], {})
+    if tidy_necrosis and Region.ENHANCING.mask(labels).any():
+        core = boxes.occupied(Region.CORE.mask(labels), 1)
+        _tidy_necrosis(labels[core], Tissue.EDEMA if Region.WHOLE in mean else Tissue.HEALTHY)
     notes: tuple[Notice, ...] = ()
     ignores_contrast = MriSequence.T1C in brain.images and Region.ENHANCING not in mean
     if not ignores_contrast and is_among_plaques(labels, on_grid, brain):
@@ -126,7 +134,7 @@ def _own_volumes_ml(members: Sequence[ByRegion], brain: Brain) -> dict[Region, l
 
 
 def _outlined(
-    mean: ByRegion, highest: ByRegion, inside: np.ndarray, odds: float | None
+    mean: ByRegion, highest: ByRegion, inside: np.ndarray, odds: Mapping[Region, float]
 ) -> tuple[np.ndarray, dict[Region, float]]:
     """
     Give the tissues, and the Dice score that the probabilities expect for each region.
@@ -142,7 +150,7 @@ def _outlined(
     """
     tissues, holes, expected_dice = np.zeros(inside.shape, np.uint8), np.zeros_like(inside), {}
     for region, probability in mean.items():
-        cut, expected_dice[region] = best_cut(probability * inside, odds or _ODDS[region])
+        cut, expected_dice[region] = best_cut(probability * inside, odds[region])
         mask = (probability >= max(cut, _LOWEST_CUT[region])) & inside
         if len(expected_dice) == 1:
             mask = _likely_lesions(mask, probability, highest.get(Region.ENHANCING))
@@ -154,9 +162,6 @@ def _outlined(
         elif np.count_nonzero(mask) <= min(_TRACE_MM3, _TRACE_SHARE * np.count_nonzero(tissues)):
             mask = nodules(highest[region], tissues > 0)
         tissues[mask], inside = OUTERMOST_TISSUE[region], mask
-    if Region.ENHANCING.mask(tissues).any():
-        core = boxes.occupied(Region.CORE.mask(tissues), 1)
-        _tidy_necrosis(tissues[core], Tissue.EDEMA if Region.WHOLE in mean else Tissue.HEALTHY)
     return tissues, expected_dice
 
 

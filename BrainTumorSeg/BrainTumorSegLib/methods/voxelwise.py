@@ -11,7 +11,7 @@ from .classifiers.forest import Forest
 from .features.points import Features, Points, feature_matrix
 from .locator import Located
 from .model_file import Arrays, Fitted, nested, part
-from .postprocess import decide
+from .postprocess import ODDS, decide
 from .protocol import Prediction
 
 SMOOTHING_MM = 1.0
@@ -83,8 +83,10 @@ def classify(located: Located, extract: Extractor, forest: TissueForest, fitted:
     smoothed = np.array([blur(probability, SMOOTHING_MM) for probability in maps])
     own = dict(zip(ALL_REGIONS, smoothed, strict=True))
     by_region = located.pooled_with(smoothed, points.box, LOCATOR_SHARE) if is_hybrid else own
-    prediction = decide(points.box, by_region, located.brain, odds=fitted.settings.get("odds"))
-    if Tissue.NON_ENHANCING in forest.tissues:
+    odds = dict.fromkeys(ALL_REGIONS, fitted.settings["odds"]) if fitted.settings.get("odds") else ODDS
+    has_five_classes = Tissue.NON_ENHANCING in forest.tissues
+    prediction = decide(points.box, by_region, located.brain, odds=odds, tidy_necrosis=not has_five_classes)
+    if has_five_classes:
         solid = np.zeros_like(suspect)
         solid[suspect] = by_tissue[Tissue.NON_ENHANCING] >= by_tissue[Tissue.NECROSIS]
         prediction.tissues[solid & (prediction.tissues == Tissue.NECROSIS)] = Tissue.NON_ENHANCING
