@@ -21,6 +21,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 import slicer
 
 from BrainTumorSegLib import CaseMemory, Study, Volume, load_study, pipeline, refine, segment
@@ -35,6 +36,7 @@ from BrainTumorSegLib.methods.superpixel_svm import training as superpixel_svm
 from BrainTumorSegLib.methods.voxel_forest import training as voxel_forest
 from BrainTumorSegLib.methods.wavelet_forest import training as wavelet_forest
 from BrainTumorSegLib.phantom import make_phantom
+from BrainTumorSegLib.preprocess import preparation
 from BrainTumorSegLib.report import blocks
 from BrainTumorSegLib.slicer_module.logic import Logic
 from BrainTumorSegLib.training import stage_training, voxel_table
@@ -112,6 +114,14 @@ def write_models(folder):
     study = make_phantom(3).study
     volumes_ml = {model.stem: segment(study, model=model).volumes_ml for model in sorted(folder.glob("*.npz"))}
     expect("models", json.dumps(volumes_ml, indent=2))
+
+    sums_ml = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(preparation, "correct_bias_field", lambda image, _, points, values, expected: (image, values))
+        for model in sorted(folder.glob("*.npz")):
+            maps = segment(study, model=model, probabilities=True).probabilities
+            sums_ml[model.stem] = {region: round(float(maps[region].array.sum()) / 1000, 2) for region in maps}
+    expect("probabilities", json.dumps(sums_ml, indent=2))
 
 
 def small_scans():

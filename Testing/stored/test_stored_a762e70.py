@@ -19,6 +19,7 @@ from BrainTumorSegLib import CaseMemory, Volume, read_labels, refine, segment
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.pipeline import load_model
+from BrainTumorSegLib.preprocess import preparation, sharpness
 from support.cohorts import summary
 from support.dicom_seg_reader import read_segments
 
@@ -81,8 +82,8 @@ def erase_edema(path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_sites_model_gives_what_it_gave(name, study):
-    """Every number is read as it was stored. The volumes follow as nearly as later preprocessing allows."""
+def test_a_sites_model_gives_what_it_gave(name, study, monkeypatch):
+    """Every number is read as it was stored, and gives the same probabilities from scans that are prepared alike."""
     path = STORED / "models" / f"{name}.npz"
     model = load_model(None, path)
     with np.load(path) as file:
@@ -95,7 +96,14 @@ def test_a_sites_model_gives_what_it_gave(name, study):
     result = segment(study, model=path, as_published=name.endswith("-published"))
     assert result.method == name.removesuffix("-published")
     assert result.provenance.model == header["training"]
-    assert result.volumes_ml == pytest.approx(expected("models")[name], rel=0.05, abs=0.1)
+    # That release's bias correction dimmed the tumour, so its models now draw a little more.
+    assert result.volumes_ml["whole"] == pytest.approx(expected("models")[name]["whole"], rel=0.1)
+
+    monkeypatch.setattr(preparation, "correct_bias_field", lambda image, _, *, values, **__: (image, values))
+    monkeypatch.setattr(sharpness, "_SHARPNESS", 0.247)
+    maps = segment(study, model=path, probabilities=True).probabilities
+    sums_ml = {region: maps[region].array.sum() / 1000 for region in maps}
+    assert sums_ml == pytest.approx(expected("probabilities")[name], rel=0.01)
 
 
 @pytest.mark.usefixtures("folders")

@@ -48,6 +48,8 @@ def scene(monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: observer_errors.append(error))
     slicer.mrmlScene.GetSubjectHierarchyNode()
     yield slicer.mrmlScene
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):  # which would outlast the clearing
+        slicer.mrmlScene.RemoveNode(view)
     slicer.mrmlScene.Clear(0)
     assert not observer_errors
     assert "ERROR" not in log.GetOutput(), log.GetOutput()
