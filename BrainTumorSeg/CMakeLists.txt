@@ -9,6 +9,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/batch/discovery.py
   BrainTumorSegLib/batch/output_folder.py
   BrainTumorSegLib/batch/patients.py
+  BrainTumorSegLib/batch/plots.py
   BrainTumorSegLib/batch/statistics.py
   BrainTumorSegLib/batch/summary.py
   BrainTumorSegLib/cli/__init__.py
@@ -20,7 +21,6 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/cli/evaluate.py
   BrainTumorSegLib/cli/experiment.py
   BrainTumorSegLib/cli/follow_up.py
-  BrainTumorSegLib/cli/follow_up_edits.py
   BrainTumorSegLib/cli/options.py
   BrainTumorSegLib/cli/output.py
   BrainTumorSegLib/cli/progress_bar.py
@@ -34,6 +34,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/boxes.py
   BrainTumorSegLib/core/brain.py
   BrainTumorSegLib/core/components.py
+  BrainTumorSegLib/core/criteria.py
   BrainTumorSegLib/core/errors.py
   BrainTumorSegLib/core/labels.py
   BrainTumorSegLib/core/logistic.py
@@ -68,17 +69,20 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/dicom_export/source.py
   BrainTumorSegLib/dicom_export/structured_report.py
   BrainTumorSegLib/follow_up/__init__.py
-  BrainTumorSegLib/follow_up/charts.py
+  BrainTumorSegLib/follow_up/builder.py
   BrainTumorSegLib/follow_up/course.py
-  BrainTumorSegLib/follow_up/document.py
-  BrainTumorSegLib/follow_up/folder.py
+  BrainTumorSegLib/follow_up/course_rules.py
+  BrainTumorSegLib/follow_up/edits.py
+  BrainTumorSegLib/follow_up/followed_visit.py
   BrainTumorSegLib/follow_up/following.py
   BrainTumorSegLib/follow_up/inputs.py
-  BrainTumorSegLib/follow_up/outputs.py
+  BrainTumorSegLib/follow_up/likeness.py
   BrainTumorSegLib/follow_up/packing.py
-  BrainTumorSegLib/follow_up/pictures.py
-  BrainTumorSegLib/follow_up/steadying.py
-  BrainTumorSegLib/follow_up/wording.py
+  BrainTumorSegLib/follow_up/pair.py
+  BrainTumorSegLib/follow_up/same_patient.py
+  BrainTumorSegLib/follow_up/size_rules.py
+  BrainTumorSegLib/follow_up/sizes.py
+  BrainTumorSegLib/follow_up/subtraction.py
   BrainTumorSegLib/io/__init__.py
   BrainTumorSegLib/io/case_files.py
   BrainTumorSegLib/io/case_lists.py
@@ -129,14 +133,17 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/measure/diameters.py
   BrainTumorSegLib/measure/distances.py
   BrainTumorSegLib/measure/edge_agreement.py
+  BrainTumorSegLib/measure/field_of_view.py
   BrainTumorSegLib/measure/grids.py
   BrainTumorSegLib/measure/location.py
   BrainTumorSegLib/measure/measurements.py
+  BrainTumorSegLib/measure/nodules.py
   BrainTumorSegLib/measure/overlap.py
   BrainTumorSegLib/measure/overlay.py
   BrainTumorSegLib/measure/scores.py
   BrainTumorSegLib/measure/slices.py
   BrainTumorSegLib/measure/uncertainty.py
+  BrainTumorSegLib/measured_visit.py
   BrainTumorSegLib/methods/__init__.py
   BrainTumorSegLib/methods/cascade/__init__.py
   BrainTumorSegLib/methods/cascade/stage_configs.py
@@ -224,10 +231,17 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/report/as_html.py
   BrainTumorSegLib/report/as_pdf.py
   BrainTumorSegLib/report/blocks.py
-  BrainTumorSegLib/report/comparison.py
   BrainTumorSegLib/report/content.py
+  BrainTumorSegLib/report/course/__init__.py
+  BrainTumorSegLib/report/course/charts.py
+  BrainTumorSegLib/report/course/document.py
+  BrainTumorSegLib/report/course/folder.py
+  BrainTumorSegLib/report/course/numbers.py
+  BrainTumorSegLib/report/course/pictures.py
+  BrainTumorSegLib/report/course/tables.py
+  BrainTumorSegLib/report/course/wording.py
+  BrainTumorSegLib/report/data.py
   BrainTumorSegLib/report/document.py
-  BrainTumorSegLib/report/measured_visit.py
   BrainTumorSegLib/report/numbers.py
   BrainTumorSegLib/report/page.py
   BrainTumorSegLib/report/panels.py
@@ -268,6 +282,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/slicer_module/widget/brush.py
   BrainTumorSegLib/slicer_module/widget/comparison.py
   BrainTumorSegLib/slicer_module/widget/corrections.py
+  BrainTumorSegLib/slicer_module/widget/criteria.py
   BrainTumorSegLib/slicer_module/widget/export.py
   BrainTumorSegLib/slicer_module/widget/follow_up.py
   BrainTumorSegLib/slicer_module/widget/inputs.py
@@ -299,8 +314,8 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/training/fine_tuning.py
   BrainTumorSegLib/training/folds.py
   BrainTumorSegLib/training/perceptron.py
-  BrainTumorSegLib/training/sampling.py
   BrainTumorSegLib/training/resection.py
+  BrainTumorSegLib/training/sampling.py
   BrainTumorSegLib/training/stage_training.py
   BrainTumorSegLib/training/template.py
   BrainTumorSegLib/training/training_set.py

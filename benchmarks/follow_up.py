@@ -1,13 +1,13 @@
 """
-Measure how often follow-up tells a change rightly, with and without a reviewed outline at the first visit.
+Measure how often follow-up gives the right response from automatic outlines.
 
   python benchmarks/follow_up.py real HEADS_DIR --model MODEL.npz
   python benchmarks/follow_up.py simulated CASES_DIR FOLDS.tsv --fold 0 --model MODEL.npz
   python benchmarks/follow_up.py cost CASE_DIR
 
 Real pairs are folders NAME_scan1 and NAME_scan2, with masks of the enhancing tumour. Simulated ones are made from the
-contrast T1 and the FLAIR of skull-stripped cases. The model must never have seen either. The first visit's true labels
-stand for its reviewed outline, and the second's are used only to score.
+contrast T1 and the FLAIR of skull-stripped cases. The model must never have seen either. The true labels are used only
+to score: a real pair is right if it gets the response that they give.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,32 +27,32 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
-from BrainTumorSegLib import Region, Segmentation, Study, VisitInput, Volume, find_case, follow_patient, read_study
-from BrainTumorSegLib.core.errors import InputError
-from BrainTumorSegLib.follow_up.course import Verdict
-from BrainTumorSegLib.follow_up.following import WorkStore
+from BrainTumorSegLib import Region, Segmentation, Study, Visit, find_case, follow_patient, read_study
+from BrainTumorSegLib.core.criteria import Measure
+from BrainTumorSegLib.follow_up import FollowUp
+from BrainTumorSegLib.follow_up.builder import WorkStore
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
-from BrainTumorSegLib.measure.grids import moved, points_of
+from BrainTumorSegLib.measure.grids import points_of
 from BrainTumorSegLib.pipeline import load_model
-from support.clinical import dice, mask_on
+from BrainTumorSegLib.report.course import wording
+from BrainTumorSegLib.report.course.folder import write_follow_up_page
 from support.visits import Head, rescanned, resized, with_new_lesion
 
 SLICES_MM = (2, 3, 5)
 FACTORS = {"+60%": 1.6, "-75%": 0.25}
-EXPECTED = {"+60%": Verdict.GROWTH, "-75%": Verdict.SHRINKAGE}
+RIGHT = {"unchanged": {"SD", "NE"}, "+60%": {"PD"}, "-75%": {"PR"}, "new lesion": {"PD"}}
 
 
 @dataclass(frozen=True)
 class Pair:
-    """The truths lie in the spaces of their studies. `new_at` is where a new lesion was put."""
+    """`truths` are a real pair's labels, and `new_at` is where a new lesion was put."""
 
     case: str
     kind: str
     first: Study
     second: Study
-    first_truth: Segmentation
-    second_truth: Volume
+    truths: tuple[Segmentation, ...] = ()
     new_at: np.ndarray | None = None
 
 
@@ -75,11 +76,8 @@ def real_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
     for first in sorted(arguments.heads.glob("*_scan1")):
         name = first.name.removesuffix("_scan1")
         cases = find_case(first), find_case(first.with_name(f"{name}_scan2"))
-        before, now = (read_label_file(case.labels, region=Region.ENHANCING) for case in cases)
-        has_grown = now.volumes_ml[Region.ENHANCING] > 1.4 * before.volumes_ml[Region.ENHANCING]
-        yield Pair(
-            name, "real, over +40%" if has_grown else "real, other", *map(read_study, cases), before, now.tissues
-        )
+        truths = tuple(read_label_file(case.labels, region=Region.ENHANCING) for case in cases)
+        yield Pair(name, "real", *map(read_study, cases), truths)
 
 
 def simulated_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
@@ -97,80 +95,57 @@ def simulated_pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
             later = resized(head, FACTORS[kind]) if kind in FACTORS else later
             study, transform = rescanned(later, rng, slice_mm)
             place = None if place is None else (transform @ (*place, 1))[:3]
-            first_truth = replace(truth, tissues=head.tissues)
-            yield Pair(name, kind, head.study, study, first_truth, moved(later.tissues, transform), place)
+            yield Pair(name, kind, head.study, study, new_at=place)
 
 
-def score(pair: Pair, number: int, *, reviewed: bool, model, store: Shared) -> tuple[bool, float, float]:
-    """
-    Follow a pair of visits, and compare the assessment with the truth.
-
-    Parameters
-    ----------
-    pair, number
-        The visits, and a number that tells the second from those of other pairs.
-    reviewed
-        Whether the first visit gets its true outline.
-    model, store
-        The model that segments, and the work that the pairs share.
-
-    Returns
-    -------
-    Whether the pair is told rightly, the error of its change in volume in points, and the second outline's Dice.
-    """
+def follow(pair: Pair, outlines=(None, None), **options) -> FollowUp:
+    names = pair.case, f"{pair.kind} {pair.second.reference.spacing[0]:.0f} mm of {pair.case}"
     visits = [
-        VisitInput(pair.case, pair.first, outline=pair.first_truth if reviewed else None),
-        VisitInput(f"pair {number}", pair.second),
+        Visit(*visit, outline=own) for *visit, own in zip(names, (pair.first, pair.second), outlines, strict=True)
     ]
-    try:
-        followed = follow_patient(visits, model=model, pictures=False, store=store)
-    except InputError as error:
-        print(f"{pair.case} {pair.kind}: {error} WRONG", file=sys.stderr)
-        return False, np.inf, 0
-    found, region, result = followed.assessment(1), followed.region, followed.visits[1].result.tissues
-    truth = replace(pair.second_truth, array=region.mask(pair.second_truth.array))
-    true_change = 100 * (
-        truth.array.sum() * truth.voxel_mm3 / 1000 / max(pair.first_truth.volumes_ml[region], 0.01) - 1
-    )
-    change = found.from_nadir.total.volume_ml.percent or 0
-    if pair.new_at is not None:
-        new = (track for each in followed.lesion_regions for track in followed.assessment(1, each).new_lesions)
-        masks = [lesion.mask for track in new for lesion in track.lesions[1]]
-        is_right = any(
-            np.linalg.norm(points_of(one, np.argwhere(one.array)) - pair.new_at, axis=1).min() < 8 for one in masks
-        )
-    elif expected := EXPECTED.get(pair.kind, Verdict.GROWTH if pair.kind == "real, over +40%" else None):
-        is_right = found.verdict is expected
-    else:
-        is_false_alarm = pair.kind == "unchanged" and found.verdict is Verdict.NEW_LESION  # a real pair may have one
-        is_right = not (found.from_nadir.thresholds or is_false_alarm)
-    overlap = dice(region.mask(result.array), mask_on(truth, result))
-    volumes = " -> ".join(f"{volume:.1f}" for volume in followed.volumes_ml(region))
-    print(
-        f"{pair.case} {pair.kind}, {pair.second.reference.spacing[0]:.0f} mm, {followed.visits[1].origin}: {region} "
-        f"{volumes} ml, {change:+.0f}% (true {true_change:+.0f}%), Dice {overlap:.2f}, {found.verdict}",
-        found.from_nadir.thresholds,
-        *(f"({each}: {followed.assessment(1, each).verdict})" for each in followed.lesion_regions if each != region),
-        "" if is_right else "WRONG",
-        file=sys.stderr,
-        flush=True,
-    )
-    return is_right, abs(change - true_change), overlap
+    return follow_patient(visits, disease="enhancing" if pair.truths else None, **options)
+
+
+def by_measure(followed: FollowUp) -> list[FollowUp]:
+    return [followed.with_criteria(replace(followed.criteria, measure=measure)) for measure in Measure]
+
+
+def new_lesion_scores(followed: FollowUp, place: np.ndarray) -> dict[str, bool]:
+    def is_there(mask) -> bool:
+        return bool(np.linalg.norm(points_of(mask, np.argwhere(mask.array)) - place, axis=1).min() < 8)
+
+    new = [lesion for region in followed.lesion_regions for lesion in followed.new_lesions(1, region)]
+    is_outlined = any(is_there(part.mask) for lesion in new for part in lesion.track.lesions[1])
+    is_candidate = any(is_there(candidate.place.tissues) for candidate in followed.visits[1].candidates)
+    return {"outlined": is_outlined, "outlined or a candidate": is_outlined or is_candidate}
 
 
 def accuracy(arguments: argparse.Namespace) -> None:
     model, store, scores = load_model(None, arguments.model), Shared(), defaultdict(list)
     for number, pair in enumerate(arguments.pairs(arguments)):
-        both = [score(pair, number, reviewed=reviewed, model=model, store=store) for reviewed in (False, True)]
-        scores[pair.kind].append(both)
-    print("| pairs | told rightly | median error, points | Dice | reviewed: told rightly | median error | Dice |")
-    print("|---" * 7 + "|")
-    for kind, rows in scores.items():
-        cells = (
-            f"{right.sum():.0f} of {len(right)} | {np.median(error):.1f} | {overlap.mean():.2f} |"
-            for right, error, overlap in np.transpose(rows, (1, 2, 0))
-        )
-        print(f"| {kind} |", *cells)
+        followed = follow(pair, model=model, store=store)
+        rights = [RIGHT.get(pair.kind)] * len(Measure)
+        if pair.truths:
+            by_labels = by_measure(follow(pair, pair.truths, store=store, pictures=False))
+            rights = [{each.assessments[1].response} - {"NE"} for each in by_labels]
+            print(f"{pair.case}, by its labels:", *(wording.reason(each, 1) for each in by_labels), file=sys.stderr)
+
+        for measure, assessed, right in zip(Measure, by_measure(followed), rights, strict=True):
+            response = assessed.assessments[1].response
+            scores[f"{pair.kind}: right by {measure}"].append(response in right)
+            verdict = "" if response in right else "WRONG"
+            print(followed.visits[1].name, response, wording.reason(assessed, 1), verdict, file=sys.stderr, flush=True)
+        if pair.kind == "unchanged":
+            scores["unchanged: not evaluable"].append(followed.assessments[1].response == "NE")
+            scores["unchanged: told of growth"].append(bool(followed.growths(1)))
+            scores["unchanged: with a candidate"].append(bool(followed.visits[1].candidates))
+        if pair.new_at is not None:
+            for name, is_found in new_lesion_scores(followed, pair.new_at).items():
+                scores[f"new lesion: {name}"].append(is_found)
+        if arguments.pages:
+            write_follow_up_page(followed, arguments.pages / f"{pair.case}-{number}.pdf")
+    for name, values in sorted(scores.items()):
+        print(f"{name}: {sum(values)} of {len(values)}")
 
 
 def cost(arguments: argparse.Namespace) -> None:
@@ -182,12 +157,15 @@ def cost(arguments: argparse.Namespace) -> None:
         for number, folder in enumerate(folders):
             for sequence, scan in rescanned(head, np.random.default_rng(number), 1)[0].scans.items():
                 write_volume(replace(scan, array=scan.array.astype(np.int16)), folder / f"{sequence}.nii.gz")
-        for count in (1, 2, 10):
-            command = ["-m", "BrainTumorSegLib", "follow-up", *folders[:count], "-o", Path(name, f"out{count}")]
+        commands = {"segment": ["segment", folders[0], "-o", Path(name, "labels.nii.gz")]}
+        for count in (2, 10):
+            commands[f"{count} visits"] = ["follow-up", *folders[:count], "-o", Path(name, f"out{count}")]
+        for title, words in commands.items():
+            command, start = ["-m", "BrainTumorSegLib", *words], time.perf_counter()
             process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             assert status == 0
-            print(f"{count} visits: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB")
+            print(f"{title}: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
 
 
 def main() -> None:
@@ -200,6 +178,7 @@ def main() -> None:
     simulated.add_argument("--fold", default="0")
     for each, pairs in ((real, real_pairs), (simulated, simulated_pairs)):
         each.add_argument("--model", type=Path, required=True)
+        each.add_argument("--pages", type=Path, help="a folder for each pair's page")
         each.set_defaults(run=accuracy, pairs=pairs)
     timed.add_argument("case", type=Path)
     timed.set_defaults(run=cost)

@@ -21,7 +21,7 @@ from BrainTumorSegLib.io.images import read_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.grids import points_of
 from BrainTumorSegLib.measure.location import find_template_transform, locate
-from BrainTumorSegLib.report.measured_visit import MeasuredVisit
+from BrainTumorSegLib.measured_visit import MeasuredVisit
 
 TEMPLATES = Path("/usr/share/mricron/templates")
 AAL_LOBES = {

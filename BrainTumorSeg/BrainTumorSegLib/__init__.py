@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from .corrections import CaseMemory as CaseMemory, refine as refine
     from .dicom_export import save_dicom as save_dicom, save_dicom_seg as save_dicom_seg
     from .follow_up import FollowUp as FollowUp, find_visits as find_visits, follow_patient as follow_patient
-    from .follow_up.folder import save_follow_up as save_follow_up
     from .io.cases import (
         CaseFiles as CaseFiles,
         find_case as find_case,
@@ -34,10 +33,11 @@ if TYPE_CHECKING:
     from .io.label_output import save_labels as save_labels
     from .measure.measurements import Measurements as Measurements
     from .measure.scores import score as score
+    from .measured_visit import measure_tumour as measure_tumour
     from .methods.model_file import Model as Model
     from .methods.superpixel_svm import with_dilation as with_dilation
     from .pipeline import load_model as load_model, segment as segment
-    from .report.measured_visit import measure_tumour as measure_tumour
+    from .report.course.folder import save_follow_up as save_follow_up
     from .report.page import write_report as write_report
     from .visit import Visit as Visit, VisitInput as VisitInput
 
@@ -65,14 +65,14 @@ _HOMES = {
     "follow_patient": "follow_up",
     "load_model": "pipeline",
     "load_study": "io.cases",
-    "measure_tumour": "report.measured_visit",
+    "measure_tumour": "measured_visit",
     "read_labels": "io.label_files",
     "read_study": "io.cases",
     "read_volume": "io.images",
     "refine": "corrections",
     "save_dicom": "dicom_export",
     "save_dicom_seg": "dicom_export",
-    "save_follow_up": "follow_up.folder",
+    "save_follow_up": "report.course.folder",
     "save_labels": "io.label_output",
     "score": "measure.scores",
     "segment": "pipeline",

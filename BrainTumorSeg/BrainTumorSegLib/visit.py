@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .core.criteria import ClinicalStatus
 from .core.errors import InputError
 from .core.labels import Region
 from .core.meanings import Declared
@@ -40,6 +41,8 @@ class Visit:
         The user's lines and targets on the outline. The baseline's targets are those of all visits.
     convention, region
         How to read an outline's file, as for `read_labels`.
+    steroid_dose, clinical_status
+        For the overall response: mg a day, of one steroid at all visits; and "better", "stable" or "worse".
     """
 
     name: str
@@ -51,6 +54,8 @@ class Visit:
     choices: tuple["LesionChoice", ...] = ()
     convention: Declared = None
     region: Region | None = None
+    steroid_dose: float | None = None
+    clinical_status: ClinicalStatus | str | None = None
 
     @property
     def sequences(self) -> set[MriSequence]:

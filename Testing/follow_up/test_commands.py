@@ -18,7 +18,7 @@ from BrainTumorSegLib.batch.patients import find_patients
 from BrainTumorSegLib.cli import batch as batch_command, main
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
-from BrainTumorSegLib.follow_up import following
+from BrainTumorSegLib.follow_up import builder, following
 from BrainTumorSegLib.follow_up.inputs import in_order
 from BrainTumorSegLib.io import cases
 from BrainTumorSegLib.io.images import write_volume
@@ -60,8 +60,9 @@ def test_a_dicom_export_is_followed_and_an_edit_is_kept_as_reviewed(tmp_path, ca
     assert (first["date"], second["date"]) == ("2024-03-01", "2024-06-03")
     assert list(first["volumes_ml"]) == ["core", "enhancing"]
     assert second["volumes_ml"]["enhancing"] / first["volumes_ml"]["enhancing"] == pytest.approx(2, rel=0.15)
-    assert second["assessment"]["enhancing"]["verdict"] == "growth crosses a threshold"
-    assert "Test, Phantom" in (out / "follow-up.html").read_text(encoding="utf-8")
+    assert second["response"] == "PD"
+    page = (out / "follow-up.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("Test, Phantom", "(PD) by imaging", "nobody has reviewed them"))
     assert (out / "follow-up.pdf").read_bytes().startswith(b"%PDF")
 
     labels = read_labels(out / "2024-03-01.nii.gz").tissues
@@ -71,8 +72,8 @@ def test_a_dicom_export_is_followed_and_an_edit_is_kept_as_reviewed(tmp_path, ca
     outdated = (out / "follow-up.pdf").read_bytes()
     visits = follow_up(capsys, tmp_path / "export", "-o", out)["visits"]
     assert (out / "follow-up.pdf").read_bytes() != outdated
-    assert [visit["outline"] for visit in visits] == ["reviewed", "steadied"]
-    assert visits[1]["assessment"]["enhancing"]["verdict"] == "growth crosses a threshold"
+    assert [visit["outline"] for visit in visits] == ["reviewed", "automatic"]
+    assert visits[1]["response"] == "PD"
 
     other = written(scanned(2), tmp_path / "other" / "2024-03-01")
     assert main(["follow-up", other, "-o", str(out)]) == 2
@@ -114,7 +115,7 @@ def test_only_one_visit_keeps_all_its_scans_in_memory(tmp_path, monkeypatch):
     first, *others = find_visits(*(tmp_path / name for name in "abc"))
     reviewed = replace(first, outline=result_of(patient().tissues, tuple(Region), "imported"))
     followed = following.follow_patient([reviewed, *others], method="cascade")
-    assert [visit.origin for visit in followed.visits] == ["reviewed", "steadied", "steadied"]
+    assert [visit.origin for visit in followed.visits] == ["reviewed", "automatic", "automatic"]
     assert held == [0, 0, 0]
 
 
@@ -164,7 +165,7 @@ def test_a_new_visit_costs_a_batch_one_segmentation_and_one_registration(tmp_pat
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args, **kwargs: calls.update([name]) or real(*args, **kwargs))
 
-    for module, name in ((batch, "segment"), (following, "segment"), (following, "align")):
+    for module, name in ((batch, "segment"), (following, "segment"), (builder, "align")):
         counted(module, name)
     monkeypatch.setattr(
         batch_command, "in_processes", lambda _, work, items: (each for each in enumerate(map(work, items)))
@@ -185,17 +186,23 @@ def test_a_new_visit_costs_a_batch_one_segmentation_and_one_registration(tmp_pat
         rows = list(csv.DictReader(file))
     measured = read_labels(tmp_path / "out" / rows[2]["labels"]).volumes_ml[Region.ENHANCING]
     assert measured == pytest.approx(float(rows[2]["enhancing_ml"]), abs=0.001)
-    assert [(row["patient"], row["case"], row["assessment"]) for row in rows] == [
+    assert [(row["patient"], row["case"], row["response"]) for row in rows] == [
         ("sub-1", "sub-1_ses-1", "baseline"),
-        ("sub-1", "sub-1_ses-2", "within repeatability"),
-        ("sub-1", "sub-1_ses-10", "growth crosses a threshold"),
+        ("sub-1", "sub-1_ses-2", "SD"),
+        ("sub-1", "sub-1_ses-10", "PD"),
     ]
-    assert (tmp_path / "out" / "spider-plot.png").exists()
+    with (tmp_path / "out" / "responses.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["patient"], row["best_response"], row["progression"]) == ("sub-1", "SD", "sub-1_ses-10")
+    made = [
+        tmp_path / "out" / name for name in ("follow-up.csv", "responses.csv", "spider-plot.png", "waterfall-plot.png")
+    ]
+    assert all(path.exists() for path in made)
 
     for session in (2, 10):
         shutil.rmtree(tmp_path / f"bids/sub-1/ses-{session}")
     assert run() == {}
-    assert not any((tmp_path / "out" / name).exists() for name in ("follow-up.csv", "spider-plot.png"))
+    assert not any(path.exists() for path in made)
 
 
 def patients_in(source):
@@ -245,7 +252,7 @@ def test_a_list_groups_and_marks_its_cases(tmp_path):
     table.write_text("Case,Patient,Date,Baseline,Post-operative\nb,P1,,,\nc,P2,,,\na,P1,,x,Yes\n", encoding="utf-8")
     (found,) = find_patients(find_cohort(table).entries)
     assert [(visit.name, visit.post_operative) for visit in found.visits()] == [("b", False), ("a", True)]
-    assert (found.name, found.baseline()) == ("P1", "a")
+    assert (found.name, found.listed().baseline) == ("P1", "a")
     table.write_text("case,patient,date\na,P1,03/04/2024\nb,P1,2024-05-01\n", encoding="utf-8")
     with pytest.raises(InputError, match="YYYY-MM-DD"):
         patients_in(table)

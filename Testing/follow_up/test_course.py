@@ -9,20 +9,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from BrainTumorSegLib import InputError, Region, Study, VisitInput, follow_patient
-from BrainTumorSegLib.core.labels import ALL_REGIONS
+from BrainTumorSegLib import InputError, Region, Study, Visit, follow_patient
+from BrainTumorSegLib.core.criteria import Criteria
+from BrainTumorSegLib.core.labels import ALL_REGIONS, Tissue
 from BrainTumorSegLib.core.provenance import IMPORTED
 from BrainTumorSegLib.core.segmentation import CAVITY, UserSegment
 from BrainTumorSegLib.core.study import Identity
-from BrainTumorSegLib.follow_up import following, wording
-from BrainTumorSegLib.follow_up.course import Verdict
-from BrainTumorSegLib.follow_up.outputs import follow_up_data, follow_up_rows, write_follow_up_page
-from BrainTumorSegLib.follow_up.wording import likeness_notes
+from BrainTumorSegLib.follow_up import builder
+from BrainTumorSegLib.follow_up.same_patient import Alignment, DifferentPatientsError
+from BrainTumorSegLib.measure.grids import cropped
 from BrainTumorSegLib.measure.measurements import LesionChoice
-from BrainTumorSegLib.report.comparison import Alignment, DifferentPatientsError
 from BrainTumorSegLib.report.content import Report
-from support.results import result_of, visit_of
-from support.shapes import balls
+from BrainTumorSegLib.report.course import wording
+from BrainTumorSegLib.report.course.folder import write_follow_up_page
+from BrainTumorSegLib.report.course.numbers import follow_up_data, follow_up_rows, outcome_row, response_data
+from support.results import result_of
+from support.shapes import balls, grid, with_ellipsoid
 
 HERE, THERE, ASIDE = (0, 0, 0), (27, 0, 0), (0, -27, 0)
 NEW_YEAR = datetime.date(2024, 1, 1)
@@ -30,23 +32,35 @@ NEW_YEAR = datetime.date(2024, 1, 1)
 
 @pytest.fixture(autouse=True)
 def in_one_space(monkeypatch):
-    monkeypatch.setattr(following, "align", lambda *_, same_patient: Alignment(np.eye(4), True, ""))
+    monkeypatch.setattr(builder, "align", lambda *_, same_patient: Alignment(np.eye(4), True, ""))
 
 
-def visit(*lesions, day=None, name="visit", sequences=("t1c", "flair"), identity=None, segments=(), **more):
-    tissues = balls(*lesions, side_mm=72)
+def visit(*lesions, **more):
+    return visit_with(balls(*lesions, side_mm=80), **more)
+
+
+def visit_with(tissues, day=None, name="visit", sequences=("t1c", "flair"), identity=None, segments=(), **more):
     scan = replace(tissues, array=tissues.array + np.float32(1))
     study = Study(dict.fromkeys(sequences, scan), identity=identity)
     date = None if day is None else NEW_YEAR + datetime.timedelta(day)
-    return VisitInput(name, study, date, result_of(tissues, ALL_REGIONS, IMPORTED, user_segments=segments), **more)
+    return Visit(name, study, date, result_of(tissues, ALL_REGIONS, IMPORTED, user_segments=segments), **more)
+
+
+def in_edema(edema_mm, enhancing_mm, **more):
+    tissues = with_ellipsoid(grid(), edema_mm, tissue=Tissue.EDEMA)
+    return visit_with(with_ellipsoid(tissues, enhancing_mm), **more)
 
 
 def follow(*visits, **options):
     return follow_patient(visits, pictures=False, **options)
 
 
-def verdicts(followed):
-    return [followed.assessment(index).verdict for index in range(len(followed.visits))]
+def responses(followed):
+    return [assessment.response for assessment in followed.assessments]
+
+
+def told(followed):
+    return " ".join([*wording.conclusion(followed), *wording.warnings(followed)])
 
 
 @pytest.fixture
@@ -58,24 +72,26 @@ def relapse():
 def test_growth_is_judged_against_the_nadir_and_shrinkage_against_the_baseline(relapse):
     assert relapse.days == [0, 60, 120, 180, 240]
     assert [each.source for each in relapse.visits] == [4, 3, 2, 1, 0]
-    assert verdicts(relapse) == [
-        Verdict.BASELINE,
-        Verdict.UNCHANGED,
-        Verdict.BELOW_THRESHOLDS,
-        Verdict.SHRINKAGE,
-        Verdict.GROWTH,
-    ]
-    last = relapse.assessment(-1)
-    assert (last.nadir, last.from_nadir.thresholds, last.from_baseline.thresholds) == (3, [25, 40], [])
-    assert last.from_nadir.total.volume_ml.percent == pytest.approx(100 * ((22 / 18) ** 3 - 1), abs=3)
-    assert last.ml_per_month == pytest.approx(math.pi / 6 * (2.2**3 - 1.8**3) / 60 * 30.44, rel=0.05)
-    assert last.doubling_days == pytest.approx(60 / math.log2((22 / 18) ** 3), rel=0.05)
-    assert relapse.products_mm2(Region.ENHANCING) == pytest.approx([900, 870, 676, 324, 484], rel=0.12)
-    assert "Against the nadir (2024-06-29" in wording.conclusion(relapse)[1]
+    assert responses(relapse) == ["baseline", "SD", "SD", "PR", "PD"]
+    targets = relapse.part(-1, Region.ENHANCING).sums["volume"]
+    assert targets.nadir == 3
+    assert targets.from_nadir.percent == pytest.approx(100 * ((22 / 18) ** 3 - 1), abs=3)
+    ml_per_month, doubling_days = relapse.growth_rate(4, Region.ENHANCING)
+    assert ml_per_month == pytest.approx(math.pi / 6 * (2.2**3 - 1.8**3) / 60 * 30.44, rel=0.05)
+    assert doubling_days == pytest.approx(60 / math.log2((22 / 18) ** 3), rel=0.05)
+    products = [relapse.target_sum(index, Region.ENHANCING)[1] for index in range(5)]
+    assert products == pytest.approx([900, 870, 676, 324, 484], rel=0.12)
+    assert "since the nadir of 2024-06-29" in wording.reason(relapse, 4)
+
+
+def test_a_course_is_summed_up_in_one_row(relapse):
+    row = outcome_row(relapse)
+    assert (row["best_response"], row["progression_date"], row["days_to_progression"]) == ("SD", "2024-08-28", 240)
+    assert row["best_change_percent"] == pytest.approx(100 * ((18 / 30) ** 3 - 1), abs=2)
 
 
 def test_the_user_sets_the_baseline(relapse):
-    assert verdicts(relapse.with_baseline(2))[:3] == [*[Verdict.BEFORE_BASELINE] * 2, Verdict.BASELINE]
+    assert responses(relapse.with_baseline(2))[:3] == [None, None, "baseline"]
     visits = [visit((20, HERE), day=day, name=name) for day, name in ((0, "a"), (31, "b"))]
     assert [follow(*visits, baseline=name).baseline for name in ("b", "2024-02-01", "scans/a/")] == [1, 1, 0]
     with pytest.raises(InputError, match="They are a, b"):
@@ -89,47 +105,150 @@ def test_lesions_keep_their_numbers_through_growth_absence_and_merging():
         visit((12, HERE), (16, THERE)),
         visit((42, HERE), (16, THERE), (8, ASIDE)),
     )
-    tracks = followed.tracks[Region.ENHANCING]
-    assert [(track.name, track.is_target) for track in tracks] == [("1+2", True), ("3", False)]
-    assert [bool(volume) for volume in tracks[1].volumes_ml] == [False, True, False, True]
-    assert [track.name for track in followed.assessment(1).new_lesions] == ["3"]
+    merged, third = followed.lesions(Region.ENHANCING)
+    assert [(each.track.name, followed.is_target(each)) for each in (merged, third)] == [("1+2", True), ("3", False)]
+    assert [bool(volume) for volume in third.track.volumes_ml] == [False, True, False, True]
+    assert [each.track.name for each in followed.new_lesions(1, Region.ENHANCING)] == ["3"]
 
 
 def test_the_baselines_targets_stay_when_others_outgrow_them():
     unchosen = (LesionChoice(Region.ENHANCING, THERE, target=False),)
     followed = follow(visit((14, HERE), (12, THERE), choices=unchosen), visit((14, HERE), (17, THERE)))
-    before, now = followed.products_mm2(Region.ENHANCING)
+    before, now = (followed.target_sum(index, Region.ENHANCING)[1] for index in (0, 1))
     assert before == now == pytest.approx(14**2, rel=0.15)
+    assert "In all, the enhancing tumour has grown by" in told(followed)
 
 
-def test_a_new_measurable_lesion_is_told_beside_a_large_one():
-    assert verdicts(follow(visit((32, HERE)), visit((32, HERE), (12, ASIDE))))[1] is Verdict.NEW_LESION
+def test_a_lesion_keeps_the_plane_of_the_baseline():
+    upright, flat = ((30, 14, 30), HERE), ((30, 30, 14), HERE)
+    (lesion,) = follow(visit(upright), visit(flat)).lesions(Region.ENHANCING)
+    assert [diameters[0].plane for diameters in lesion.diameters] == ["coronal", "coronal"]
+    assert lesion.diameters[1][0].lengths_mm == pytest.approx((30, 14), abs=1.1)
 
 
-def test_a_few_voxels_more_are_within_repeatability_and_a_return_from_nothing_is_growth():
-    assert verdicts(follow(visit((6, HERE)), visit((8, HERE))))[1] is Verdict.UNCHANGED
-    assert verdicts(follow(visit((20, HERE)), visit(), visit((9, HERE))))[1:] == [Verdict.SHRINKAGE, Verdict.GROWTH]
-    assert verdicts(follow(visit(), visit()))[1] is Verdict.UNCHANGED
+@pytest.mark.parametrize("measure", ["volume", "products"])
+@pytest.mark.parametrize(
+    ("visits", "expected", "words"),
+    [
+        ([[30], [32]], "SD", "reaches no threshold"),
+        ([[30], [20], [24]], "PD", "since the nadir"),
+        ([[30], []], "CR", "No longer outlined: lesion 1"),
+        ([[30], [30, 12]], "PD", "a new measurable lesion (lesion 2)"),
+        ([[30], [30, 7]], "SD", "New since the baseline: lesion 2"),
+        ([[20, 7], [20, 17]], "PD", "has made lesion 2 measurable"),
+        ([[7], [8.5]], "SD", "no threshold applies"),
+        ([[], [8.5]], "SD", "not measurable (under 10 mm)"),
+        ([[8], []], "SD", "No longer outlined: lesion 1"),
+    ],
+)
+def test_worked_examples_from_outlines(visits, expected, words, measure):
+    followed = follow(*(visit(*zip(sizes, (HERE, THERE), strict=False)) for sizes in visits), measure=measure)
+    assert responses(followed)[-1] == expected
+    assert words in told(followed)
 
 
-def test_two_visits_give_what_the_report_gives():
-    before, now = visit((20, HERE), (12, THERE)), visit((25, HERE), (11, ASIDE))
-    change = Report.of(visit_of(now.outline.tissues), visit_of(before.outline.tissues)).follow_up.change
-    reported, followed = change.lesions[Region.ENHANCING], follow(before, now).assessment(1).from_nadir
-    assert [(each.course, each.volume_ml) for each in reported.matches] == [
-        (each.course, each.volume_ml) for each in followed.matches
+def test_a_ring_with_a_thin_wall_is_no_target_and_says_why():
+    ring = visit_with(with_ellipsoid(balls((40, HERE), side_mm=80), 30, tissue=Tissue.NECROSIS))
+    followed = follow(ring, ring)
+    (lesion,) = follow_up_data(followed)["lesions"]["enhancing"]
+    assert (responses(followed)[1], lesion["target"]) == ("SD", False)
+    assert lesion["why_not_measurable"] == ["a thin wall, with no nodule"] * 2
+
+
+def test_a_speck_of_enhancement_does_not_hide_a_growing_glioma():
+    visits = in_edema(53, 5), in_edema(65, 5)
+    assert responses(follow(*visits))[1] == "PD"
+    declared = follow(*visits, disease="enhancing")
+    assert responses(declared)[1] == "SD"
+    assert "the whole tumour has grown by 8" in told(declared)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_scan_that_ends_within_the_lesion_is_not_evaluable(order):
+    whole = balls((30, HERE), side_mm=80)
+    followed = follow(*[visit_with(whole), visit_with(cropped(whole, np.s_[0:45, 0:80, 0:80]))][::order])
+    assert responses(followed)[1] == "NE"
+    assert "not wholly imaged" in told(followed)
+
+
+def test_a_lesion_beyond_the_scan_is_neither_gone_nor_new():
+    both = balls((30, (0, 0, -15)), (14, (0, 0, 25)), side_mm=80)
+    whole, lower = visit_with(both), visit_with(cropped(both, np.s_[0:52, 0:80, 0:80]))
+    assert responses(follow(whole, lower))[1] == responses(follow(lower, whole))[1] == "NE"
+
+
+def test_a_visit_without_a_needed_sequence_is_not_evaluable_and_costs_the_others_nothing():
+    followed = follow(in_edema(44, 20), in_edema(44, 20, sequences=["flair"]), in_edema(44, 26))
+    assert responses(followed) == ["baseline", "NE", "PD"]
+    assert "no scan or outline that shows the enhancing part" in wording.reason(followed, 1)
+
+
+def test_radiotherapy_sets_the_baseline_and_clinical_data_give_the_overall_response():
+    course = [(0, 20, 0), (70, 30, 2), (112, 35, 2), (168, 30, "8 mg")]
+    visits = [visit((mm, HERE), day=day, steroid_dose=dose, clinical_status="Stable") for day, mm, dose in course]
+    early = follow(*visits[:3], radiotherapy_end="2024-02-12")
+    assert "progressive disease (PD) by imaging, preliminary" in wording.headline(early)
+    followed = follow(*visits, radiotherapy_end="2024-02-12")
+    assert responses(followed) == [None, "baseline", "PD", "SD"]
+    assert wording.headline(followed) == "2024-06-17: stable disease (SD) by imaging; overall not evaluable (NE)."
+    assert "pseudoprogression" in told(followed)
+    assert responses(followed.with_criteria(Criteria())) == ["baseline", "PD", "PD", "PD"]
+
+
+@pytest.mark.parametrize(
+    ("of_visit", "options", "cause"),
+    [
+        ({"steroid_dose": "high"}, {}, "number of mg"),
+        ({"steroid_dose": -1}, {}, "number of mg"),
+        ({"clinical_status": "KPS 70"}, {}, "better, stable, worse"),
+        ({}, {"disease": "GBM"}, "enhancing, non-enhancing, mixed"),
+        ({}, {"radiotherapy_end": "03/04/2024"}, "no date"),
+        ({}, {"radiotherapy_end": "2024-04-03"}, "date"),
+    ],
+)
+def test_what_cannot_be_read_is_refused(of_visit, options, cause):
+    with pytest.raises(InputError, match=cause):
+        follow(visit(), visit(**of_visit), **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_later_visits_and_the_order_given_change_no_measurement(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1e-3, 8, 13, 22, 34], (4, 3)) * (1, 0.7, 0.7)
+    visits = [
+        visit(*zip(each, (HERE, (24, 0, 0), ASIDE), strict=True), day=60 * at, name=str(at))
+        for at, each in enumerate(sizes)
     ]
-    assert reported.thresholds == followed.thresholds == [40]
+    followed = follow(*visits)
+    assert follow_up_data(follow(*(visits[at] for at in rng.permutation(4)))) == follow_up_data(followed)
+
+    earlier = follow(*visits[:3])
+    for index in range(3):
+        alone, within = (follow_up_data(each)["visits"][index] | {"confirmed": None} for each in (earlier, followed))
+        assert alone == within
+
+
+@pytest.mark.parametrize("measure", ["volume", "products"])
+def test_two_visits_give_what_the_report_gives(measure):
+    before, now = visit((20, HERE), (12, THERE)), visit((25, HERE), (8, ASIDE))
+    reported = Report.of(now, before, criteria=Criteria.of(measure=measure)).follow_up.followed
+    assert response_data(reported, 1) == response_data(follow(before, now, measure=measure), 1)
 
 
 def test_surgery_gives_the_extent_of_resection_and_a_new_baseline():
-    cavity = (UserSegment.of(CAVITY, balls((24, HERE), side_mm=72).array),)
+    cavity = (UserSegment.of(CAVITY, balls((24, HERE), side_mm=80).array),)
     followed = follow(visit((30, HERE)), visit((12, THERE), segments=cavity), visit((12, THERE), segments=cavity))
     (resection,) = followed.resections
     assert resection.extent_percent == pytest.approx(100 * (1 - (12 / 30) ** 3), abs=0.5)
-    assert (followed.baseline, verdicts(followed)[2]) == (1, Verdict.UNCHANGED)
+    assert (followed.baseline, responses(followed)[2]) == (1, "SD")
     assert followed.visits[1].cavity_ml == pytest.approx(math.pi / 6 * 2.4**3, rel=0.03)
-    assert "extent of resection is 94%" in wording.conclusion(followed)[-1]
+    assert f"extent of resection is {resection.extent_percent:.0f}%" in wording.conclusion(followed)[-1]
+
+
+def test_surgery_gives_the_residual_non_enhancing_volume():
+    followed = follow(in_edema(50, 30), in_edema(30, 10, post_operative=True))
+    assert follow_up_rows(followed)[1]["residual_non_enhancing_ml"] == pytest.approx(math.pi / 6 * 26, rel=0.02)
+    assert "The residual non-enhancing tumour, with its edema, is 13." in told(followed)
 
 
 def test_marked_visits_in_a_row_share_one_operation():
@@ -138,9 +257,11 @@ def test_marked_visits_in_a_row_share_one_operation():
 
 
 def test_only_regions_that_the_shared_sequences_tell_are_compared():
-    followed = follow(visit((20, HERE), name="a"), visit((20, HERE), name="b", sequences=["flair"]))
-    assert list(follow_up_data(followed)["visits"][0]["volumes_ml"]) == ["whole"]
-    assert "b lacks contrast T1" in likeness_notes(followed)[0]
+    followed = follow(visit((20, HERE), name="a", sequences=["flair"]), visit((20, HERE), name="b"))
+    assert list(follow_up_data(followed)["visits"][1]["volumes_ml"]) == ["whole"]
+    notes = " ".join(wording.likeness_notes(followed))
+    assert "a lacks contrast T1" in notes
+    assert "The response leaves out the enhancing part" in notes
     with pytest.raises(InputError, match="no region to compare"):
         follow(visit(sequences=["t1c"]), visit(sequences=["flair"]))
 
@@ -154,7 +275,7 @@ def test_two_patients_are_refused_even_with_an_anonymous_visit_between():
 
 def test_visits_without_dates_keep_their_order_and_dates_against_it_are_refused():
     followed = follow(visit((20, HERE), day=9), visit((30, HERE)))
-    assert (followed.days, followed.assessment(1).ml_per_month) == (None, None)
+    assert (followed.days, followed.growth_rate(1, Region.ENHANCING)) == (None, (None, None))
     with pytest.raises(InputError, match="is later"):
         follow(visit(day=9), visit(), visit(day=1))
 

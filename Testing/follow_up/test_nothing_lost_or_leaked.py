@@ -17,8 +17,8 @@ import BrainTumorSegLib
 from BrainTumorSegLib import Segmentation, follow_patient, load_study, read_labels, save_follow_up, save_labels
 from BrainTumorSegLib.cli import main
 from BrainTumorSegLib.core.segmentation import UserSegment
-from BrainTumorSegLib.follow_up.folder import sole_writer
 from BrainTumorSegLib.io.images import write_volume
+from BrainTumorSegLib.report.course.folder import sole_writer
 from support.dicom_writer import write_study
 from support.patients import patient
 from support.volumes import reordered
@@ -145,3 +145,11 @@ def test_an_edit_is_used_in_another_voxel_order_and_named_on_other_scans(visit, 
     printed = capsys.readouterr()
     assert (json.loads(printed.out)["visits"][0]["outline"] == "reviewed") == is_same_scan
     assert ("is an edit on other scans" in printed.err) == (not is_same_scan)
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+def test_python_picks_up_an_edit_as_the_command_does(visit, is_told):
+    edited = edit(f"out/{visit}.nii.gz")
+    save_follow_up(follow_patient(visit, method="cascade", folder="out" if is_told else None), "out")
+    assert ",reviewed," in Path("out/follow-up.csv").read_text(encoding="utf-8-sig")
+    assert Path(f"out/{visit}.nii.gz").read_bytes() == edited

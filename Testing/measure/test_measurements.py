@@ -15,8 +15,9 @@ from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.diameters import Line, find_diameters
+from BrainTumorSegLib.measure.grids import Plane
 from BrainTumorSegLib.measure.measurements import LesionChoice, measure, summary_row
-from support.diameter_oracle import brute_force_diameters
+from support.diameter_oracle import brute_force_in
 from support.shapes import balls, grid, with_ellipsoid
 from support.volumes import OBLIQUE, reordered
 
@@ -26,11 +27,27 @@ from support.volumes import OBLIQUE, reordered
 def test_an_ellipsoid_is_measured_to_within_a_voxel_at_any_angle(spacing, seed):
     rng = np.random.default_rng(seed)
     axes = rng.uniform((35, 15, 30), (60, 35, 50))
+    if max(spacing) == 1:  # thin slices are measured in all planes, so the axial one must show the most
+        axes[2] = 0.9 * axes[1]
     empty = grid(spacing, (0, 0, rng.uniform(0, 360)), side_mm=66)
     tissues = with_ellipsoid(empty, axes, (*rng.uniform(-1, 1, 2), 0), (0, 0, rng.uniform(0, 180)))
     (lesion,) = measure(tissues).lesions
     np.testing.assert_allclose(lesion.diameters.lengths_mm, axes[:2], atol=max(spacing[:2]))
     assert lesion.volume_ml == pytest.approx(np.pi / 6000 * axes.prod(), rel=0.01 * max(spacing))
+
+
+@pytest.mark.parametrize(
+    ("diameters", "slice_mm", "plane", "lengths"),
+    [
+        ((40, 16, 30), 1, "coronal", (40, 30)),
+        ((16, 30, 40), 1.5, "sagittal", (40, 30)),
+        ((40, 16, 30), 3, "axial", (40, 16)),
+        ((30, 30, 30), 1, "axial", (30, 30)),
+    ],
+)
+def test_the_plane_shows_the_most_unless_the_slices_are_thick(diameters, slice_mm, plane, lengths):
+    found = measure(with_ellipsoid(grid((1, 1, slice_mm)), diameters)).lesions[0].diameters
+    assert (found.plane, found.lengths_mm) == (plane, pytest.approx(lengths, abs=1.1))
 
 
 def test_on_tilted_slices_the_lines_cross_at_a_right_angle_in_one_slice():
@@ -60,14 +77,17 @@ def test_ragged_shapes_agree_with_brute_force(seed):
     mask = noise >= np.quantile(noise, rng.uniform(0.1, 0.7))
     spacing = rng.choice([1, 1, 0.7, 1.6], 3)
     found = find_diameters(Volume(mask, np.diag([*spacing[::-1], 1])))
-    assert (*found.lengths_mm, found.measurable) == pytest.approx(brute_force_diameters(mask, spacing), abs=1e-3)
+    assert (*found.lengths_mm, found.measurable) == pytest.approx(brute_force_in(found.plane, mask, spacing), abs=1e-3)
+    for plane in Plane if spacing.max() < 1.5 else ():
+        longest, across, measurable = brute_force_in(plane, mask, spacing)
+        assert (measurable, longest * across) <= (found.measurable, 1.011 * found.product_mm2)
 
 
 def test_real_labels_agree_with_brute_force(real_case):
     tissues = read_label_file(find_case(real_case("BraTS2021_00014")).labels).tissues
     for lesions in measure(tissues).lesions_by_region.values():
         found = find_diameters(lesions[0].mask)
-        expected = brute_force_diameters(lesions[0].mask.array, tissues.spacing)
+        expected = brute_force_in(found.plane, lesions[0].mask.array, tissues.spacing)
         assert (*found.lengths_mm, found.measurable) == pytest.approx(expected, abs=1e-3)
 
 
@@ -81,7 +101,7 @@ def test_voxel_order_changes_no_size(axes, flips):
 
 
 def test_a_rim_around_necrosis_counts_only_through_a_nodule():
-    pipe = with_ellipsoid(grid(side_mm=60), (46, 46, 1e4))
+    pipe = with_ellipsoid(grid(side_mm=(60, 60, 20)), (46, 46, 1e4))
     rim = with_ellipsoid(pipe, (40, 40, 1e4), tissue=Tissue.NECROSIS)
     sizes = measure(rim)
     assert not sizes.lesions[0].diameters.measurable
@@ -91,12 +111,19 @@ def test_a_rim_around_necrosis_counts_only_through_a_nodule():
 
 
 @pytest.mark.parametrize(
-    ("diameters", "slice_mm", "measurable"),
-    [((12, 12, 12), 1, True), ((30, 8, 30), 1, False), ((30, 30, 1), 1, False), ((12, 12, 40), 7, False)],
+    ("diameters", "slice_mm", "why_not"),
+    [
+        ((12, 12, 12), 1, None),
+        ((8, 8, 8), 1, "under 10 mm"),
+        ((30, 8, 30), 1, "a thin wall, with no nodule"),
+        ((30, 30, 1), 1, "a thin wall, with no nodule"),
+        ((30, 30, 5), 9, "on one slice only"),
+        ((12, 12, 40), 7, "under twice the slice spacing"),
+    ],
 )
-def test_measurable_takes_10_mm_two_slices_and_twice_the_slice_spacing(diameters, slice_mm, measurable):
+def test_measurable_takes_10_mm_two_slices_and_twice_the_slice_spacing(diameters, slice_mm, why_not):
     (lesion,) = measure(with_ellipsoid(grid((1, 1, slice_mm)), diameters)).lesions
-    assert lesion.diameters.measurable is measurable
+    assert lesion.diameters.why_not_measurable == why_not
 
 
 def test_lesions_come_largest_first_and_three_are_targets():
@@ -147,13 +174,13 @@ def test_a_small_part_is_a_focus_unless_it_is_edema_alone():
 
 
 def ring(wall_mm, shape="round"):
-    """A pipe of 50 mm around necrosis, on six slices."""
+    """A pipe of 50 mm around necrosis, and 16 mm long."""
     y, x = np.indices((80, 80)) - 39.7
     radius = {"round": np.hypot(x, y), "square": np.maximum(abs(x), abs(y)), "open": np.hypot(x, y)}[shape]
     section = np.select([(radius > 25) | ((shape == "open") & (x < -8)), radius > 25 - wall_mm], [0, 3], 1)
     matrix = np.eye(4)
     matrix[:2, 3] = -39.7
-    return Volume(np.tile(section.astype(np.uint8), (6, 1, 1)), matrix)
+    return Volume(np.tile(section.astype(np.uint8), (16, 1, 1)), matrix)
 
 
 @pytest.mark.parametrize("shape", ["round", "square", "open"])
@@ -179,7 +206,7 @@ def test_the_roof_of_a_thin_shell_is_no_nodule():
 
 
 def test_a_thick_wall_is_measured_across_itself():
-    found = measure(ring(13)).lesions[0].diameters
+    found = measure(ring(13)).lesions[0].diameters_in(Plane.AXIAL)
     assert found.measurable
     assert found.perpendicular.length_mm == pytest.approx(14, abs=2.5)
 

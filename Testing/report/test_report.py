@@ -27,7 +27,7 @@ from BrainTumorSegLib.report.numbers import report_data, report_rows
 from BrainTumorSegLib.report.page import write_page
 from BrainTumorSegLib.report.panels import LINE_COLOUR, Background, View, panel
 from BrainTumorSegLib.report.pictures import lesion_figure
-from BrainTumorSegLib.report.wording import ATLAS_ESTIMATE, NOT_ALIGNED, RESEARCH_USE
+from BrainTumorSegLib.report.wording import ATLAS_ESTIMATE, RESEARCH_USE
 from support.patients import patient
 from support.results import measured, result_of, visit_of
 from support.shapes import balls, grid, moved, with_ellipsoid
@@ -161,18 +161,22 @@ def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path):
         assert Image.open(io.BytesIO(base64.b64decode(address.removeprefix("data:image/jpeg;base64,")))).width > 900
 
 
-def test_a_change_names_the_threshold_and_no_verdict(tmp_path):
+def test_a_change_gives_the_response_with_its_reason(tmp_path):
     now = balls((36, (0, 0, 0)), (14, (30, 20, 0)))
     text = Page(Report.of(visit_of(now), visit_of(BALL)), tmp_path / "a.html").text
-    for sentence in ("threshold of +25%", "threshold of +40%", "One lesion is new, and is measurable.", NOT_ALIGNED):
-        assert sentence in text
-    assert not re.search("progress|(partial|complete|minor) response|stable", text, re.I)
+    for words in (
+        "progressive disease (PD) by imaging",
+        "a new measurable lesion",
+        "has grown by 8",
+        "were not aligned",
+    ):
+        assert words in text
 
 
 @pytest.mark.parametrize(("now", "before"), [(grid(), BALL), (BALL, grid()), (grid(), grid())])
 def test_a_visit_may_have_no_tumour(tmp_path, now, before):
     report = Report.of(visit_of(now), visit_of(before))
-    assert ("None of the earlier lesions is left" in Page(report, tmp_path / "a.html").text) == (before is BALL)
+    assert ("No longer outlined" in Page(report, tmp_path / "a.html").text) == (before is BALL)
     assert ("No tumour is outlined" in pdf_pages(report, tmp_path / "a.pdf")[0][0]) == (now is not BALL)
     json.dumps(report_data(report), allow_nan=False)
 
@@ -208,7 +212,7 @@ def test_the_lines_are_drawn_across_the_lesion_to_scale(degrees):
 def test_views_are_radiological_and_slices_count_from_the_bottom(axes, flips):
     ball = with_ellipsoid(grid(), 10, (20, 25, 15))  # right, front and top
     mask = reordered(Volume(ball.array > 0, ball.ijk_to_ras), axes, flips)
-    axial = View.axial(mask, np.array([20, 25, 15.2]), 100)
+    axial = View.of_slice(mask, np.array([20, 25, 15.2]), 100)
     assert axial.title == "slice 56/80"
     for view, expected in ((axial, (25, 20)), (axial.coronal(), (15, 20)), (axial.sagittal(), (15, 25))):
         picture = np.array(panel(Background(""), view.around(np.zeros(3), 100), 200, [(mask, (1, 0, 0))]))

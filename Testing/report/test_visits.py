@@ -11,13 +11,13 @@ from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.labels import Region
 from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.study import Identity, Study
+from BrainTumorSegLib.follow_up.same_patient import check_visits
 from BrainTumorSegLib.io.cases import find_case
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.change import Growth
 from BrainTumorSegLib.measure.grids import cropped
-from BrainTumorSegLib.report.comparison import check_visits
+from BrainTumorSegLib.measured_visit import MeasuredVisit
 from BrainTumorSegLib.report.content import Report
-from BrainTumorSegLib.report.measured_visit import MeasuredVisit
 from BrainTumorSegLib.visit import Visit
 from support.patients import healthy_stranger, patient
 from support.results import measured, result_of, visit_of
@@ -132,8 +132,9 @@ def test_results_of_two_models_are_not_taken_for_alike():
 
 def test_a_mask_of_the_core_is_compared_with_the_core_of_full_labels():
     before, now = (balls((diameter, (0, 0, 0)), side_mm=30) for diameter in (16, 24))
-    change = Report.of(visit_of(now), visit_of(before, (Region.CORE,))).follow_up.change
-    assert (list(change.volumes_ml), change.lesions[Region.CORE].volume_threshold) == (["core"], 40)
+    pair = Report.of(visit_of(now), visit_of(before, (Region.CORE,))).follow_up
+    assert (list(pair.change.volumes_ml), pair.followed.assessments[1].response) == (["core"], "NE")
+    assert pair.change.lesions[Region.CORE].total.volume_ml.percent == pytest.approx(100 * (1.5**3 - 1), abs=6)
 
 
 def test_visits_without_a_shared_sequence_are_refused():

@@ -7,8 +7,13 @@ PLACES = 256
 TOUCH = 1e-7
 
 
-def brute_force_diameters(mask, spacing):
-    """The two lengths and measurability of a mask indexed [axial slice, row, column], with the spacing likewise."""
+def brute_force_in(plane, mask, spacing):
+    """The two lengths and measurability, in one plane of a mask that is indexed [axial, coronal, sagittal]."""
+    order = {"axial": [0, 1, 2], "coronal": [1, 0, 2], "sagittal": [2, 0, 1]}[plane]
+    return _in_first_axis(mask.transpose(order), np.asarray(spacing)[order])
+
+
+def _in_first_axis(mask, spacing):
     slices = [np.pad(section, 1) for section in mask if section.any()]
     least = max(10, 2 * spacing[0]) if len(slices) > 1 else np.inf
     pairs = [pair for section in slices for pair in _pairs(section, np.array(spacing[1:]))]

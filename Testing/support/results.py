@@ -6,7 +6,7 @@ from BrainTumorSegLib.core.labels import ALL_REGIONS
 from BrainTumorSegLib.core.notices import Code, Notice
 from BrainTumorSegLib.core.provenance import Provenance
 from BrainTumorSegLib.core.segmentation import Segmentation
-from BrainTumorSegLib.report.measured_visit import MeasuredVisit
+from BrainTumorSegLib.measured_visit import MeasuredVisit
 from BrainTumorSegLib.visit import Visit
 
 _OF_PROVENANCE = {each.name for each in fields(Provenance)}

@@ -182,8 +182,8 @@ def segmenter(monkeypatch, tmp_path_factory):
 
 def follow_with_the_segmenter(segmenter, visits, options, progress):
     """The real follow-up, of tiny scans: they are segmented by the stand-in, and taken to be aligned already."""
-    from BrainTumorSegLib.follow_up import following
-    from BrainTumorSegLib.report.comparison import Alignment
+    from BrainTumorSegLib.follow_up import builder, following
+    from BrainTumorSegLib.follow_up.same_patient import Alignment
 
     def segment(study, model, **asked):
         extras = dict.fromkeys(("probabilities", "superpixels", "post_operative"), False)
@@ -193,7 +193,6 @@ def follow_with_the_segmenter(segmenter, visits, options, progress):
 
     with (
         mock.patch.object(following, "segment", segment),
-        mock.patch.object(following, "to_labels", return_value=np.eye(4)),
-        mock.patch.object(following, "align", return_value=Alignment(np.eye(4), False, "Not registered.")),
+        mock.patch.object(builder, "align", return_value=Alignment(np.eye(4), False, "Not registered.")),
     ):
         return tasks.follow_patient(visits, options | {"pictures": False}, progress)

@@ -23,7 +23,7 @@ from ..core.version import VERSION
 from ..core.volume import Volume
 from ..dicom_export import FORMATS, check_dicom_output, save_dicom, series_of
 from ..io.cases import CaseFiles, read_study
-from ..io.checksums import is_recorded
+from ..io.checksums import digest_of, file_digest, is_recorded
 from ..io.label_conventions import regions_after_editing
 from ..io.label_files import read_label_file
 from ..io.label_output import check_image_output, save_labels
@@ -35,7 +35,7 @@ from ..methods.model_file import Model
 from ..pipeline import segment
 from ..processes.pool import Pool
 from .discovery import POST_OPERATIVE, Entry
-from .output_folder import CaseRecord, OutputFolder, Row, case_folded, dicom_path, file_digest, printable, record_path
+from .output_folder import CaseRecord, OutputFolder, Row, case_folded, dicom_path, printable, record_path
 from .summary import COLUMNS, measurements_of, picture_of, scores_of
 
 
@@ -286,10 +286,6 @@ def _truth_of(entry: Entry, case: CaseFiles) -> Path | None:
     return next(
         (path for path in (entry.truth, case.labels) if path and (not path.exists() or overwrite_conflict(path))), None
     )
-
-
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
 def cause_of(error: Exception) -> str:

@@ -1,43 +1,47 @@
-"""Following every patient of a batch: one long table, and a spider plot. What a run has computed, the next reuses."""
+"""Following every patient of a batch: their visits and their outcomes. What a run has computed, the next reuses."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ..core.errors import InputError
-from ..core.labels import Region
 from ..core.progress import Progress, silent
 from ..core.segmentation import Segmentation
 from ..core.version import VERSION
-from ..follow_up.charts import BLUE, GREY, ORANGE, Curve, line_chart
-from ..follow_up.course import MONTH_DAYS, Verdict
-from ..follow_up.following import WorkStore, follow_patient
-from ..follow_up.outputs import TABLE, follow_up_rows
-from ..io.checksums import is_recorded
+from ..follow_up.builder import WorkStore
+from ..follow_up.following import follow_patient
+from ..follow_up.same_patient import Alignment
+from ..io.checksums import digest_of, is_recorded
 from ..io.label_files import read_labels
 from ..io.label_output import save_labels
 from ..io.outputs import overwrite_conflict, write_table
 from ..io.whole_files import written_whole
-from ..measure.change import VOLUME_THRESHOLDS
 from ..processes.pool import Pool
-from ..report.comparison import Alignment
+from ..report.course.folder import TABLE
+from ..report.course.numbers import follow_up_rows, outcome_row
 from ..visit import Visit
-from .batch import CaseWork, cause_of, digest_of
+from .batch import CaseWork, cause_of
 from .discovery import Entry
 from .output_folder import RECORDS, CaseRecord, Row, printable
 from .patients import Patient, find_patients
+from .plots import spider_plot, waterfall_plot
 
-SPIDER_PLOT = "spider-plot.png"
+RESPONSES, SPIDER_PLOT, WATERFALL_PLOT = "responses.csv", "spider-plot.png", "waterfall-plot.png"
 
 _STORE = f"{RECORDS}/follow-up"
-_MOST_NAMED = 15  # patients in the plot
-_HIGHEST_PERCENT = 300
+
+
+@dataclass(frozen=True)
+class Followed:
+    """One patient's rows for the table of visits and for that of patients, and the store's files that they need."""
+
+    visits: list[Row]
+    outcome: Row
+    files: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -80,23 +84,30 @@ class _FolderStore(WorkStore):
 
 @dataclass(frozen=True, eq=False)
 class PatientWork:
-    """What a worker does with one patient, whose cases have their labels. Gives the rows, and the store's files."""
+    """What a worker does with one patient, whose cases have their labels. `disease` comes before a list's."""
 
     cases: CaseWork
     same_patient: bool
+    disease: str | None = None
+    measure: str | None = None
 
-    def __call__(self, patient: Patient) -> tuple[list[Row], list[str]]:
+    def __call__(self, patient: Patient) -> Followed:
         store = _FolderStore(
             self.cases.output.path / _STORE, {each.name: self._digest(each) for each in patient.entries}
         )
         try:
             visits = patient.visits()
-            asked = [(visit.name, str(visit.date)) for visit in visits], patient.baseline(), self.same_patient
+            said = [
+                (visit.name, visit.date, visit.post_operative, visit.steroid_dose, visit.clinical_status)
+                for visit in visits
+            ]
+            asked = said, patient.listed(), self.same_patient, self.disease, self.measure
             names = [visit.name for visit in visits]
             done = store.data(repr(asked), names, lambda: self._followed(patient, visits, store))
         except Exception as error:  # one patient must not end the batch
-            return _not_followed(patient, error), store.used
-        return [{"patient": patient.name, **row, "cause": ""} for row in done["rows"]], [*store.used, *done["used"]]
+            return replace(_not_followed(patient, error), files=store.used)
+        *rows, outcome = ({"patient": patient.name, **row, "cause": ""} for row in (*done["rows"], done["outcome"]))
+        return Followed(rows, outcome, [*store.used, *done["used"]])
 
     def _followed(self, patient: Patient, visits: Sequence[Visit], store: _FolderStore) -> dict:
         work, entries = self.cases, {entry.name: entry for entry in patient.entries}
@@ -109,9 +120,13 @@ class PatientWork:
             )
             for visit in visits
         ]
+        listed = patient.listed()
         followed = follow_patient(
             given,
-            baseline=patient.baseline(),
+            disease=self.disease or listed.disease,
+            measure=self.measure,
+            radiotherapy_end=listed.radiotherapy_end,
+            baseline=listed.baseline,
             same_patient=self.same_patient,
             model=work.model,
             trust_sequences=work.trust_sequences,
@@ -119,13 +134,13 @@ class PatientWork:
             store=store,
         )
         # An anonymiser may have given everybody the same name and ID.
-        if not self.same_patient and (other := next((one for one in followed.visits if not one.is_aligned), None)):
+        if not self.same_patient and (other := next((one for one in followed.visits if not one.alignment.sure), None)):
             raise InputError(f"{other.name} does not show the others' head. If it is theirs, give --same-patient.")
         rows = follow_up_rows(followed)
         for row, visit in zip(rows, followed.visits, strict=True):
             row["labels"] = store.last_labels.get(visit.name) if not visit.is_as_given else None
             row["labels"] = row["labels"] or work.output.labels_of(visit.name).name
-        return {"rows": rows, "used": store.used}
+        return {"rows": rows, "outcome": outcome_row(followed), "used": store.used}
 
     def _digest(self, entry: Entry) -> str:
         record = CaseRecord.of(self.cases.output.labels_of(entry.name))
@@ -133,70 +148,62 @@ class PatientWork:
         return digest_of(record.recipe, record.request, record.described, self.cases.model_digest, VERSION)
 
 
-def follow_cohort(
-    entries: Sequence[Entry], work: CaseWork, pool: Pool, *, same_patient: bool, progress: Progress = silent
-) -> list[Row]:
-    """Write the table and the plot for the cases that have labels, unless no patient has two. Gives the rows."""
+def follow_cohort(entries: Sequence[Entry], work: PatientWork, pool: Pool, progress: Progress = silent) -> list[Row]:
+    """
+    Write the tables and the plots, unless no patient has two visits. Give a row for each patient.
+
+    Parameters
+    ----------
+    entries
+        The cases that have labels.
+    work, pool, progress
+        What to do with each patient, where to do it, and whom to tell.
+    """
+    output = work.cases.output
 
     def has_study_date(entry: Entry) -> bool:
-        record = CaseRecord.of(work.output.labels_of(entry.name))
+        record = CaseRecord.of(output.labels_of(entry.name))
         return bool(record and record.measurements.get("study_date"))
 
     if not (patients := find_patients(entries, has_study_date)):
-        if is_recorded(work.output.path / SPIDER_PLOT):  # an earlier run's, of other cases
-            for path in filter(is_recorded, (work.output.path / name for name in (TABLE, SPIDER_PLOT))):
+        if is_recorded(output.path / SPIDER_PLOT):  # an earlier run's, of other cases
+            earlier = (output.path / name for name in (TABLE, RESPONSES, SPIDER_PLOT, WATERFALL_PLOT))
+            for path in filter(is_recorded, earlier):
                 path.unlink()
         return []
-    found: dict[int, list[Row]] = {}
-    used: set[str] = set()
-    with closing(pool(PatientWork(work, same_patient), patients)) as results:
+
+    done: dict[int, Followed] = {}
+    with closing(pool(work, patients)) as results:
         for number, result in results:
-            found[number], files = (
-                (_not_followed(patients[number], result), []) if isinstance(result, Exception) else result
-            )
-            used.update(files)
-            progress("Following the patients", len(found) / len(patients))
-    rows: list[Row] = [
-        {column: printable(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
-        for number in range(len(patients))
-        for row in found[number]
-    ]
-    columns: Row = dict.fromkeys(next((row for row in rows if not row["cause"]), rows[0]))
-    with work.output.writing(TABLE) as partial:
-        write_table(partial, [columns | row for row in rows])
-    with work.output.writing(SPIDER_PLOT) as partial:
-        spider_plot(rows).save(partial)
-    for path in (work.output.path / _STORE).glob("*"):
+            done[number] = _not_followed(patients[number], result) if isinstance(result, Exception) else result
+            progress("Following the patients", len(done) / len(patients))
+    followed = [done[number] for number in range(len(patients))]
+    visits = _as_table([row for patient in followed for row in patient.visits])
+    outcomes = _as_table([patient.outcome for patient in followed])
+    for name, rows in ((TABLE, visits), (RESPONSES, outcomes)):
+        with output.writing(name) as partial:
+            write_table(partial, rows)
+    for name, plot in ((SPIDER_PLOT, spider_plot(visits, outcomes)), (WATERFALL_PLOT, waterfall_plot(outcomes))):
+        with output.writing(name) as partial:
+            plot.save(partial)
+
+    used = {file for patient in followed for file in patient.files}
+    for path in (output.path / _STORE).glob("*"):
         if path.name.partition(".")[0] not in used and (path.suffix == ".json" or not overwrite_conflict(path)):
             path.unlink()
-    return rows
+    return outcomes
 
 
-def spider_plot(rows: Sequence[Row]) -> Image.Image:
-    """Each patient's change in volume since the baseline: by months if all are dated, and else by visits."""
-    courses = {}
-    for name, group in groupby(rows, lambda row: str(row["patient"])):
-        own = [row for row in group if row.get("assessment") not in (None, Verdict.BEFORE_BASELINE)]
-        if len(own) > 1 and own[-1]["volume_from_baseline_percent"] is not None:
-            courses[name] = own
-    is_dated = all(own[0]["days_from_baseline"] is not None for own in courses.values())
-    curves = []
-    for name, own in courses.items():
-        x = [float(row["days_from_baseline"] or 0) / MONTH_DAYS if is_dated else at for at, row in enumerate(own)]
-        y = [min(float(row["volume_from_baseline_percent"] or 0), _HIGHEST_PERCENT) for row in own]
-        has_grown = any(row["assessment"] in (Verdict.GROWTH, Verdict.NEW_LESION) for row in own)
-        labels = [""] * (len(own) - 1) + [name[:24]] if len(courses) <= _MOST_NAMED else []
-        curves.append(Curve(x, y, ORANGE if has_grown else BLUE, labels))
-    end = max((curve.x[-1] for curve in curves), default=1)
-    guides = [
-        Curve((0, end), (level, level), GREY, [f"{level:+d}%"], is_guide=True)
-        for level in VOLUME_THRESHOLDS[Region.ENHANCING]
+def _as_table(rows: Sequence[Row]) -> list[Row]:
+    """Give all rows the columns of a patient who was followed."""
+    columns: Row = dict.fromkeys(next((row for row in rows if not row["cause"]), rows[0]))
+    return [
+        columns | {column: printable(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
+        for row in rows
     ]
-    title = f"Change in volume, % (drawn up to {_HIGHEST_PERCENT}). Orange: growth past a threshold, or a new lesion"
-    return line_chart(
-        [*guides, *curves], title, f"{'Months' if is_dated else 'Visits'} since the baseline", (1200, 750)
-    )
 
 
-def _not_followed(patient: Patient, error: Exception) -> list[Row]:
-    return [{"patient": patient.name, "case": entry.name, "cause": cause_of(error)} for entry in patient.entries]
+def _not_followed(patient: Patient, error: Exception) -> Followed:
+    cause = cause_of(error)
+    rows: list[Row] = [{"patient": patient.name, "case": entry.name, "cause": cause} for entry in patient.entries]
+    return Followed(rows, {"patient": patient.name, "cause": cause})

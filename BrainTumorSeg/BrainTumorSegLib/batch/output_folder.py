@@ -3,7 +3,6 @@ A batch's output folder. Workers write only to a staging folder within it; the b
 there into place, in an order that leaves a state to resume from wherever it is cut off.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -160,11 +159,3 @@ def dicom_path(labels: Path, format: str) -> Path:
 
 def record_path(labels: Path) -> Path:
     return labels.parent / RECORDS / f"{labels.name}.json"
-
-
-def file_digest(path: Path) -> str | None:
-    """None if there is no such file."""
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..follow_up.inputs import visit_from
 from ..io.dicom.studies import dicom_samples
 from ..io.entries import Entry
-from ..io.visits import baseline_among, patient_key, patient_of, visits_of
+from ..io.visits import Listed, patient_key, patient_of, visits_of
 from ..visit import Visit
 
 
@@ -24,8 +24,8 @@ class Patient:
         """Give the visits without outlines. Undated ones keep a list's order, or take that of their plain numbers."""
         return [visit_from(visit) for visit in visits_of(self.entries)]
 
-    def baseline(self) -> str | None:
-        return baseline_among(self.entries)
+    def listed(self) -> Listed:
+        return Listed.among(self.entries)
 
 
 def find_patients(entries: Sequence[Entry], is_dicom: Callable[[Entry], bool] = bool) -> list[Patient]:

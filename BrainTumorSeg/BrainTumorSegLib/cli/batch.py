@@ -11,7 +11,8 @@ OUT_DIR gets CASE.nii.gz, summary.csv and contact-sheet.html. Run the same comma
 cases that are new, failed or changed, and keeps labels that you have edited. If a case fails, the others are
 still done, and the exit status is 1.
 
-Patients with several visits are followed, in follow-up.csv and spider-plot.png. Visits are grouped by DICOM's patient,
+Patients with several visits are followed, in follow-up.csv, responses.csv and two plots.
+Visits are grouped by DICOM's patient,
 by BIDS subject, or by a list's column patient, with the optional columns date, baseline and post_operative.
 If a patient cannot be followed, the exit status is 1 too.
 """
@@ -24,7 +25,7 @@ from functools import partial
 from pathlib import Path
 
 from ..batch.batch import CaseWork, Finished, model_digest, segment_cases
-from ..batch.cohort_follow_up import SPIDER_PLOT, TABLE, follow_cohort
+from ..batch.cohort_follow_up import RESPONSES, PatientWork, follow_cohort
 from ..batch.discovery import find_cohort
 from ..batch.output_folder import CONTACT_SHEET, SUMMARY, OutputFolder, Row
 from ..batch.summary import write_overviews
@@ -37,6 +38,7 @@ from ..pipeline import load_model
 from ..processes.cluster import SCHEDULER_HELP, cluster_pool
 from ..processes.pool import Pool, core_count, in_processes
 from .options import (
+    add_criteria_arguments,
     add_declaration_argument,
     add_labels_argument,
     add_model_arguments,
@@ -59,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=FORMATS, action="append", default=[], help="also write CASE.FORMAT.dcm; may be repeated"
     )
     parser.add_argument("--post-operative", action="store_true", help="propose a resection cavity in every case")
+    add_criteria_arguments(parser, for_one_patient=False)
     add_same_patient_argument(parser)
     add_trust_argument(parser)
     add_declaration_argument(parser, "--truth-labels", "the true labels")
@@ -105,7 +108,9 @@ def run(arguments: argparse.Namespace) -> None:
         finished.sort(key=lambda case: case.position)
         write_overviews(output, [case.row for case in finished])
         labelled = [cohort.entries[case.position] for case in finished if case.row["status"] != "failed"]
-        rows = follow_cohort(labelled, work, pool, same_patient=arguments.same_patient, progress=progress)
+        rows = follow_cohort(
+            labelled, PatientWork(work, arguments.same_patient, arguments.disease, arguments.measure), pool, progress
+        )
     not_followed = _conclude_follow_up(rows, arguments.output)
     _conclude(finished, arguments.output)
     if not_followed:
@@ -126,7 +131,7 @@ def _conclude_follow_up(rows: Sequence[Row], output: Path) -> list[str]:
             print(f"{patient} was not followed: {cause}", file=sys.stderr)
     if causes:
         followed = sum(not cause for cause in causes.values())
-        print(f"{followed} of {len(causes)} patients were followed: see {output / TABLE} and {output / SPIDER_PLOT}.")
+        print(f"{followed} of {len(causes)} patients were followed: see {output / RESPONSES}.")
     return [str(patient) for patient, cause in causes.items() if cause]
 
 

@@ -1,16 +1,19 @@
 """The options that several commands share."""
 
 import argparse
+import datetime
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..core.criteria import Disease, Measure
 from ..core.errors import InputError
 from ..core.labels import Convention, Region
 from ..core.meanings import Declaration, parse_declaration
 from ..core.papers import PAPERS
 from ..core.sequences import ALL_SEQUENCES
 from ..io.cases import CaseFiles, find_case
+from ..io.dates import read_date
 from ..io.label_numbering import check_numbering
 from ..methods.registry import DEFAULT_METHOD, METHODS
 
@@ -35,6 +38,22 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     add_scan_arguments(parser)
     parser.add_argument("--brain-mask", metavar="FILE", type=Path, help="your own mask: not zero in the brain")
     add_trust_argument(parser)
+
+
+def add_criteria_arguments(parser: argparse.ArgumentParser, *, for_one_patient: bool = True) -> None:
+    """Add the options that say how responses are assessed."""
+    add = parser.add_argument
+    add("--disease", choices=list(map(str, Disease)), help="which part of the tumour counts for a response (mixed)")
+    add("--measure", choices=list(map(str, Measure)), help="which size of the targets decides (volume)")
+    if for_one_patient:
+        add("--radiotherapy-end", metavar="DATE", type=date_argument, help="its last day, which sets the baseline")
+
+
+def date_argument(text: str) -> datetime.date:
+    try:
+        return read_date(text).date()
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_trust_argument(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,5 @@
 """
-Measure a segmentation: volumes, location, RANO's diameters, and their change since an earlier visit.
+Measure a segmentation: volumes, location, RANO's diameters, and the response since an earlier visit.
 
   braintumorseg report tumour.nii.gz --images case/ -o report.pdf
   braintumorseg report june.nii.gz --images june/ --previous march.nii.gz --previous-images march/ --json
@@ -15,6 +15,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..core.criteria import Criteria
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.meanings import declared_by
@@ -25,11 +26,13 @@ from ..io.outputs import check_output, write_table
 from ..io.provenance import provenance_path
 from ..report import check_page_name
 from ..report.content import Report
+from ..report.course.wording import conclusion, course_warnings
 from ..report.numbers import report_data, report_rows
 from ..report.page import write_page
-from ..report.wording import findings, in_per_cent, named_volumes, summary
+from ..report.wording import in_ascii, in_per_cent, named_volumes, summary
 from ..visit import Visit
 from .options import (
+    add_criteria_arguments,
     add_declaration_argument,
     add_overwrite_argument,
     add_region_argument,
@@ -51,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--previous", metavar="LABELS", type=Path, help="the label file of an earlier visit")
     parser.add_argument("--previous-images", metavar="CASE_DIR", type=Path, help="the earlier visit's scans")
     add_scan_arguments(parser, _PREVIOUS)
+    add_criteria_arguments(parser)
     parser.add_argument("-o", "--output", metavar="REPORT", type=Path, help="write the report, as .html or .pdf")
     parser.add_argument("--reviewer", metavar="NAME", default="", help="who checked the outline")
     parser.add_argument("--anonymous", action="store_true", help="leave out the patient, dates and file names")
@@ -86,6 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
         reviewer=arguments.reviewer,
         anonymous=arguments.anonymous,
         same_patient=arguments.same_patient,
+        criteria=Criteria.of(arguments.disease, arguments.measure, arguments.radiotherapy_end),
     )
     if arguments.output:
         write_page(report, arguments.output, overwrite=arguments.overwrite)
@@ -134,11 +139,12 @@ def _summary(report: Report) -> Iterator[str]:
         for lesion in lesions:
             if lesion.number <= _LISTED or lesion.diameters.measurable:
                 size = " x ".join(f"{length:.1f}" for length in lesion.diameters.lengths_mm)
-                measurable = "measurable" if lesion.diameters.measurable else "not measurable"
+                measurable = (
+                    f"not measurable ({why_not})" if (why_not := lesion.diameters.why_not_measurable) else "measurable"
+                )
                 where = f"; {lesion.location.description}" if lesion.location else ""
                 yield f"  {lesion.number}: {lesion.volume_ml:.2f} mL, {size} mm, {measurable}{where}"
         yield f"  sum of the targets' products: {found.sum_of_products_mm2(region):.0f} mm2"
-        if follow_up and region in follow_up.change.lesions:
-            yield from (f"  {sentence}" for sentence in findings(follow_up.change.lesions[region]))
     if follow_up:
-        yield from ("", follow_up.alignment.note, *follow_up.notes)
+        sentences = [*conclusion(follow_up.followed), *course_warnings(follow_up.followed, 1)]
+        yield from ("", *map(in_ascii, sentences), follow_up.alignment.note, *follow_up.notes)

@@ -18,7 +18,7 @@ class Code(StrEnum):
     REFERENCE_GAP = auto()
     CAVITY_PROPOSED = auto()
     CAVITY_NOT_FOUND = auto()
-    STEADIED = auto()
+    STEADIED = auto()  # only in outlines that a follow-up of release 0.2.0 wrote
     PLAQUES = auto()
     LOOK_FIRST = auto()
     LESION_LEFT_OUT = auto()

@@ -1,6 +1,7 @@
-"""One patient over time: any number of visits, segmented alike, registered, and compared with baseline and nadir."""
+"""One patient over time: any number of visits, segmented alike, registered, and assessed by RANO 2.0."""
 
-from .course import FollowedVisit, FollowUp
+from .course import FollowUp
+from .followed_visit import FollowedVisit
 from .following import follow_patient
 from .inputs import find_visits
 

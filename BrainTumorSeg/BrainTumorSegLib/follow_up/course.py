@@ -1,134 +1,64 @@
-"""A patient's visits once they are followed, and what their sizes say against the baseline and the nadir."""
+"""A patient's visits once they are followed: their responses, and the plain facts beside those."""
 
-import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..core.criteria import Criteria
 from ..core.labels import Region
-from ..core.provenance import ANONYMISED
-from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import Identity
 from ..core.volume import Volume
-from ..measure.change import SMALLEST_CHANGE_ML, LesionChange, LesionTrack, growth_map, track_lesions
+from ..measure.change import SMALLEST_CHANGE_ML, Change, LesionChange, LesionTrack, Match, Trend, growth_map
 from ..measure.grids import moved
 from ..measure.location import Location, locate
-from ..measure.measurements import SMALLEST_FOCUS_ML, Measurements, summed_products
-from .packing import PackedLabels, PackedVolume
+from ..measure.measurements import SMALLEST_FOCUS_ML
+from ..visit import Visit
+from .course_rules import Assessment, Outcome, TimePoint, assess, default_baseline, outcome
+from .followed_visit import FollowedVisit
+from .inputs import days_of
+from .size_rules import LesionSizes, PartResponse, choose_targets
+from .sizes import FollowedLesion
+from .subtraction import subtracted
 
 MONTH_DAYS = 365.25 / 12
-
-
-class Origin(StrEnum):
-    REVIEWED = "reviewed"
-    AUTOMATIC = "automatic"
-    STEADIED = "steadied"
-
-
-class Verdict(StrEnum):
-    """A size assessment, and no response category."""
-
-    BEFORE_BASELINE = "before the baseline"
-    BASELINE = "baseline"
-    GROWTH = "growth crosses a threshold"
-    NEW_LESION = "new measurable lesion"
-    SHRINKAGE = "shrinkage crosses a threshold"
-    BELOW_THRESHOLDS = "change below the thresholds"
-    UNCHANGED = "within repeatability"
+PARTS = (Region.ENHANCING, Region.WHOLE)
+"""The regions that get a response. The whole tumour stands for the non-enhancing part."""
 
 
 @dataclass(frozen=True, eq=False)
-class FollowedVisit:
-    """
-    Attributes
-    ----------
-    day
-        Since the first visit. None unless all visits have a date.
-    source
-        Its position among the visits as they were given.
-    steadied_by
-        The index of the visit whose outline steadied this one.
-    is_as_given
-        Whether `result` is the outline that came with the visit.
-    follows_surgery
-        Whether it is the first scan after an operation.
-    to_first
-        4 x 4, from the RAS of `result` to that of the first visit's.
-    is_aligned
-        Whether its scan agrees with the one that it was registered to.
-    doubts
-        Sentences that say why its sizes may be wrong.
-    scans
-        For the pictures: the prepared scan that shows each region, in the space of `result`.
-    scan_digest
-        Of the scan that an automatic outline lies on. By it a later run knows the visit under another name.
-    """
+class Request:
+    """What `follow_patient` was given, so that it can be done again with an edited outline."""
 
-    name: str
-    date: datetime.date | None
-    day: int | None
-    source: int
-    origin: Origin
-    steadied_by: int | None
-    is_as_given: bool
-    follows_surgery: bool
-    labels: PackedLabels = field(repr=False)
-    measurements: Measurements = field(repr=False)
-    to_first: np.ndarray = field(repr=False)
-    is_aligned: bool = True
-    doubts: tuple[str, ...] = ()
-    reading: str = ""
-    scans: Mapping[MriSequence, PackedVolume] = field(default_factory=dict, repr=False)
-    scan_digest: str = ""
-
-    @property
-    def result(self) -> Segmentation:
-        """The outline that was measured, on the grid of this visit's own scan. It is unpacked at each call."""
-        return self.labels.unpacked()
-
-    @property
-    def cavity_ml(self) -> float | None:
-        record = self.labels.record
-        return record.volume_ml_of(record.cavity) if record.cavity else None
+    visits: Sequence[Visit]
+    options: Mapping[str, Any]
+    folder: Path | None
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """
-    One region at one visit. Growth is judged against the nadir, and shrinkage against the baseline.
+class Growth:
+    """Of a region, or of one `lesion` in it, beyond the repeatability. `since` is the visit where it was smallest."""
 
-    Attributes
-    ----------
-    nadir
-        The index of the visit with the smallest volume, from the baseline to the visit before this one.
-    new_lesions
-        Those of 0.1 mL or more that the visit before did not show.
-    ml_per_month, doubling_days
-        Since the visit before, unless an operation lies between. The latter only for growth beyond the repeatability.
-    """
-
-    verdict: Verdict
-    nadir: int | None = None
-    from_baseline: LesionChange | None = None
-    from_nadir: LesionChange | None = None
-    new_lesions: tuple[LesionTrack, ...] = ()
-    ml_per_month: float | None = None
-    doubling_days: float | None = None
+    region: Region
+    since: int
+    volume_ml: Trend
+    lesion: str | None = None
 
 
 @dataclass(frozen=True)
 class Resection:
-    """The volume of a region at the visit before an operation, and at the visit of this `index`, after it."""
+    """The volumes before an operation and at the visit of this `index`, after it."""
 
     index: int
     region: Region
     before_ml: float
     residual_ml: float
+    non_enhancing_ml: Trend | None
 
     @property
     def extent_percent(self) -> float | None:
@@ -141,37 +71,59 @@ class FollowUp:
     Attributes
     ----------
     visits
-        Oldest first.
-    baseline
-        An index into `visits`.
+        Oldest first. An index into them may count from the end.
     sequences, regions
-        Those that all visits share, and those that they are compared on.
-    given_sequences
-        Each visit's own.
+        Those that the visits share, and those that they are compared on.
+    history
+        For each region whose lesions are followed, their tracks as they stood after each visit.
+    chosen_baseline
+        The index of the baseline, if the user has chosen one.
+    radiotherapy_end_day
+        Since the first visit. It stays when the dates are left out.
     template_to_first
         4 x 4, from the template's RAS to the first visit's, if it was found.
     """
 
     visits: tuple[FollowedVisit, ...]
-    baseline: int
     sequences: tuple[MriSequence, ...]
     regions: tuple[Region, ...]
-    given_sequences: tuple[frozenset[MriSequence], ...]
+    history: Mapping[Region, Sequence[tuple[LesionTrack, ...]]] = field(repr=False)
+    criteria: Criteria = field(default_factory=Criteria)
+    chosen_baseline: int | None = None
+    radiotherapy_end_day: int | None = None
     identity: Identity = field(default_factory=Identity)
     template_to_first: np.ndarray | None = field(default=None, repr=False)
+    request: Request | None = field(default=None, repr=False)
+
+    @property
+    def baseline(self) -> int:
+        if self.chosen_baseline is not None:
+            return self.chosen_baseline
+        days, operations = [visit.day for visit in self.visits], [visit.follows_surgery for visit in self.visits]
+        return default_baseline(days, operations, self.radiotherapy_end_day)
+
+    @cached_property
+    def assessments(self) -> list[Assessment]:
+        """The response at each visit."""
+        return assess(self._time_points, self.baseline, self.criteria, self.radiotherapy_end_day)
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome(self._time_points, self.assessments)
 
     @property
     def lesion_regions(self) -> list[Region]:
-        """The compared regions whose lesions are followed: the enhancing tumour comes first."""
-        candidates = (Region.ENHANCING, Region.WHOLE, Region.CORE)
-        found = [each.measurements.lesions_by_region for each in self.visits]
-        return [each for each in candidates if each in self.regions and all(each in own for own in found)]
+        """The regions whose lesions are followed: the enhancing tumour comes first."""
+        return list(self.history)
 
     @property
     def region(self) -> Region:
-        """The one to go by: the enhancing tumour if any visit has more than a trace of it, else the outermost."""
-        regions = self.lesion_regions
-        return next((each for each in regions if max(self.volumes_ml(each)) >= SMALLEST_CHANGE_ML), regions[-1])
+        """The one to show first: one with targets, else one with more than a trace of tumour, else the outermost."""
+        with_targets = [region for region, numbers in self._targets.items() if numbers]
+        with_tumour = [
+            region for region in self.history if max(ml or 0 for ml in self.volumes_ml(region)) >= SMALLEST_CHANGE_ML
+        ]
+        return [*with_targets, *with_tumour, self.lesion_regions[-1]][0]
 
     @property
     def days(self) -> list[int] | None:
@@ -179,112 +131,177 @@ class FollowUp:
         return [visit.day for visit in self.visits if visit.day is not None] or None
 
     @property
-    def tracks(self) -> dict[Region, tuple[LesionTrack, ...]]:
-        """The lesions that have a number, in its order."""
-        numbered = {region: self._tracks_at(len(self.visits) - 1, region) for region in self.lesion_regions}
-        return {
-            region: tuple(sorted((track for track in tracks if track.numbers), key=lambda track: track.numbers))
-            for region, tracks in numbered.items()
-        }
-
-    @property
     def resections(self) -> list[Resection]:
-        volumes = self.volumes_ml(self.region)
-        after = [index for index, visit in enumerate(self.visits) if visit.follows_surgery and index]
-        return [Resection(index, self.region, volumes[index - 1], volumes[index]) for index in after]
-
-    def with_baseline(self, index: int) -> "FollowUp":
-        return replace(self, baseline=range(len(self.visits))[index])
-
-    def volumes_ml(self, region: Region) -> list[float]:
-        return [visit.measurements.volumes_ml[region] for visit in self.visits]
-
-    def products_mm2(self, region: Region) -> list[float]:
-        """At each visit, the sum of products of the baseline's targets."""
-        return [
-            summed_products(
-                lesion for track in self._tracks_at(index, region) if track.is_target for lesion in track.lesions[index]
+        resections = []
+        for index, (before, after) in enumerate(zip(self.visits, self.visits[1:], strict=False), 1):
+            change = self.change(index - 1, index) if after.follows_surgery else None
+            if change is None or not change.volumes_ml:
+                continue
+            volumes = change.volumes_ml
+            region = next(
+                (each for each in change.lesions if volumes[each].before >= SMALLEST_CHANGE_ML), change.region
             )
-            for index in range(len(self.visits))
-        ]
+            rest = None
+            if before.non_enhancing_ml is not None and after.non_enhancing_ml is not None:
+                rest = Trend(before.non_enhancing_ml, after.non_enhancing_ml)
+            resections.append(Resection(index, region, volumes[region].before, volumes[region].now, rest))
+        return resections
 
-    def assessment(self, index: int, region: Region | None = None) -> Assessment:
-        """Of the visit of this index, which may count from the end."""
-        index, region = range(len(self.visits))[index], region or self.region
-        tracks, volumes = self._tracks_at(index, region), self.volumes_ml(region)
-        found = Assessment(Verdict.BASELINE if index == self.baseline else Verdict.BEFORE_BASELINE)
-        if index:
-            absent = (track for track in tracks if not track.lesions[index - 1])
-            found = replace(found, new_lesions=tuple(t for t in absent if t.volumes_ml[index] >= SMALLEST_FOCUS_ML))
-        days = self.days[index] - self.days[index - 1] if index and self.days else 0
-        if days and not self.visits[index].follows_surgery:
-            before, now = volumes[index - 1 : index + 1]
-            has_grown = 0 < before < now and LesionChange.of(region, tracks, index - 1, index).total.direction > 0
-            doubling = days / math.log2(now / before) if has_grown else None
-            found = replace(found, ml_per_month=(now - before) / days * MONTH_DAYS, doubling_days=doubling)
-        if index <= self.baseline:
-            return found
-        nadir = min(range(self.baseline, index), key=volumes.__getitem__)
-        from_nadir = LesionChange.of(region, tracks, nadir, index, sense=int(nadir != self.baseline))
-        from_baseline = LesionChange.of(region, tracks, self.baseline, index, sense=-int(nadir != self.baseline))
-        verdict = _verdict(from_baseline, from_nadir)
-        return replace(found, verdict=verdict, nadir=nadir, from_baseline=from_baseline, from_nadir=from_nadir)
+    def with_baseline(self, index: int | None) -> "FollowUp":
+        """Assess it again from another visit on, or with None from the default baseline."""
+        return replace(self, chosen_baseline=None if index is None else range(len(self.visits))[index])
 
-    def location_of(self, track: LesionTrack) -> Location | None:
-        """Where the track's largest part lay."""
+    def with_criteria(self, criteria: Criteria) -> "FollowUp":
+        """Assess it again. Nothing is segmented or registered anew."""
+        _, end_day = days_of([visit.date for visit in self.visits], criteria.radiotherapy_end)
+        return replace(self, criteria=criteria, radiotherapy_end_day=end_day)
+
+    def volumes_ml(self, region: Region) -> list[float | None]:
+        """Give a region's volume at each visit, and None where the visit cannot show it."""
+        return [visit.measurements.volumes_ml.get(region) for visit in self.visits]
+
+    def lesions(self, region: Region, index: int = -1) -> list[FollowedLesion]:
+        """Give the lesions that have reached 0.1 mL by a visit, in the order of their numbers."""
+        numbered = [lesion for lesion in self._lesions[region][index] if lesion.track.numbers]
+        return sorted(numbered, key=lambda lesion: lesion.track.numbers)
+
+    def is_target(self, lesion: FollowedLesion) -> bool:
+        return not self._targets.get(lesion.region, set()).isdisjoint(lesion.track.numbers)
+
+    def part(self, index: int, region: Region) -> PartResponse | None:
+        """Give one part's response at a visit after the baseline, if that part counts."""
+        return next((part for part in self.assessments[index].parts if part.region is region), None)
+
+    def target_sum(self, index: int, region: Region) -> tuple[float, float] | None:
+        """Give the volume and the sum of products of a part's targets, with the lesions that have joined them."""
+        part = self.part(index, region)
+        summed = part.summed if part else [each.sizes for each in self.lesions(region, index) if self.is_target(each)]
+        if not summed or index < self.baseline or self.volumes_ml(region)[index] is None:
+            return None
+        sizes = [lesion.sizes[-1] for lesion in summed]
+        return sum(size.volume_ml for size in sizes), sum(size.product_mm2 for size in sizes)
+
+    def new_lesions(self, index: int, region: Region) -> list[FollowedLesion]:
+        """Give the lesions of 0.1 mL or more that a visit shows, and the baseline did not."""
+        if index <= self.baseline or self.volumes_ml(region)[self.baseline] is None:
+            return []
+        absent = [lesion for lesion in self.lesions(region, index) if not lesion.track.lesions[self.baseline]]
+        return [lesion for lesion in absent if lesion.track.volumes_ml[index] >= SMALLEST_FOCUS_ML]
+
+    def vanished(self, index: int, region: Region) -> list[FollowedLesion]:
+        """Give the lesions of 0.1 mL or more that a visit no longer shows, and the last that could have shown did."""
+        showing = [at for at in range(index + 1) if self.volumes_ml(region)[at] is not None]
+        if len(showing) < 2 or showing[-1] != index:
+            return []
+        absent = [lesion for lesion in self.lesions(region, index) if not lesion.track.lesions[index]]
+        return [lesion for lesion in absent if lesion.track.volumes_ml[showing[-2]] >= SMALLEST_FOCUS_ML]
+
+    def growths(self, index: int) -> list[Growth]:
+        """Give all growth beyond the repeatability since the baseline, whether or not it counts for the response."""
+        growths = []
+        for region in self.lesion_regions:
+            if total := self._growth(index, region, self.volumes_ml(region)):
+                growths.append(total)
+                continue
+            for lesion in self.lesions(region, index):
+                growth = self._growth(index, region, lesion.track.volumes_ml)
+                if growth and lesion.track.lesions[self.baseline]:  # the others are told as new
+                    growths.append(replace(growth, lesion=lesion.track.name))
+        return growths
+
+    def growth_rate(self, index: int, region: Region) -> tuple[float | None, float | None]:
+        """Give mL a month since the visit before, and for real growth the days in which the volume doubles."""
+        if not (index and self.days) or self.visits[index].follows_surgery:
+            return None, None
+        days, (before, now) = self.days[index] - self.days[index - 1], self.volumes_ml(region)[index - 1 : index + 1]
+        if not days or before is None or now is None:
+            return None, None
+        has_grown = before > 0 and Trend(before, now).direction > 0
+        return (now - before) / days * MONTH_DAYS, days / math.log2(now / before) if has_grown else None
+
+    def change(self, before: int, now: int) -> Change:
+        """Match the lesions of two visits."""
+        earlier, later = (self.visits[index].measurements.volumes_ml for index in (before, now))
+        volumes = {region: Trend(earlier[region], later[region]) for region in later if region in earlier}
+        lesions = {}
+        for region in filter(volumes.__contains__, self.lesion_regions):
+            matches = [self._match(lesion, before, now) for lesion in self._lesions[region][now]]
+            matches = [match for match in matches if match.before or match.now]
+            matches.sort(key=lambda match: -max(match.volume_ml.before, match.volume_ml.now))
+            lesions[region] = LesionChange(region, tuple(matches))
+        return Change(volumes, lesions, self.region if self.region in lesions else next(iter(lesions), self.region))
+
+    def location_of(self, mask: Volume, index: int) -> Location | None:
+        """Tell where a mask in a visit's space lies."""
         if self.template_to_first is None:
             return None
-        parts = ((lesion, visit) for visit, own in zip(self.visits, track.lesions, strict=False) for lesion in own)
-        lesion, visit = max(parts, key=lambda pair: pair[0].volume_ml)
-        return locate(moved(lesion.mask, visit.to_first), self.template_to_first)
+        return locate(moved(mask, self.visits[index].to_first), self.template_to_first)
 
     def transform(self, source: int, target: int) -> np.ndarray:
         """4 x 4, from one visit's RAS to another's."""
         return np.linalg.solve(self.visits[target].to_first, self.visits[source].to_first)
 
     def growth_map(self, before: int, now: int, region: Region | None = None) -> Volume:
-        """`Growth` values between the visits of these indices, on the grid of `now`."""
+        """`measure.change.Growth` values between the visits of these indices, on the grid of `now`."""
         earlier, later = (self.visits[index].labels.tissues.unpacked() for index in (before, now))
-        return growth_map(earlier, later, region or self.region, self.transform(before, now))
+        return growth_map(earlier, later, region or self.change(before, now).region, self.transform(before, now))
+
+    def subtraction(self, before: int, now: int, sequence: MriSequence) -> Volume | None:
+        """Give a later prepared scan less an earlier one, in the later visit's space, if both were kept."""
+        earlier, later = (self.visits[index].scans.get(sequence) for index in (before, now))
+        if earlier is None or later is None:
+            return None
+        return subtracted(later.unpacked(), moved(earlier.unpacked(), self.transform(before, now)))
 
     def anonymised(self) -> "FollowUp":
         """Without the patient, the dates, and the names of folders and files. The days between visits stay."""
-        visits = []
-        for index, visit in enumerate(self.visits):
-            doubts = visit.doubts
-            for name in filter(None, visit.labels.record.provenance.inputs.values()):
-                doubts = tuple(doubt.replace(name, ANONYMISED) for doubt in doubts)
-            labels, measurements = PackedLabels.of(visit.result.anonymised()), visit.measurements
-            names = [segment.name for segment in labels.record.user_segments]
-            sizes = tuple(zip(names, (ml for _, ml in measurements.user_segments_ml), strict=False))
-            visit_without_names = replace(
-                visit, labels=labels, measurements=replace(measurements, user_segments_ml=sizes)
-            )
-            reading = visit.reading and f"read as {labels.record.reading}"
-            name = anonymous_name(index)
-            visits.append(replace(visit_without_names, name=name, date=None, doubts=doubts, reading=reading))
-        return replace(self, visits=tuple(visits), identity=Identity())
-
-    def _tracks_at(self, index: int, region: Region) -> list[LesionTrack]:
-        return [track.with_target_of(self.baseline) for track in self._history[region][max(index, self.baseline)]]
+        visits = tuple(visit.anonymised(anonymous_name(index)) for index, visit in enumerate(self.visits))
+        criteria = replace(self.criteria, radiotherapy_end=None)
+        return replace(self, visits=visits, criteria=criteria, identity=Identity(), request=None)
 
     @cached_property
-    def _history(self) -> dict[Region, list[tuple[LesionTrack, ...]]]:
-        transforms = [visit.to_first for visit in self.visits]
-        found = [visit.measurements.lesions_by_region for visit in self.visits]
-        return {each: list(track_lesions([own[each] for own in found], transforms)) for each in self.lesion_regions}
+    def _lesions(self) -> dict[Region, list[list[FollowedLesion]]]:
+        """Each visit is assessed by the tracks as they stood then, so that no later visit changes its sizes."""
+        baseline, measure = self.baseline, self.criteria.measure
+        return {
+            region: [
+                [FollowedLesion(region, track, self.visits, baseline, measure) for track in tracks]
+                for tracks in by_visit
+            ]
+            for region, by_visit in self.history.items()
+        }
+
+    @cached_property
+    def _time_points(self) -> list[TimePoint]:
+        baseline, time_points = self.visits[self.baseline], []
+        for index, visit in enumerate(self.visits):
+            parts: dict[Region, list[LesionSizes] | None] = {}
+            for region in PARTS if index >= self.baseline else ():
+                if all(region in each.measurements.lesions_by_region for each in (baseline, visit)):
+                    parts[region] = [lesion.sizes for lesion in self._lesions[region][index]]
+                elif region in baseline.available_regions - visit.available_regions:
+                    parts[region] = None
+            time_points.append(TimePoint(parts, visit.day, visit.steroid_dose, visit.clinical_status))
+        return time_points
+
+    @cached_property
+    def _targets(self) -> dict[Region, set[int]]:
+        return choose_targets(self._time_points[self.baseline].parts, self.criteria.disease)
+
+    def _growth(self, index: int, region: Region, volumes_ml: Sequence[float | None]) -> Growth | None:
+        shown = self.volumes_ml(region)
+        earlier = {at: volumes_ml[at] or 0.0 for at in range(self.baseline, index) if shown[at] is not None}
+        if not earlier or shown[index] is None:
+            return None
+        since = min(earlier, key=earlier.__getitem__)
+        trend = Trend(earlier[since], volumes_ml[index] or 0.0)
+        return Growth(region, since, trend) if trend.direction > 0 else None
+
+    def _match(self, lesion: FollowedLesion, before: int, now: int) -> Match:
+        sizes, parts = lesion.sizes.sizes, lesion.track.lesions
+        products = Trend(sizes[before].product_mm2, sizes[now].product_mm2)
+        return Match(parts[before], parts[now], products, self.is_target(lesion))
 
 
 def anonymous_name(index: int) -> str:
     return f"visit {index + 1}"
-
-
-def _verdict(from_baseline: LesionChange, from_nadir: LesionChange) -> Verdict:
-    if any(threshold > 0 for threshold in from_nadir.thresholds):
-        return Verdict.GROWTH
-    if any(match.newly_measurable for match in from_nadir.new):
-        return Verdict.NEW_LESION
-    if any(threshold < 0 for threshold in from_baseline.thresholds):
-        return Verdict.SHRINKAGE
-    has_changed = from_baseline.total.direction or from_nadir.total.direction or from_nadir.new
-    return Verdict.BELOW_THRESHOLDS if has_changed else Verdict.UNCHANGED

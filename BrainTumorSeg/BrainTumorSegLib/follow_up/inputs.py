@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 from itertools import combinations, count, groupby
 from pathlib import Path
 
+from ..core.criteria import read_clinical_status, read_steroid_dose
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.segmentation import Segmentation
 from ..core.sequences import MriSequence
 from ..core.study import SHOWN_BY, Identity
-from ..io.case_lists import POST_OPERATIVE
+from ..io.case_lists import CLINICAL_STATUS, POST_OPERATIVE, STEROID_DOSE
 from ..io.folders import files_below, is_dicom
 from ..io.visit_order import FoundVisit
-from ..io.visits import search_visits
-from ..report.comparison import check_visits
+from ..io.visits import Listed, search_visits
 from ..visit import Visit
 from .packing import PackedLabels
+from .same_patient import check_visits
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,15 @@ class CheckedVisit:
     reading: str = ""
 
     @property
+    def available_regions(self) -> set[Region]:
+        """The regions that its own sequences can show, and that a reviewed outline tells."""
+        sequences = self.given.sequences
+        regions = {region for region in Region if not sequences or sequences.intersection(SHOWN_BY[region])}
+        if self.outline and (self.is_reviewed or not sequences):
+            regions &= set(self.outline.record.regions)
+        return regions
+
+    @property
     def shows_cavity(self) -> bool:
         return bool(self.is_reviewed and self.outline and self.outline.record.cavity)
 
@@ -44,14 +54,14 @@ def find_visits(*folders: str | Path) -> list[Visit]:
     A folder is one visit's, or a patient's with several, or a DICOM export. A list of cases may stand in its place.
     What is skipped is named in a warning.
     """
-    return find_visits_and_baseline(folders, warnings.warn)[0]
+    return find_listed_visits(folders, warnings.warn)[0]
 
 
-def find_visits_and_baseline(
+def find_listed_visits(
     places: Sequence[str | Path], tell: Callable[[str], object], dates: Sequence[datetime.date] = ()
-) -> tuple[list[Visit], str | None]:
+) -> tuple[list[Visit], Listed]:
     """
-    Find the visits as `find_visits` does, and the name of the one that a list marks as the baseline.
+    Find the visits as `find_visits` does, and what a list says of the patient.
 
     Parameters
     ----------
@@ -71,13 +81,20 @@ def find_visits_and_baseline(
         studies = [series.study for series in visit.files.series.values()]
         sent = next(filter(None, map(sent_outlines.get, studies)), None)
         visits.append(replace(visit_from(visit), outline=visit.files.labels or sent))
-    return named_apart(visits), patient.baseline
+    return named_apart(visits), patient.listed
 
 
 def visit_from(visit: FoundVisit) -> Visit:
     """Give a visit that was found as one to follow, without an outline."""
     date = visit.moment.date() if visit.moment else None
-    return Visit(visit.name, visit.files, date, post_operative=visit.entry.is_marked(POST_OPERATIVE))
+    return Visit(
+        visit.name,
+        visit.files,
+        date,
+        post_operative=visit.entry.is_marked(POST_OPERATIVE),
+        steroid_dose=read_steroid_dose(visit.entry.cells.get(STEROID_DOSE)),
+        clinical_status=read_clinical_status(visit.entry.cells.get(CLINICAL_STATUS)),
+    )
 
 
 def _sent_outlines(visits: Sequence[FoundVisit]) -> dict[str, Path]:
@@ -92,21 +109,21 @@ def _sent_outlines(visits: Sequence[FoundVisit]) -> dict[str, Path]:
     return reviewed_by_study(filter(is_dicom, files - scans))
 
 
-def given_visits(visits: Sequence[Visit | str | Path] | str | Path) -> tuple[list[Visit], str | None]:
-    """Give the visits that a caller means by visits, folders or one folder, and the baseline if a list marks one."""
+def given_visits(visits: Sequence[Visit | str | Path] | str | Path) -> tuple[list[Visit], Listed]:
+    """Give the visits that a caller means by visits, folders or one folder, and what a list says of them."""
     if isinstance(visits, str | Path):
         visits = [visits]
     all_visits: list[Visit] = []
-    baseline = None
+    listed = Listed()
     # Folders are searched together, since one's date may show how another's is to be read.
     for _, run in groupby(visits, lambda visit: isinstance(visit, Visit)):
         items = list(run)
         all_visits += [item for item in items if isinstance(item, Visit)]
         if places := [item for item in items if not isinstance(item, Visit)]:
-            visits_there, marked = find_visits_and_baseline(places, warnings.warn)
+            visits_there, listed_there = find_listed_visits(places, warnings.warn)
             all_visits += visits_there
-            baseline = baseline or marked
-    return all_visits, baseline
+            listed = listed_there if listed == Listed() else listed
+    return all_visits, listed
 
 
 def named_apart(visits: Sequence[Visit]) -> list[Visit]:
@@ -140,6 +157,29 @@ def in_order(visits: Sequence[Visit], *, same_patient: bool) -> tuple[list[Check
     pairs = combinations([visit.identity for visit in checked], 2)
     verdicts = [check_visits(*pair, same_patient=same_patient) for pair in pairs]
     return [_with_outline(visit) for visit in checked], all(verdicts)
+
+
+def first_after_surgery(visits: Sequence[CheckedVisit]) -> list[bool]:
+    """Tell which visits are the first after an operation: as declared, or by the first cavity in reviewed outlines."""
+    marks, was_operated = [], False
+    for before, visit in zip([None, *visits], visits, strict=False):
+        is_first_cavity = bool(before and before.is_reviewed and visit.shows_cavity and not was_operated)
+        continues = bool(before and before.given.post_operative)
+        marks.append((visit.given.post_operative or is_first_cavity) and not continues)
+        was_operated = was_operated or visit.given.post_operative or visit.shows_cavity
+    return marks
+
+
+def days_of(
+    dates: Sequence[datetime.date | None], radiotherapy_end: datetime.date | None
+) -> tuple[list[int | None], int | None]:
+    """Count the visits' dates and the end of radiotherapy from the first visit. Unless all have a date, none has."""
+    known = [date for date in dates if date]
+    if len(known) < len(dates):
+        if radiotherapy_end:
+            raise InputError("The end of radiotherapy needs a date for every visit.")
+        return [None] * len(dates), None
+    return [(date - known[0]).days for date in known], (radiotherapy_end - known[0]).days if radiotherapy_end else None
 
 
 def order_of(visits: Sequence[Visit]) -> list[int]:

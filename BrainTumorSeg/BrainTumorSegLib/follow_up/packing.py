@@ -23,6 +23,10 @@ class PackedVolume:
         data = zlib.compress(np.ascontiguousarray(volume.array, np.uint8).data, 1)
         return cls(replace(volume, array=np.zeros((0, 0, 0), np.uint8)), volume.array.shape, data)
 
+    @property
+    def grid(self) -> Volume:
+        return Volume.zeros(self.shape, self.header.ijk_to_ras, self.header.name)
+
     def unpacked(self) -> Volume:
         return replace(self.header, array=np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(self.shape))
 

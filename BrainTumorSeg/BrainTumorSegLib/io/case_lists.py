@@ -13,6 +13,8 @@ from .names import sequence_named
 from .tables import CASE_COLUMN, column_named, read_case_table
 
 PATIENT, DATE, BASELINE, POST_OPERATIVE = "patient", "date", "baseline", "post_operative"
+STEROID_DOSE, CLINICAL_STATUS = "steroid_dose", "clinical_status"
+DISEASE, RADIOTHERAPY_END = "disease", "radiotherapy_end"
 _FOLDER, _BRAIN_MASK, _TRUTH = "folder", "brain_mask", "truth"
 
 _EXAMINATIONS = ("study", "scan", "mri", "mr", "exam", "examination", "acquisition", "acq", "imaging", "visit")
@@ -30,6 +32,10 @@ _SPELLINGS = {
     DATE: DATE_COLUMNS,
     BASELINE: (BASELINE,),
     POST_OPERATIVE: (POST_OPERATIVE, "post op"),
+    STEROID_DOSE: (STEROID_DOSE, "steroid dose mg", "steroids", "steroids mg", "dexamethasone", "dexamethasone mg"),
+    CLINICAL_STATUS: (CLINICAL_STATUS, "clinical"),
+    DISEASE: (DISEASE,),
+    RADIOTHERAPY_END: (RADIOTHERAPY_END, "end of radiotherapy", "rt end"),
 }
 
 

@@ -6,6 +6,7 @@ file holds its own, since viewers import every file of a folder.
 """
 
 import hashlib
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,19 @@ CHECKSUMS = ".braintumorseg-outputs"
 
 _PREAMBLE_BYTES = 128  # a DICOM file starts with these, which the standard leaves to its writer (PS3.10, 7.1)
 _REVIEWED = "/reviewed"  # no file's name ends so
+
+
+def file_digest(path: Path) -> str | None:
+    """Give the SHA-256 of a file, or None if there is no such file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(*values: object) -> str:
+    """Give the SHA-256 of values that are fit for JSON."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
 def is_recorded(path: Path, *, is_reviewed: bool = False) -> bool:

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from ..core.errors import InputError
-from .case_lists import BASELINE, PATIENT, read_case_list
+from .case_lists import BASELINE, DISEASE, PATIENT, RADIOTHERAPY_END, read_case_list
 from .cases import find_case, find_cases
+from .dates import read_date
 from .entries import Cohort, Entry, cohort_of
 from .search import Search
 from .sessions import subject_of
@@ -21,6 +22,32 @@ _SOURCE_FOLDER = re.compile("dicoms?|dcm|raw|source", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
+class Listed:
+    """What a list says of a patient. `baseline` is the name of a visit."""
+
+    baseline: str | None = None
+    disease: str | None = None
+    radiotherapy_end: date | None = None
+
+    @classmethod
+    def among(cls, entries: Sequence[Entry]) -> "Listed":
+        """Read it from the patient's rows, of which one is enough to say it."""
+        marked = [entry.name for entry in entries if entry.is_marked(BASELINE)]
+        if len(marked) > 1:
+            raise InputError(f"Both {marked[0]} and {marked[1]} are marked as the baseline.")
+        diseases = {cell.casefold() for entry in entries if (cell := entry.cells.get(DISEASE))}
+        ends = {
+            read_date(cell, entry.listed_dates).date()
+            for entry in entries
+            if (cell := entry.cells.get(RADIOTHERAPY_END))
+        }
+        for column, values in ((DISEASE, diseases), (RADIOTHERAPY_END, ends)):
+            if len(values) > 1:
+                raise InputError(f"The column {column} says {' and '.join(sorted(map(str, values)))} of one patient.")
+        return cls(min(marked, default=None), min(diseases, default=None), min(ends, default=None))
+
+
+@dataclass(frozen=True)
 class PatientVisits:
     """
     The visits of one patient.
@@ -29,14 +56,14 @@ class PatientVisits:
     ----------
     visits
         They stand in the order of the places that were given. A list keeps its own, and a folder's are oldest first.
-    baseline
-        The name of the visit that a list marks as the baseline.
+    listed
+        What a list says of the patient.
     notes
         Lines that tell the user of the images, series, folders and columns that were skipped.
     """
 
     visits: Sequence[FoundVisit]
-    baseline: str | None
+    listed: Listed
     notes: Sequence[str]
 
 
@@ -58,7 +85,7 @@ def search_visits(places: Sequence[Path], dates: Sequence[date] = ()) -> Patient
         check_given_order(visits)
         if len(places) > 1:
             refuse_alphabetical_order(visits)
-    return PatientVisits(visits, baseline_among([visit.entry for visit in visits]), notes)
+    return PatientVisits(visits, Listed.among([visit.entry for visit in visits]), notes)
 
 
 def visits_of(entries: Sequence[Entry]) -> list[FoundVisit]:
@@ -79,14 +106,6 @@ def patient_key(name: str) -> str:
     """Give one spelling of a patient's name, whatever its letter case and spacing."""
     words = plain_text(name).casefold().split()
     return "".join(filter(str.isprintable, " ".join(words)))
-
-
-def baseline_among(entries: Sequence[Entry]) -> str | None:
-    """Give the name of the case that a list marks as the baseline."""
-    marked = [entry.name for entry in entries if entry.is_marked(BASELINE)]
-    if len(marked) > 1:
-        raise InputError(f"Both {marked[0]} and {marked[1]} are marked as the baseline.")
-    return marked[0] if marked else None
 
 
 def check_one_for_each(option: str, values: Sequence[object], names: Sequence[str]) -> None:

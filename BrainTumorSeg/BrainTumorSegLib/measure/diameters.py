@@ -1,34 +1,45 @@
 """RANO's two perpendicular diameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from math import dist
 
 import numpy as np
 
+from ..core import boxes
 from ..core.volume import Volume
 from .chords import PERPENDICULARS, Section
-from .grids import axial_slices
+from .grids import Plane, cropped, slices_of
+from .nodules import NODULE_MM, nodules_of
 
 DEFINITION = (
-    "Diameters are taken in the scan's slices that are nearest to axial. In each slice the first is the longest line "
-    "that stays within the lesion, and the second is the longest such line that crosses it at a right angle. "
-    "On enhancing tumour the two must span a solid nodule: 90% of the area between their four ends enhances. Where "
-    "they do not, as on a rim, walls thinner than 10 mm are left out and the rest is measured. A cavity's roof and "
-    "floor are left out if thinner than 5 mm, and holes under 20 mm² are ignored. "
-    "The slice with the largest product is reported, and a slice that is measurable comes before one that is not. "
-    "A lesion is measurable if it shows on two slices or more and both diameters are at least 10 mm, or twice the "
-    "slice spacing if that is more."
+    "In each slice the first diameter is the longest line that stays within the lesion, and the second is the longest "
+    "such line that crosses it at a right angle. The slice with the largest product is reported, whether it is axial, "
+    "coronal or sagittal; slices over 1.5 mm apart are measured only as they were acquired. Of enhancing tumour only "
+    f"the nodules are measured: the parts that hold a ball of {NODULE_MM} mm, with any narrower necrosis. There "
+    "90% of the area between the lines' four ends must be nodule, and in their middle it must reach 10 mm across the "
+    "slices, so that the roof of a ring does not count. A lesion is measurable if it shows on two slices or more and "
+    "both diameters are at least 10 mm, or twice the slice spacing if that is more."
 )
 MEASURABLE_MM = 10.0
 
 Point = tuple[float, float, float]
 
 _SOLID = 0.9
-_THINNEST_CAP_MM = 5
-_PINHOLE_MM2 = 20
-_OF_THICKEST = 0.75
+_THICKEST_TO_REFORMAT_MM = 1.51
+_CLEARLY_MORE = 1.01  # than the axial slices show, which readers expect
 _DIRECTIONS = np.exp(-1j * np.pi * np.arange(32) / 32)
+
+
+class NotMeasurable(StrEnum):
+    """Why a lesion is not measurable."""
+
+    SMALL = "under 10 mm"
+    THIN = "a thin wall, with no nodule"
+    SMALL_NODULE = "its nodule is under 10 mm"
+    ONE_SLICE = "on one slice only"
+    THICK_SLICES = "under twice the slice spacing"
 
 
 @dataclass(frozen=True)
@@ -45,10 +56,17 @@ class Line:
 
 @dataclass(frozen=True)
 class Diameters:
+    """`plane` is that of the lines, or the nearest of the scan's planes."""
+
     longest: Line
     perpendicular: Line
-    measurable: bool
+    plane: Plane
+    why_not_measurable: NotMeasurable | None = None
     by_user: bool = False
+
+    @property
+    def measurable(self) -> bool:
+        return self.why_not_measurable is None
 
     @property
     def lengths_mm(self) -> tuple[float, float]:
@@ -74,12 +92,76 @@ class Diameters:
 def users_diameters(lines: tuple[Line, Line], mask: Volume) -> Diameters:
     """Lines that a user drew on a lesion, the longer first."""
     shorter, longer = sorted(lines, key=lambda line: line.length_mm)
-    return Diameters(longer, shorter, round(shorter.length_mm - _least_measurable_mm(mask), 3) >= 0, by_user=True)
+    ends = np.array([(*end, 1) for line in lines for end in (line.start, line.end)])
+    spans_mm = np.ptp(np.linalg.solve(mask.ijk_to_ras, ends.T)[2::-1], axis=1) * mask.spacing
+    plane = min(Plane, key=lambda plane: round(spans_mm[slices_of(mask, plane)[0]], 3))
+    return Diameters(longer, shorter, plane, _why_not_measurable(shorter.length_mm, mask, plane), by_user=True)
 
 
-def find_diameters(mask: Volume, *, solid: bool = False) -> Diameters:
-    """The diameters of a boolean mask that is not empty, as `DEFINITION` says; `solid` is the rule for enhancement."""
-    across, gap_mm = axial_slices(mask)
+def find_diameters(mask: Volume, *, solid: bool = False, plane: Plane | None = None) -> Diameters:
+    """
+    Find a lesion's diameters, as `DEFINITION` says.
+
+    Parameters
+    ----------
+    mask
+        Boolean, and not empty.
+    solid
+        Whether only nodules count, as for enhancing tumour.
+    plane
+        The plane to measure in, if the slices allow it. By default the one that shows the most.
+    """
+    planes = _planes_of(mask)
+    if plane in planes:
+        planes = [plane]
+    nodules = nodules_of(mask) if solid else mask
+    if nodules is not None:
+        diameters = _in_best_plane(nodules, planes, solid=solid)
+        is_mostly_wall = 2 * np.count_nonzero(nodules.array) < np.count_nonzero(mask.array)
+        if is_mostly_wall and diameters.why_not_measurable is NotMeasurable.SMALL:
+            return replace(diameters, why_not_measurable=NotMeasurable.SMALL_NODULE)
+        if diameters.why_not_measurable is not NotMeasurable.THIN:
+            return diameters
+
+    diameters = _in_best_plane(_widest_slice(mask, planes[0]), planes[:1], solid=True)
+    is_wall = np.median(mask.array.shape * mask.spacing) > MEASURABLE_MM + 1
+    return replace(diameters, why_not_measurable=NotMeasurable.THIN if is_wall else NotMeasurable.SMALL)
+
+
+def _widest_slice(mask: Volume, plane: Plane) -> Volume:
+    """Give the slice across which a lesion reaches farthest. It cuts the wall of a ring, and not its roof."""
+    axis, _ = slices_of(mask, plane)
+    slices = np.moveaxis(mask.array, axis, 0)
+    areas = slices.any(axis=1).sum(axis=1) * slices.any(axis=2).sum(axis=1)
+    widest = np.flatnonzero(areas == areas.max())
+    number = int(widest[len(widest) // 2])
+    box = list(boxes.whole(mask.array.shape))
+    box[axis] = slice(number, number + 1)
+    return cropped(mask, tuple(box))
+
+
+def _planes_of(mask: Volume) -> list[Plane]:
+    """Give all three planes, or of thick slices only their own."""
+    gaps_mm = {plane: slices_of(mask, plane)[1] for plane in Plane}
+    _, middle_mm, widest_mm = sorted(gaps_mm.values())
+    if widest_mm > max(_THICKEST_TO_REFORMAT_MM, 1.1 * middle_mm):
+        return [max(Plane, key=gaps_mm.__getitem__)]
+    return list(Plane)
+
+
+def _in_best_plane(mask: Volume, planes: list[Plane], *, solid: bool) -> Diameters:
+    best = _in_plane(mask, planes[0], solid=solid, to_outdo=(False, -1.0, 0.0))
+    assert best is not None
+    margin = _CLEARLY_MORE
+    for plane in planes[1:]:
+        if better := _in_plane(mask, plane, solid=solid, to_outdo=(best.measurable, margin * best.product_mm2, np.inf)):
+            best, margin = better, 1
+    return best
+
+
+def _in_plane(mask: Volume, plane: Plane, *, solid: bool, to_outdo: tuple[bool, float, float]) -> Diameters | None:
+    """Give the diameters in one plane's slices, if they outdo a rank as `_Search` has it."""
+    across, gap_mm = slices_of(mask, plane)
     slice_step, row_step, column_step = (
         mask.ijk_to_ras[:3, 2 - axis] for axis in (across, *(axis for axis in range(3) if axis != across))
     )
@@ -89,18 +171,32 @@ def find_diameters(mask: Volume, *, solid: bool = False) -> Diameters:
     steps = complex(row_step @ x_axis, row_step @ y_axis), complex(column_step @ x_axis)
 
     slices = np.pad(np.moveaxis(mask.array, across, 0), ((0, 0), (1, 1), (1, 1)))
-    search = _Search(steps, _least_measurable_mm(mask), solid)
-    if solid:
-        slices = _without_pinholes_and_caps(slices, steps[0].imag * steps[1].real, gap_mm)
-    number, ends = search.best_slice(slices)
+    search = _Search(steps, gap_mm, _least_measurable_mm(mask, plane), solid, to_outdo)
+    best = search.best_slice(slices)
+    if best is None:
+        return None
 
+    number, ends = best
     origin = mask.ijk_to_ras[:3, 3] + number * slice_step - row_step - column_step
     first, second, third, fourth = (tuple((origin + end.real * x_axis + end.imag * y_axis).tolist()) for end in ends)
-    return Diameters(Line(first, second), Line(third, fourth), search.rank[0])
+    lines = Line(first, second), Line(third, fourth)
+    if search.rank[0]:
+        return Diameters(*lines, plane)
+    reason = _why_not_measurable(min(line.length_mm for line in lines), mask, plane)
+    return Diameters(*lines, plane, reason or NotMeasurable.THIN)
 
 
-def _least_measurable_mm(mask: Volume) -> float:
-    across, gap_mm = axial_slices(mask)
+def _why_not_measurable(shorter_mm: float, mask: Volume, plane: Plane) -> NotMeasurable | None:
+    least_mm = _least_measurable_mm(mask, plane)
+    if round(shorter_mm - MEASURABLE_MM, 3) < 0:
+        return NotMeasurable.SMALL
+    if np.isinf(least_mm):
+        return NotMeasurable.ONE_SLICE
+    return NotMeasurable.THICK_SLICES if round(shorter_mm - least_mm, 3) < 0 else None
+
+
+def _least_measurable_mm(mask: Volume, plane: Plane) -> float:
+    across, gap_mm = slices_of(mask, plane)
     occupied = np.moveaxis(mask.array, across, 0).any(axis=(1, 2))
     return max(MEASURABLE_MM, 2 * gap_mm) if np.count_nonzero(occupied) > 1 else np.inf
 
@@ -110,39 +206,55 @@ class _Search:
     """`rank` is that of the best pair so far: whether it is measurable, its product, and its length."""
 
     steps: tuple[complex, complex]
+    gap_mm: float
     least_mm: float
     solid: bool
-    rank: tuple[bool, float, float] = (False, -1.0, 0.0)
+    rank: tuple[bool, float, float]
 
-    def best_slice(self, slices: np.ndarray) -> tuple[int, list[complex]]:
-        """The slice's number and the four ends in its plane."""
+    def best_slice(self, slices: np.ndarray) -> tuple[int, list[complex]] | None:
+        """Give the slice's number and the four ends in its plane, if any pair outdoes the rank."""
         sections = {number: Section(each, *self.steps) for number, each in enumerate(slices) if each.any()}
-        middle, best = np.median(list(sections)), (0, [0j])
+        middle, best = np.median(list(sections)), None
         # Compact slices first: what they reach rules out most lines in the rings, which are the slowest to search.
         for number in sorted(sections, key=lambda number: (-sections[number].compactness, abs(number - middle))):
-            for ends, is_nodule in self._pairs(sections[number], slices[number]):
+            for ends in self._pairs(sections[number]):
                 length, width = abs(ends[1] - ends[0]), abs(ends[3] - ends[2])
-                measurable = is_nodule and round(min(length, width) - self.least_mm, 3) >= 0
-                if (rank := (bool(measurable), round(length * width, 3), round(length, 3))) > self.rank:
+                measurable = round(min(length, width) - self.least_mm, 3) >= 0
+                if measurable and self.solid:
+                    measurable = self._is_thick_at(slices, number, sum(ends) / 4)
+                rank = bool(measurable), round(length * width, 3), round(length, 3)
+                if rank > self.rank:
                     self.rank, best = rank, (number, ends)
         return best
 
-    def _pairs(self, section: Section, mask: np.ndarray) -> Iterator[tuple[list[complex], bool]]:
-        """A slice's pairs of lines that could be the best, and whether each may count as measurable."""
-        is_rim = False
+    def _is_thick_at(self, slices: np.ndarray, number: int, point: complex) -> bool:
+        """
+        Tell whether a lesion reaches 10 mm across the slices at a point of one of them, which a roof does not.
+
+        It must do so at 45 degrees too, since a wall that slopes is thicker along the slices' normal.
+        """
+        row_step, column_step = self.steps
+        offsets = np.arange(-number - 1, len(slices) - number + 1)
+        for slope in (0, 1, -1, 1j, -1j):
+            points = point + offsets * slope * self.gap_mm
+            rows = points.imag / row_step.imag
+            columns = (points.real - rows * row_step.real) / column_step.real
+            indices = np.rint([number + offsets, rows, columns]).astype(int)
+            is_inside = slices[tuple(np.clip(indices.T, 0, np.subtract(slices.shape, 1)).T)]
+            is_inside[[0, -1]] = False
+            outside = offsets[~is_inside]
+            count = outside[outside > 0].min() - outside[outside < 0].max() - 1
+            if (count + 0.5) * self.gap_mm * np.hypot(1, abs(slope)) <= MEASURABLE_MM:
+                return False
+        return True
+
+    def _pairs(self, section: Section) -> Iterator[list[complex]]:
+        """Give the four ends of each of a slice's pairs of lines that could be the best."""
         for start, end in self._longest_lines(section):
-            perpendiculars = section.perpendiculars(start, end)
-            across = _widest(perpendiculars)
-            if not self.solid or section.filled_shares(start, end, across) >= _SOLID:
-                yield [start, end, *across], True
-                continue
-            is_rim = True
-            if not self.rank[0]:
-                yield [start, end, *_widest_solid(section, start, end)], False
-        for nodules in _without_walls(mask, np.abs(self.steps)) if is_rim else ():
-            section = Section(nodules, *self.steps)
-            for start, end in self._longest_lines(section):
-                yield [start, end, *_widest_solid(section, start, end)], True
+            across = _widest(section.perpendiculars(start, end))
+            if self.solid and section.filled_shares(start, end, across) < _SOLID:
+                across = _widest_solid(section, start, end)
+            yield [start, end, *across]
 
     def _longest_lines(self, section: Section) -> np.ndarray:
         """None, if the section cannot outdo the best pair so far."""
@@ -162,45 +274,6 @@ def _widest_solid(section: Section, start: complex, end: complex) -> np.ndarray:
     perpendiculars = section.perpendiculars(start, end)[PERPENDICULARS // 5 : -PERPENDICULARS // 5 : 3]
     filled = section.filled_shares(start, end, perpendiculars)
     return _widest(perpendiculars[filled >= min(_SOLID, filled.max())])
-
-
-def _without_pinholes_and_caps(slices: np.ndarray, pixel_mm2: float, gap_mm: float) -> np.ndarray:
-    """
-    Fill specks of necrosis, and take away the thin roof and floor of a cavity, which a slice shows as a solid disc.
-
-    The slices have an empty border.
-    """
-    from scipy import ndimage
-
-    in_plane, upright = np.zeros((2, 3, 3, 3), bool)
-    in_plane[1], upright[:, 1, 1] = ndimage.generate_binary_structure(2, 1), True
-
-    def holes(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pinholes and the larger ones."""
-        numbers, _ = ndimage.label(~mask, in_plane)
-        sizes = np.bincount(numbers.ravel()) * pixel_mm2
-        sizes[[0, *numbers[:, 0, 0]]] = np.nan
-        return (sizes < _PINHOLE_MM2)[numbers], (sizes >= _PINHOLE_MM2)[numbers]
-
-    pinholes, cavities = holes(slices)
-    slices = slices | pinholes
-    runs, _ = ndimage.label(slices, upright)
-    is_cap = np.zeros(runs.max() + 1, bool)
-    is_cap[runs[1:][cavities[:-1]]] = is_cap[runs[:-1][cavities[1:]]] = True
-    is_cap &= (np.bincount(runs.ravel()) * gap_mm).round(3) < _THINNEST_CAP_MM
-    kept = slices & ~is_cap[runs]
-    return kept | holes(kept)[0] if kept.any() else slices
-
-
-def _without_walls(mask: np.ndarray, spacing: np.ndarray) -> Iterator[np.ndarray]:
-    """The parts of a slice that hold a disc of 10 mm, and then its thickest parts alone."""
-    from scipy import ndimage
-
-    depth = ndimage.distance_transform_edt(mask, spacing) - spacing.min() / 4  # to the outline
-    for radius in (MEASURABLE_MM / 2, _OF_THICKEST * depth.max()):
-        if MEASURABLE_MM / 2 <= radius <= depth.max():
-            reach = radius + spacing.min() / 2
-            yield mask & (ndimage.distance_transform_edt(depth < radius, spacing) <= reach)
 
 
 def _largest_possible_product(section: Section) -> float:

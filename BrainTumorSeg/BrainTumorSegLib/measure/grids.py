@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from enum import StrEnum
 from itertools import product
 
 import numpy as np
@@ -13,6 +14,12 @@ from ..core.study import Study
 from ..core.volume import Volume
 
 _TOLERANCE = 0.02  # of a voxel, at the grid's corners: headers round
+
+
+class Plane(StrEnum):
+    AXIAL = "axial"
+    CORONAL = "coronal"
+    SAGITTAL = "sagittal"
 
 
 def moved(volume: Volume, transform: np.ndarray) -> Volume:
@@ -36,11 +43,14 @@ def middle_of(volume: Volume, box: Box) -> np.ndarray:
     return points_of(volume, np.array([(part.start + part.stop - 1) / 2 for part in box]))
 
 
-def axial_slices(volume: Volume) -> tuple[int, float]:
-    """The array axis across the slices that are nearest to axial, and the distance between them in mm."""
+def slices_of(volume: Volume, plane: Plane = Plane.AXIAL) -> tuple[int, float]:
+    """Give the array axis across the slices that are nearest to a plane, and the distance between them in mm."""
     normals = np.linalg.inv(volume.ijk_to_ras)[2::-1, :3]
     gaps = 1 / np.linalg.norm(normals, axis=1)
-    across = int(np.abs(normals[:, 2] * gaps).argmax())
+    directions = np.abs(normals) * gaps[:, None]
+    axial = int(directions[:, 2].argmax())
+    sagittal, coronal = sorted({0, 1, 2} - {axial}, key=lambda axis: directions[axis, 1] - directions[axis, 0])
+    across = {Plane.AXIAL: axial, Plane.CORONAL: coronal, Plane.SAGITTAL: sagittal}[plane]
     return across, float(gaps[across])
 
 

@@ -1,6 +1,6 @@
 """The sizes and the location of a segmentation, in physical space. docs/measurements.md has the definitions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..core.notices import Code, Notice
 from ..core.segmentation import UserSegment
 from ..core.volume import Volume
 from .diameters import Diameters, Line, Point, find_diameters, users_diameters
-from .grids import cropped, nearest_values, points_of
+from .grids import Plane, cropped, nearest_values, points_of
 from .location import Location, Side, find_template_transform, locate
 
 SMALLEST_LESION_MM3 = 10.0
@@ -76,6 +76,7 @@ class Lesion:
     mask: Volume = field(repr=False)
     choice: LesionChoice | None = None
     target: bool = False
+    _by_plane: dict[Plane, Diameters] = field(default_factory=dict, repr=False)
 
     @property
     def side(self) -> Side | None:
@@ -85,6 +86,14 @@ class Lesion:
     def target_by_user(self) -> bool:
         """Whether the user decided that it is a target, or that it is none."""
         return self.choice is not None and self.choice.target is not None
+
+    def diameters_in(self, plane: Plane | None) -> Diameters:
+        """Give the diameters in a certain plane, where the slices allow that. The user's own lines always stand."""
+        if plane is None or plane is self.diameters.plane or self.diameters.by_user:
+            return self.diameters
+        if plane not in self._by_plane:
+            self._by_plane[plane] = find_diameters(self.mask, solid=self.region is Region.ENHANCING, plane=plane)
+        return self._by_plane[plane]
 
     def choose(self, **decided: Any) -> LesionChoice:
         """The choice in force, with `lines` or `target` set anew."""
@@ -163,7 +172,7 @@ class Measurements:
         return tuple(sorted(targets, key=lambda lesion: -lesion.diameters.product_mm2))
 
     def sum_of_products_mm2(self, region: Region) -> float:
-        return summed_products(self.targets(region))
+        return sum((lesion.diameters.product_mm2 for lesion in self.targets(region)), 0.0)
 
 
 def measure(
@@ -194,7 +203,7 @@ def measure(
     transform = find_template_transform(scan) if box and scan else None
     notes = [Notice(Code.NO_BRAIN if scan else Code.NO_SCAN)] if box and transform is None else []
     lesions = {}
-    for region in [each for each in _LESION_REGIONS if each in regions] or [Region.CORE]:
+    for region in [each for each in _LESION_REGIONS if each in regions] or regions:
         parts = _parts(masks[region])
         chosen = _choices_by_part(parts, [choice for choice in choices if choice.region is region], notes)
         lesions[region] = _with_targets(
@@ -203,7 +212,7 @@ def measure(
                 for index, part in enumerate(parts)
             ]
         )
-    *_, outermost = lesions.values()
+    *_, outermost = (), *lesions.values()
     cores = _parts(masks[Region.CORE]) if Region.CORE in regions else []
     foci = [lesion for lesion in outermost if _is_focus(lesion, cores)]
     return Measurements(
@@ -233,10 +242,6 @@ def summary_row(found: Measurements) -> dict[str, Any]:
         row["enhancing_lesions"] = len(found.lesions)
         row["enhancing_sum_of_products_mm2"] = round(found.sum_of_products_mm2(Region.ENHANCING), 1)
     return {column: row[column] for column in SUMMARY_COLUMNS if column in row}
-
-
-def summed_products(lesions: Iterable[Lesion]) -> float:
-    return sum((lesion.diameters.product_mm2 for lesion in lesions), 0.0)
 
 
 def _told(tumour: Volume, regions: tuple[Region, ...]) -> dict[str, int]:

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import map_coordinates
 
 from ..core.volume import Volume
-from .grids import axial_slices, points_of
+from .grids import Plane, points_of, slices_of
 
 Colour = tuple[float, ...]
 """Red, green and blue, from 0 to 1."""
@@ -20,6 +20,11 @@ ColouredMask = tuple[Volume, Colour]
 INK = (235, 235, 235)
 
 _FINEST_MM = 0.4
+_ORIENTATIONS = {  # in RAS: the way in which the slices count, and which way is up; and the letters at the sides
+    Plane.AXIAL: ((0, 0, 1), (0, 1, 0), "RL"),
+    Plane.CORONAL: ((0, -1, 0), (0, 0, 1), "RL"),
+    Plane.SAGITTAL: ((1, 0, 0), (0, 0, 1), "AP"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +39,28 @@ class View:
     letters: str = "RL"
 
     @classmethod
-    def axial(cls, grid: Volume, point: np.ndarray, side_mm: float) -> "View":
-        """The grid's own slice that is nearest to a point. Slices are numbered from 1 at the bottom."""
-        axis, _ = axial_slices(grid)
+    def of_slice(cls, grid: Volume, point: np.ndarray, side_mm: float, plane: Plane = Plane.AXIAL) -> "View":
+        """
+        Give the grid's own slice that is nearest to a point. Slices count from the bottom, the front or the left.
+
+        Parameters
+        ----------
+        grid, plane
+            A volume, and which of its three sets of slices is meant.
+        point, side_mm
+            The square's middle, before it is moved into the slice, and its side.
+        """
+        axis, _ = slices_of(grid, plane)
         count, to_index = grid.array.shape[axis], np.linalg.inv(grid.ijk_to_ras)[2::-1]
         voxel = to_index @ (*point, 1)
         index = voxel[axis] = int(np.clip(np.rint(voxel[axis]), 0, count - 1))
+        counting, up, letters = _ORIENTATIONS[plane]
         normal = to_index[axis, :3] / np.linalg.norm(to_index[axis, :3])
-        number, upwards = (index + 1, normal) if normal[2] > 0 else (count - index, -normal)
-        across = np.cross(upwards, (0, 1, 0))
+        number, normal = (index + 1, normal) if normal @ counting > 0 else (count - index, -normal)
+        across = np.cross(normal, up)
         across /= np.linalg.norm(across)
-        return cls(points_of(grid, voxel), across, np.cross(upwards, across), side_mm, f"slice {number}/{count}")
+        title = f"slice {number}/{count}" if plane is Plane.AXIAL else f"{plane} slice {number}/{count}"
+        return cls(points_of(grid, voxel), across, np.cross(normal, across), side_mm, title, letters)
 
     def coronal(self) -> "View":
         """Of an axial view, through its centre."""

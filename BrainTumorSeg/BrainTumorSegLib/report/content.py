@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
+from ..core.criteria import Criteria
 from ..core.labels import Region
 from ..core.volume import Volume
+from ..follow_up.pair import Comparison, compare_visits
 from ..measure.change import growth_map
+from ..measured_visit import MeasuredVisit
 from ..preprocess.grid import Grid
 from ..preprocess.restore import restore_tissues
 from ..visit import Visit
-from .comparison import Comparison, check_visits, compare_visits
-from .measured_visit import MeasuredVisit
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Report:
         reviewer: str = "",
         anonymous: bool = False,
         same_patient: bool = False,
+        criteria: Criteria | None = None,
     ) -> "Report":
         """
         Parameters
@@ -40,20 +42,19 @@ class Report:
             Leave out the patient, the dates, and the names of files and series.
         same_patient
             Compare the visits even if their DICOM headers or their scans say that they are of two people.
+        criteria
+            How to assess the response since the earlier visit.
 
         Raises
         ------
         InputError
             If the visits are of two patients or in the wrong order, or have no region to compare.
         """
-        present = MeasuredVisit.of(visit)
-        earlier = MeasuredVisit.of(previous) if previous else None
-        if earlier:
-            same_patient = check_visits(earlier.identity, present.identity, same_patient=same_patient)
-        if anonymous:
-            present, earlier = present.anonymised(), earlier.anonymised() if earlier else None
-        follow_up = compare_visits(earlier, present, same_patient=same_patient) if earlier else None
-        return cls(present, follow_up, reviewer.strip(), anonymous)
+        if previous is None:
+            present = MeasuredVisit.of(visit)
+            return cls(present.anonymised() if anonymous else present, None, reviewer.strip(), anonymous)
+        pair = compare_visits(previous, visit, criteria or Criteria(), same_patient=same_patient, anonymous=anonymous)
+        return cls(pair.given[1], pair, reviewer.strip(), anonymous)
 
     def growth_map(self, region: Region) -> Volume:
         """`Growth` values on the present labels' grid."""

@@ -6,14 +6,15 @@ from ..core.provenance import ANONYMISED
 from ..core.sequences import ALL_SEQUENCES
 from ..core.study import Identity
 from ..core.version import VERSION
+from ..follow_up.pair import Comparison
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION
 from ..measure.measurements import Lesion, Measurements
+from ..measured_visit import MeasuredVisit
 from . import wording
 from .blocks import Block, Document, Facts, Heading, Paragraph, Tabular
-from .comparison import Comparison
 from .content import Report
-from .measured_visit import MeasuredVisit
+from .course import tables as course_tables, wording as course_wording
 from .pictures import change_figures, colour_key, head_figure, lesion_figure, main_lesions, overview_figures
 from .wording import NOT_RECORDED, in_millilitres, in_per_cent, lesion_name
 
@@ -41,9 +42,10 @@ def _first_page(report: Report) -> Iterator[Block]:
         yield from _warnings(follow_up.previous, "Check the earlier result.")
     yield Paragraph(wording.summary(found), "lead")
     if follow_up:
-        change = follow_up.change.lesions[follow_up.change.region]
-        lead = f"{change.region.display_name.capitalize()} {_since(follow_up)}:"
-        yield Paragraph(" ".join([lead, *wording.findings(change), *follow_up.notes]))
+        followed = follow_up.followed
+        yield Paragraph(" ".join([*course_wording.conclusion(followed), *follow_up.notes]))
+        if warnings := course_wording.course_warnings(followed, 1):
+            yield Paragraph(" ".join(warnings), "warning")
     yield _volumes(found)
     if lesions := _first_page_lesions(found):
         yield from _lesion_tables(lesions)
@@ -120,7 +122,9 @@ def _lesion_row(lesion: Lesion) -> list[str]:
         row += [location.description, ", ".join(location.structures) or "none"]
         row += ["yes" if location.crosses_midline else "no", wording.precentral_distance(location)]
     lengths = "{:.1f}\N{NO-BREAK SPACE}\N{MULTIPLICATION SIGN}\N{NO-BREAK SPACE}{:.1f}".format(*diameters.lengths_mm)
-    target = "yes" if lesion.target else "no" if diameters.measurable else "not measurable"
+    target = (
+        "yes" if lesion.target else "no" if diameters.measurable else f"not measurable: {diameters.why_not_measurable}"
+    )
     by_user = " (user's)"
     return [
         *row,
@@ -165,25 +169,29 @@ def _change(report: Report) -> Iterator[Block]:
     yield Paragraph(follow_up.alignment.note, "small" if follow_up.alignment.sure else "warning")
     if follow_up.notes:
         yield Paragraph(" ".join(follow_up.notes))
+    yield course_tables.parts_table(follow_up.followed)
     volumes = follow_up.change.volumes_ml.items()
     rows = [[region.display_name.capitalize(), *_trend_cells(trend, 2)] for region, trend in volumes]
     yield Tabular(["Region", "Before, mL", "Now, mL", "Change"], rows)
     for change in follow_up.change.lesions.values():
         yield from _matches(change) if change.matches else ()
-    yield Paragraph(wording.NO_VERDICT, "small")
+    yield Paragraph(f"{course_wording.RULES} {course_wording.OUR_RULES}", "small")
     yield from change_figures(report)
 
 
 def _matches(change: LesionChange) -> Iterator[Block]:
     matches = enumerate(change.matches)
-    listed = [match for place, match in matches if place < _LISTED or match.is_target or match.newly_measurable]
+    listed = [
+        match
+        for place, match in matches
+        if place < _LISTED or match.is_target or any(lesion.diameters.measurable for lesion in match.now)
+    ]
     rows = [_match_row(_match_title(match), match) for match in listed]
     if change.targets.before:
         rows.append(_match_row("Targets together", change.targets))
     title = f"{change.region.display_name.capitalize()}: lesion before → now"
     yield Tabular([title, "Before, mL", "Now, mL", "Change", "Before, mm²", "Now, mm²", "Change"], rows)
     yield from _unlisted(len(change.matches) - len(listed))
-    yield Paragraph(" ".join(wording.findings(change)))
 
 
 def _match_title(match: Match) -> str:

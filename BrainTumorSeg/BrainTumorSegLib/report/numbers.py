@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 from ..core.labels import Region
+from ..follow_up.pair import Comparison
 from ..io.provenance import Record
 from ..measure.change import LesionChange, Match, Trend
 from ..measure.diameters import DEFINITION, Diameters
 from ..measure.location import Location
 from ..measure.measurements import Lesion, Measurements
-from .comparison import Comparison
+from ..measured_visit import MeasuredVisit
 from .content import Report
-from .measured_visit import MeasuredVisit
-from .wording import findings
-
-Data = dict[str, Any]
+from .course.numbers import response_data
+from .data import Data, rounded, trend_data
 
 
 def report_data(report: Report) -> Data:
@@ -82,6 +80,8 @@ def _diameters(diameters: Diameters) -> Data:
         "diameters_mm": list(diameters.lengths_mm),
         "product_mm2": diameters.product_mm2,
         "measurable": diameters.measurable,
+        "why_not_measurable": diameters.why_not_measurable,
+        "plane": diameters.plane,
         "lines_by_user": diameters.by_user,
         "ends_ras": [[line.start, line.end] for line in (diameters.longest, diameters.perpendicular)],
     }
@@ -92,25 +92,23 @@ def _follow_up(follow_up: Comparison) -> Data:
     return {
         "previous": _visit(follow_up.previous),
         "change": {
+            **response_data(follow_up.followed, 1),
             "aligned": alignment.sure,
             "alignment": alignment.note,
             "notes": list(follow_up.notes),
             "previous_to_present_ras": alignment.transform.tolist(),
-            "volumes_ml": {region: _trend(trend) for region, trend in change.volumes_ml.items()},
-            "lesions": {region: lesion_change_data(lesions) for region, lesions in change.lesions.items()},
+            "volumes_ml": {region: trend_data(trend) for region, trend in change.volumes_ml.items()},
+            "lesions": {region: _lesion_change(lesions) for region, lesions in change.lesions.items()},
         },
     }
 
 
-def lesion_change_data(change: LesionChange) -> Data:
+def _lesion_change(change: LesionChange) -> Data:
     return {
         "matches": [_match(match) | {"course": match.course, "target": match.is_target} for match in change.matches],
         "targets": _match(change.targets),
-        "volume_ml": _trend(change.total.volume_ml),
-        "within_repeatability": not change.total.direction,
-        "product_threshold_percent": change.product_threshold,
-        "volume_threshold_percent": change.volume_threshold,
-        "findings": findings(change),
+        "volume_ml": trend_data(change.total.volume_ml),
+        "within_repeatability": not change.total.volume_ml.direction,
     }
 
 
@@ -118,14 +116,9 @@ def _match(match: Match) -> Data:
     return {
         "before": [lesion.number for lesion in match.before],
         "now": [lesion.number for lesion in match.now],
-        "volume_ml": _trend(match.volume_ml),
-        "product_mm2": _trend(match.product_mm2),
-        "newly_measurable": match.newly_measurable,
+        "volume_ml": trend_data(match.volume_ml),
+        "product_mm2": trend_data(match.product_mm2),
     }
-
-
-def _trend(trend: Trend) -> Data:
-    return {"before": trend.before, "now": trend.now, "percent": trend.percent}
 
 
 def _rows(report: Report) -> Iterator[Data]:
@@ -158,14 +151,10 @@ def _rows(report: Report) -> Iterator[Data]:
     for region, lesion_change in change.lesions.items() if change else ():
         for match in lesion_change.matches:
             yield {"row": match.course, "region": region, "target": match.is_target} | _match_cells(match)
-        yield (
-            {"row": "targets", "region": region}
-            | _match_cells(lesion_change.targets)
-            | {
-                "product_threshold_percent": lesion_change.product_threshold,
-                "volume_threshold_percent": lesion_change.volume_threshold,
-            }
-        )
+        yield {"row": "targets", "region": region} | _match_cells(lesion_change.targets)
+    if report.follow_up:
+        response = response_data(report.follow_up.followed, 1)
+        yield {"row": "response", "response": response["response"], "reason": response["reason"]}
 
 
 def _match_cells(match: Match) -> Data:
@@ -183,7 +172,3 @@ def _match_cells(match: Match) -> Data:
 
 def _volume_cells(trend: Trend) -> Data:
     return {"volume_ml": trend.now, "previous_volume_ml": trend.before, "volume_change_percent": trend.percent}
-
-
-def rounded(row: Data) -> Data:
-    return {column: round(cell, 3) if isinstance(cell, float) else cell for column, cell in row.items()}

@@ -1,7 +1,9 @@
 """The report as a file: HTML or PDF, with the same content."""
 
+import datetime
 from pathlib import Path
 
+from ..core.criteria import Criteria
 from ..core.segmentation import Segmentation
 from ..core.study import Study
 from ..io.cases import CaseFiles
@@ -12,8 +14,9 @@ from .as_html import as_html
 from .as_pdf import as_pdf
 from .blocks import Document
 from .content import Report
+from .data import Data
 from .document import describe
-from .numbers import Data, report_data
+from .numbers import report_data
 
 
 def write_report(
@@ -22,6 +25,9 @@ def write_report(
     scans: Study | CaseFiles | None = None,
     *,
     previous: Visit | None = None,
+    disease: str | None = None,
+    measure: str | None = None,
+    radiotherapy_end: datetime.date | str | None = None,
     reviewer: str = "",
     anonymous: bool = False,
     same_patient: bool = False,
@@ -40,6 +46,8 @@ def write_report(
         From `load_study` or `find_case`. They give the pictures and the location, and DICOM the patient.
     previous
         An earlier visit to compare with, such as ``Visit("march", earlier_study, outline=earlier_result)``.
+    disease, measure, radiotherapy_end
+        How to assess the response since then, as for `follow_patient`.
     reviewer
         The name of who checked the outline.
     anonymous
@@ -52,7 +60,10 @@ def write_report(
     check_page_name(Path(path))
     check_output(Path(path), overwrite=overwrite)
     visit = Visit("", scans, outline=segmentation)
-    report = Report.of(visit, previous, reviewer=reviewer, anonymous=anonymous, same_patient=same_patient)
+    criteria = Criteria.of(disease, measure, radiotherapy_end)
+    report = Report.of(
+        visit, previous, reviewer=reviewer, anonymous=anonymous, same_patient=same_patient, criteria=criteria
+    )
     write_page(report, path, overwrite=overwrite)
     return report_data(report)
 

@@ -44,7 +44,7 @@ def panel(
         draw.rectangle(corners, outline=INK)
 
     title = view.title
-    if pixels > 400:
+    if pixels > 400 and background.title:
         title = f"{background.title}, {title}"
     write_text(image, (7, 5), title, "la")
     _draw_scale(image, view.side_mm)

@@ -9,12 +9,12 @@ from ..core import boxes
 from ..core.labels import OUTERMOST_TISSUE, TISSUE_COLOURS, Region
 from ..core.volume import Volume
 from ..measure.change import Growth
-from ..measure.grids import axial_slices, cropped, middle_of, moved, points_of
+from ..measure.grids import Plane, cropped, middle_of, moved, points_of, slices_of
 from ..measure.measurements import Lesion
 from ..measure.slices import Background, Colour, ColouredMask, View
+from ..measured_visit import MeasuredVisit
 from .blocks import Block, ColourKey, Figure
 from .content import Report
-from .measured_visit import MeasuredVisit
 from .panels import LINE_COLOUR, panel, tiled
 from .wording import diameters_in_words, lesion_name
 
@@ -49,7 +49,7 @@ def lesion_figure(visit: MeasuredVisit, lesion: Lesion, *, shrinks: bool = False
     It is the slice of the diameters. Where that shows little of the mass, as on a ring, the widest comes before it.
     """
     diameters, outlines = lesion.diameters, outlines_of(visit)
-    measured = _close_view(visit, lesion.mask, diameters.middle)
+    measured = _close_view(visit, lesion.mask, diameters.middle, diameters.plane)
     shown = _widest_view(visit, lesion, measured)
     background = _background(visit, lesion.region, shown)
     pixels = _LARGE if shown is measured or not visit.study else _MEDIUM
@@ -66,7 +66,7 @@ def head_figure(visit: MeasuredVisit) -> Figure:
     """For a visit with scans and no lesion: three planes through the middle of the head."""
     assert visit.scan is not None
     middle = middle_of(visit.scan, boxes.whole(visit.scan.array.shape))
-    view = View.axial(visit.tissues, middle, _HEAD_MM)
+    view = View.of_slice(visit.tissues, middle, _HEAD_MM)
     background = _background(visit, Region.WHOLE, view)
     panels = [panel(background, each, _LARGE, outlines_of(visit)) for each in (view, view.coronal(), view.sagittal())]
     return Figure(tiled(panels, 3), "The labels hold no lesion.", shrinks=True)
@@ -81,12 +81,12 @@ def overview_figures(visit: MeasuredVisit) -> Iterator[Figure]:
         assert box is not None
         close = _close_view(visit, cropped(mask, box), lesion.diameters.middle)
         background, outlines = _background(visit, region, close), outlines_of(visit)
-        axis, _ = axial_slices(mask)
+        axis, _ = slices_of(mask)
         occupied = np.flatnonzero(np.moveaxis(mask.array, axis, 0).any(axis=(1, 2)))
         # Each shown slice is the middle of an equal share of them.
         shown = np.unique(occupied[((np.arange(_STRIP_SLICES) + 0.5) * len(occupied) / _STRIP_SLICES).astype(int)])
         points = points_of(mask, np.outer(shown, np.eye(3)[axis]))
-        views = [View.axial(visit.tissues, at, 0).around(close.centre, close.side_mm) for at in points]
+        views = [View.of_slice(visit.tissues, at, 0).around(close.centre, close.side_mm) for at in points]
         views.sort(key=lambda view: view.centre[2])
         strip = tiled([panel(background, view, _SMALL, outlines) for view in views], 6)
         yield Figure(strip, f"From the bottom to the top, on {background.title}.")
@@ -103,7 +103,8 @@ def change_figures(report: Report) -> Iterator[Block]:
     """Both visits and the growth map in one slice, through the lesion whose volume changed most."""
     assert report.follow_up is not None
     (before, now), transform = report.follow_up.compared, report.follow_up.alignment.transform
-    change = report.follow_up.change.lesions[report.follow_up.change.region]
+    changes = report.follow_up.change
+    change = changes.lesions[changes.region]
     if not change.matches:
         return
     match = max(change.matches, key=lambda match: abs(match.volume_ml.now - match.volume_ml.before))
@@ -141,23 +142,24 @@ def view_side_mm(extent_mm: float) -> float:
     return max(float(extent_mm) + 2 * _MARGIN_MM, _LEAST_VIEW_MM)
 
 
-def _close_view(visit: MeasuredVisit, mask: Volume, point: np.ndarray) -> View:
+def _close_view(visit: MeasuredVisit, mask: Volume, point: np.ndarray, plane: Plane = Plane.AXIAL) -> View:
     """The slice through a point, as wide as a mask that fills its box, with a margin."""
-    widths = np.delete(mask.array.shape * mask.spacing, axial_slices(mask)[0])
+    widths = np.delete(mask.array.shape * mask.spacing, slices_of(mask, plane)[0])
     middle = middle_of(mask, boxes.whole(mask.array.shape))
-    return View.axial(visit.tissues, point, 0).around(middle, view_side_mm(widths.max()))
+    return View.of_slice(visit.tissues, point, 0, plane).around(middle, view_side_mm(widths.max()))
 
 
 def _widest_view(visit: MeasuredVisit, lesion: Lesion, measured: View) -> View:
     """The slice across which a lesion reaches farthest, or the measured one if that is nearly as wide."""
-    axis, _ = axial_slices(lesion.mask)
+    plane = lesion.diameters.plane
+    axis, _ = slices_of(lesion.mask, plane)
     slices = np.moveaxis(lesion.mask.array, axis, 0)
     areas = slices.any(axis=1).sum(axis=1) * slices.any(axis=2).sum(axis=1)
     voxel = np.linalg.solve(lesion.mask.ijk_to_ras, (*measured.centre, 1))[2 - axis]
     if areas[int(np.clip(np.rint(voxel), 0, len(areas) - 1))] >= _NEARLY_WIDEST * areas.max():
         return measured
     widest = points_of(lesion.mask, areas.argmax() * np.eye(3)[axis])
-    return View.axial(visit.tissues, widest, 0).around(measured.centre, measured.side_mm)
+    return View.of_slice(visit.tissues, widest, 0, plane).around(measured.centre, measured.side_mm)
 
 
 def _background(visit: MeasuredVisit, region: Region, view: View, transform: np.ndarray | None = None) -> Background:

@@ -1,7 +1,6 @@
-"""The report's sentences. They state sizes, and never a response category."""
+"""The report's sentences about one visit."""
 
-from ..core.labels import Region
-from ..measure.change import PRODUCT_THRESHOLDS, LesionChange, Trend
+from ..measure.change import Trend
 from ..measure.diameters import Diameters
 from ..measure.location import Location
 from ..measure.measurements import Lesion, Measurements
@@ -26,19 +25,9 @@ LOCATION = (
     "a quarter of the lesion. A lesion crosses the midline if 0.5 mL, or a tenth of it, lies over 4 mm to each side of "
     "the head's middle plane, so a displaced midline can count too."
 )
-PICTURES = "The patient's right is on the left. Slices are those of the labels, numbered from the bottom of the head."
-NOT_ALIGNED = (
-    "The visits were not aligned, as that takes the scans of both: the labels are taken to lie in one space. "
-    "If they do not, the sizes hold, but the matching of lesions and the map do not."
-)
-POOR_AGREEMENT = (
-    "The two visits' scans agree poorly after alignment. Check that they are of one person, and check the matching "
-    "of lesions in the pictures."
-)
-NON_ENHANCING_ONLY = "For the whole tumour, the thresholds are meant for non-enhancing disease only."
-NO_VERDICT = (
-    "These are changes in size, not a response category. RANO compares growth with the smallest earlier size and "
-    "shrinkage with the baseline, and also needs the steroid dose, the clinical status and a confirming scan."
+PICTURES = (
+    "The patient's right is on the left. Slices are those of the labels, numbered from the bottom of the head, from "
+    "its front or from its left."
 )
 
 _TISSUE_NAMES = {
@@ -91,7 +80,9 @@ def lesion_name(lesion: Lesion, *, short: bool = False) -> str:
 
 
 def diameters_in_words(diameters: Diameters) -> str:
-    remarks = [", drawn by the user"] * diameters.by_user + [", not measurable"] * (not diameters.measurable)
+    remarks = [", drawn by the user"] * diameters.by_user + [f", not measurable ({diameters.why_not_measurable})"] * (
+        not diameters.measurable
+    )
     return "{:.1f} \N{MULTIPLICATION SIGN} {:.1f} mm".format(*diameters.lengths_mm) + "".join(remarks)
 
 
@@ -107,40 +98,6 @@ def in_per_cent(trend: Trend) -> str:
     return "" if trend.percent is None else f"{trend.percent:+z.1f}%"
 
 
-def findings(change: LesionChange) -> list[str]:
-    """Which of RANO's size thresholds are crossed, and which lesions are new."""
-    total, targets = change.total, change.targets
-    if not change.matches:
-        return ["Neither visit shows a lesion."]
-    none = f"which crosses none of RANO's thresholds{('', ' for growth', ' for shrinkage')[change.sense]}"
-    below = none if total.direction else "which is within repeatability"
-    sentences = [_against_threshold("volume", total.volume_ml, change.volume_threshold, below)]
-    if targets.before:
-        reached = targets.product_mm2.crossed(
-            [each for each in PRODUCT_THRESHOLDS[change.region] if each * change.sense >= 0]
-        )
-        below = "which their volume does not bear out" if reached else none
-        sentences.append(
-            _against_threshold("targets' sum of products", targets.product_mm2, change.product_threshold, below)
-        )
-    else:
-        sentences.append("There was no target, so there is no sum of products.")
-    if change.region is Region.WHOLE and change.thresholds:
-        sentences.append(NON_ENHANCING_ONLY)
-    if new := change.new:
-        measurable = sum(each.newly_measurable for each in new)
-        if len(new) == 1:
-            sentences.append(f"One lesion is new, and is {'' if measurable else 'not '}measurable.")
-        else:
-            sentences.append(f"{len(new)} lesions are new, {measurable or 'none'} of them measurable.")
-    if grown := sum(match.newly_measurable for match in change.matches if match.before):
-        sentences.append(f"{'One lesion has' if grown == 1 else f'{grown} lesions have'} become measurable.")
-    if not total.now:
-        sentences.append("None of the earlier lesions is left.")
-    return sentences
-
-
-def _against_threshold(name: str, size: Trend, threshold: int | None, otherwise: str) -> str:
-    changed = f"changed by {in_per_cent(size)}" if size.before else "grew from nothing"
-    crossed = f"which crosses RANO's threshold of {threshold:+d}%" if threshold else otherwise
-    return f"The {name} {changed}, {crossed}."
+def in_ascii(sentence: str) -> str:
+    """Give a sentence's own signs as a terminal of any code page can show them."""
+    return sentence.replace("²", "2").replace("\N{MULTIPLICATION SIGN}", "x")

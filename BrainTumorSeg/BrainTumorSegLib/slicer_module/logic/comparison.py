@@ -58,8 +58,9 @@ def start_comparing(outlines: Sequence[Outline], truth: Node | None = None) -> J
 
 @dataclass(frozen=True)
 class FollowUpResult:
-    """`findings` are sentences for the user, and `map` is a labelmap node of what has grown and shrunk."""
+    """`response` is by imaging, `findings` are sentences for the user, and `map` is a labelmap node of the change."""
 
+    response: str
     change: "Change"
     table: Table
     findings: list[str]
@@ -74,24 +75,20 @@ def earlier_outline(node: Node, scan: Node | None) -> Outline:
     return Outline.of(node, {sequence_of(scan) or MriSequence.T1C: scan})
 
 
-def start_follow_up(outline: Outline, earlier: Outline, same_patient: bool) -> Job:
+def start_follow_up(outline: Outline, earlier: Outline, **options: Any) -> Job:
     """The job's result is a `FollowUpResult`, whose table and map replace those of the one before in the scene."""
     if earlier.node is outline.node:
         raise InputError(f"{outline.node.GetName()} is given as both the present and the earlier segmentation.")
     name = outline.node.GetName()
 
     def finish(answer: Any) -> FollowUpResult:
-        from ...report.wording import NO_VERDICT, findings
-
-        alignment, change, growth, notes = answer
+        response, change, growth, findings = answer
         table = _table(change)
         keep_table(table, "Change", f"{name} change")
-        node = keep_change_map(growth, outline)
-        said = [f"{change.region.display_name.capitalize()}:", *findings(change.lesions[change.region])]
-        return FollowUpResult(change, table, [" ".join(said), alignment.note, *notes, NO_VERDICT], node)
+        return FollowUpResult(response, change, table, findings, keep_change_map(growth, outline))
 
     visits = outline.visit(), earlier.visit()
-    return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, same_patient, then=finish)
+    return Job([*outline.nodes, *earlier.nodes]).start(tasks.follow_up, *visits, options, then=finish)
 
 
 def keep_change_map(growth: Volume, outline: Outline) -> Node:

@@ -1,11 +1,13 @@
 """The Logic: what the Python console and the panel call."""
 
+import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...core.criteria import Criteria
 from ...core.meanings import Declared, parse_declaration
 from ...core.places import Place
 from ...core.progress import Progress, silent
@@ -166,23 +168,28 @@ class Logic:
         earlier: Node,
         earlier_scan: Node | None = None,
         *,
+        disease: str | None = None,
+        measure: str | None = None,
+        radiotherapy_end: datetime.date | str | None = None,
         same_patient: bool = False,
         **scans: Node,
     ) -> Job:
         """
-        For just two outlines: give the change since the earlier as a `FollowUpResult`. Adds a table and a change map.
+        For just two outlines: give the response since the earlier as a `FollowUpResult`. Adds a table and a change map.
 
         Studies whose DICOM names two patients are refused, unless `same_patient` says that they are one.
+        The other options are as for `follow_patient`.
         """
         previous = comparison.earlier_outline(earlier, earlier_scan)
-        return comparison.start_follow_up(self.outline(segmentation, **scans), previous, same_patient)
+        options = {"same_patient": same_patient, "criteria": Criteria.of(disease, measure, radiotherapy_end)}
+        return comparison.start_follow_up(self.outline(segmentation, **scans), previous, **options)
 
     def visits(self) -> list[SceneVisit]:
         """Those in the scene, oldest first, each with its best outline and what `describe_visit` has said of it."""
         return visit_list.scene_visits()
 
     def describe_visit(self, visit: SceneVisit, **fields: Any) -> None:
-        """Set its `date`, `outline`, `reviewed`, `post_operative` or `is_left_out`. It is saved with the scene."""
+        """Set any of a `SceneVisit`'s fields but its scans, such as `date` or `steroid_dose`. The scene keeps it."""
         replace(visit, **fields)  # which refuses other names
         visit_list.say(visit, **fields)
 
@@ -190,6 +197,9 @@ class Logic:
         self,
         visits: Sequence[SceneVisit | Node] | None = None,
         *,
+        disease: str | None = None,
+        measure: str | None = None,
+        radiotherapy_end: datetime.date | str | None = None,
         baseline: str | None = None,
         same_patient: bool = False,
         method: str | None = None,
@@ -198,7 +208,7 @@ class Logic:
         trust_sequences: bool = False,
     ) -> Job:
         """
-        Compare any number of visits with their baseline and nadir, and give a `SceneFollowUp`.
+        Give any number of visits their responses by RANO 2.0, as a `SceneFollowUp`.
 
         Visits without a checked outline are segmented from the sequences that all share, into nodes of their own.
 
@@ -206,20 +216,28 @@ class Logic:
         ----------
         visits
             `SceneVisit`s or results, ordered by date if all have one. By default `visits()`, but for those left out.
+        disease, measure, radiotherapy_end
+            "enhancing", "non-enhancing" or by default "mixed"; "products" or by default "volume"; and a date.
+            The disease and the date that were given in the panel come before the defaults.
         baseline
-            A visit's name or date (YYYY-MM-DD). By default the first after the last operation, or else the first.
+            A visit's name or date (YYYY-MM-DD). By default the first after radiotherapy, after surgery, or of all.
         same_patient
             Follow them even if their DICOM headers or their scans say that they are of two people.
         method, model, as_published, trust_sequences
             As for `segment`.
         """
         chosen, file = following.visits_to_follow(visits), Path(model).absolute() if model else None
+        said = visit_list.said_of_patient(chosen)
+        criteria = Criteria.of(
+            disease or said.get("disease"), measure, radiotherapy_end or said.get("radiotherapy_end")
+        )
         return following.start_following(
             chosen,
             method,
             file,
             trust_sequences,
             as_published=as_published,
+            **vars(criteria),
             baseline=baseline,
             same_patient=same_patient,
         )
@@ -237,6 +255,9 @@ class Logic:
         earlier: Node | None = None,
         earlier_scan: Node | None = None,
         *,
+        disease: str | None = None,
+        measure: str | None = None,
+        radiotherapy_end: datetime.date | str | None = None,
         reviewer: str = "",
         anonymous: bool = False,
         same_patient: bool = False,
@@ -248,8 +269,8 @@ class Logic:
 
         Parameters
         ----------
-        earlier, earlier_scan, same_patient
-            As for `follow_up`, to tell the change too.
+        earlier, earlier_scan, disease, measure, radiotherapy_end, same_patient
+            As for `follow_up`, to tell the response too.
         reviewer
             The name of who checked the outline.
         anonymous
@@ -258,7 +279,8 @@ class Logic:
             Replace a file that this program did not write, or that was edited since.
         """
         previous = earlier and comparison.earlier_outline(earlier, earlier_scan)
-        options = {"reviewer": reviewer, "anonymous": anonymous, "same_patient": same_patient}
+        criteria = Criteria.of(disease, measure, radiotherapy_end)
+        options = {"reviewer": reviewer, "anonymous": anonymous, "same_patient": same_patient, "criteria": criteria}
         return export.start_report(self.outline(segmentation, **scans), Path(path), previous, overwrite, **options)
 
     def start_export(

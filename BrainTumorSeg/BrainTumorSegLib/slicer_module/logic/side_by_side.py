@@ -82,7 +82,7 @@ def close() -> None:
 
 def add_registered_copies(followed: SceneFollowUp, index: int, sequence: MriSequence) -> tuple[Node, Node]:
     """Add a visit's scan and labels where they lie on the latest visit. No voxel is resampled."""
-    from ...follow_up.wording import visit_name
+    from ...report.course.wording import visit_name
 
     visit, measured = followed.visits[index], followed.found.visits[index]
     latest = followed.visits[-1].reference

@@ -2,13 +2,14 @@
 
 import datetime
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import slicer
 
+from ...core.criteria import read_clinical_status, read_steroid_dose
 from ...core.errors import InputError
 from ...core.provenance import Status
 from ...core.sequences import ALL_SEQUENCES
@@ -47,6 +48,8 @@ class SceneVisit:
         Whether a person has checked the outline. One that was edited, or is from elsewhere, always counts as checked.
     is_left_out
         Whether the user has taken it out of the follow-up.
+    steroid_dose, clinical_status
+        For the overall response: mg a day, and "better", "stable" or "worse".
     """
 
     scans: ScanNodes
@@ -55,6 +58,8 @@ class SceneVisit:
     post_operative: bool = False
     reviewed: bool = False
     is_left_out: bool = False
+    steroid_dose: float | None = None
+    clinical_status: str | None = None
 
     @property
     def reference(self) -> Node:
@@ -82,7 +87,7 @@ class SceneVisit:
         return Outline.of(self.outline)
 
     def signature(self) -> Hashable:
-        """Equal only while following it would give the same."""
+        """Equal only while following it would give the same outline and sizes."""
         node = self.outline
         drawn = node and (node, node.GetTransformNodeID(), *stamps(node), choices_of(node), self.is_reviewed)
         return Inputs(self.scans).signature(), drawn, self.date, self.post_operative
@@ -102,6 +107,8 @@ def scene_visits() -> list[SceneVisit]:
 
 def say(visit: SceneVisit, **said: Any) -> None:
     """Note any of `SceneVisit`'s fields but the scans, for `scene_visits`. None gives one back to the program."""
+    readers = {"steroid_dose": read_steroid_dose, "clinical_status": read_clinical_status}
+    said |= {name: read(said[name]) for name, read in readers.items() if name in said}
     if "reviewed" in said and (outline := said.get("outline", visit.outline)):
         outline.SetAttribute(REVIEWED, "true" if said["reviewed"] else None)
     plain = {name: value for name, value in said.items() if name not in ("reviewed", "outline")}
@@ -110,6 +117,12 @@ def say(visit: SceneVisit, **said: Any) -> None:
         scan.SetAttribute(_SAID, stored)
         if "outline" in said:
             set_reference(scan, _OUTLINE_ROLE, said["outline"])
+
+
+def said_of_patient(visits: Sequence[SceneVisit]) -> dict[str, str]:
+    """Give the `disease` and the `radiotherapy_end` that `say` has noted for any of these visits."""
+    said = [_said(visit.scans) for visit in visits]
+    return {name: own[name] for own in said for name in ("disease", "radiotherapy_end") if own.get(name)}
 
 
 def supersede(visit: SceneVisit, node: Node) -> None:
@@ -165,6 +178,8 @@ def _as_said(scans: ScanNodes, result: Node | None) -> SceneVisit:
         said.get("post_operative", bool(record and record.inputs and record.inputs.post_operative)),
         bool(outline and outline.GetAttribute(REVIEWED)),
         said.get("is_left_out", False),
+        said.get("steroid_dose"),
+        said.get("clinical_status"),
     )
 
 

@@ -84,6 +84,14 @@ def add_map(values: Volume, legend: LabelLegend, reference: Node, name: str) -> 
     return node
 
 
+def add_difference(difference: Volume, reference: Node, name: str) -> Node:
+    """A subtraction of prepared scans, in which no change is mid-grey."""
+    node = _add_volume(SCAN_CLASS, replace(difference, array=np.nan_to_num(difference.array)), reference, name)
+    node.GetDisplayNode().AutoWindowLevelOff()
+    node.GetDisplayNode().SetWindowLevelMinMax(-3, 3)
+    return node
+
+
 def _fill_volume(node: Node, array: np.ndarray, reference: Node) -> None:
     """Give a volume node these voxels, in the very place of the reference's."""
     node.CopyOrientation(reference)

@@ -69,31 +69,34 @@ def refine(case: Case, labels: Segmentation, strokes: Volume, progress: Progress
 
 
 def measure(visit: Visit, progress: Progress) -> "Measurements":
-    from ...report.measured_visit import MeasuredVisit
+    from ...measured_visit import MeasuredVisit
 
     progress("Measuring", 0)
     return MeasuredVisit.of(visit).measurements
 
 
-def follow_up(visit: Visit, previous: Visit, same_patient: bool, progress: Progress) -> tuple[Any, ...]:
-    """The alignment, the change, its map, and the notes on comparing like with like."""
+def follow_up(visit: Visit, previous: Visit, options: dict[str, Any], progress: Progress) -> tuple[Any, ...]:
+    """Give the response, the change, its map and the sentences about them. `options` are those of `Report.of`."""
     from ...report.content import Report
+    from ...report.course.wording import conclusion, course_warnings
 
     progress("Aligning and measuring the two visits", 0)
-    report = Report.of(visit, previous, same_patient=same_patient)
-    found = report.follow_up
-    assert found is not None
-    return found.alignment, found.change, report.growth_map(found.change.region), found.notes
+    report = Report.of(visit, previous, **options)
+    pair = report.follow_up
+    assert pair is not None
+    sentences = [*conclusion(pair.followed), *course_warnings(pair.followed, 1), pair.alignment.note, *pair.notes]
+    return pair.followed.assessments[1].response, pair.change, report.growth_map(pair.change.region), sentences
 
 
 def follow_patient(visits: list[Visit], options: dict[str, Any], progress: Progress) -> "FollowUp":
     from ...follow_up import following
 
-    return following.follow_patient(visits, **options, progress=progress)
+    followed = following.follow_patient(visits, **options, progress=progress)
+    return replace(followed, request=None)  # or every scan would be sent back
 
 
 def follow_up_page(followed: "FollowUp", path: Path, anonymous: bool, overwrite: bool, *, progress: Progress) -> Path:
-    from ...follow_up.outputs import write_follow_up_page
+    from ...report.course.folder import write_follow_up_page
 
     progress("Writing the follow-up", 0)
     write_follow_up_page(followed, path, anonymous=anonymous, overwrite=overwrite)

@@ -5,22 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core import boxes
-from ..core.errors import InputError
-from ..core.labels import Region
-from ..core.notices import Code, Notice, without
-from ..core.provenance import ANONYMISED
-from ..core.segmentation import Segmentation
-from ..core.sequences import MriSequence
-from ..core.study import SHOWN_BY, Identity, ScansOnDemand, Study
-from ..core.volume import Volume
-from ..io.cases import CaseFiles, open_study
-from ..measure.edge_agreement import FOLLOWS_EDGES, edge_agreement
-from ..measure.grids import cropped, in_space_of, middle_of, moved, nearest_values, on_same_grid
-from ..measure.measurements import LesionChoice, Measurements, measure
-from ..preprocess.foreground import are_aligned_brains
-from ..preprocess.registration import register_pair
-from ..visit import Visit
+from .core import boxes
+from .core.errors import InputError
+from .core.labels import Region
+from .core.notices import Code, Notice, without
+from .core.provenance import ANONYMISED
+from .core.segmentation import Segmentation
+from .core.sequences import MriSequence
+from .core.study import SHOWN_BY, Identity, ScansOnDemand, Study
+from .core.volume import Volume
+from .io.cases import CaseFiles, open_study
+from .measure.edge_agreement import FOLLOWS_EDGES, edge_agreement
+from .measure.grids import cropped, in_space_of, middle_of, moved, nearest_values, on_same_grid
+from .measure.measurements import LesionChoice, Measurements, measure
+from .preprocess.foreground import are_aligned_brains
+from .preprocess.registration import register_pair
+from .visit import Visit
 
 _PLAINLY_VISIBLE_ML = 5  # a smaller region may be right and yet follow no edge of a noisy or thick-sliced scan
 

@@ -1,4 +1,4 @@
-"""Line charts, drawn with Pillow, since Slicer has no plotting library."""
+"""Charts, drawn with Pillow, since Slicer has no plotting library."""
 
 import math
 from collections.abc import Sequence
@@ -17,20 +17,23 @@ _MARGINS = (75, 50, 30, 70)  # left, top, right, bottom
 
 @dataclass(frozen=True)
 class Curve:
-    """`labels` stand above its points. One that `is_guide` is thin and has no dots."""
+    """`labels` stand above its points. One that `is_guide` is thin and has no dots, and `is_bars` gives bars."""
 
     x: Sequence[float]
     y: Sequence[float]
     ink: Ink = BLUE
     labels: Sequence[str] = ()
     is_guide: bool = False
+    is_bars: bool = False
 
 
 def line_chart(curves: Sequence[Curve], title: str, x_title: str, size: tuple[int, int]) -> Image.Image:
     """Both axes include 0, unless x counts from 1. `size` is the width and the height in pixels."""
     width, height = (_FINER * side for side in size)
     left, top, right, bottom = (_FINER * margin for margin in _MARGINS)
-    x_ticks = _ticks([x for curve in curves for x in curve.x])
+    x_values = [x for curve in curves for x in curve.x]
+    has_bars = any(curve.is_bars for curve in curves)
+    x_ticks = [min(x_values), max(x_values)] if has_bars else _ticks(x_values)
     y_ticks = _ticks([0, *(1.08 * y for curve in curves for y in curve.y)])
     image = Image.new("RGB", (width, height), "white")
     draw = ImageDraw.Draw(image)
@@ -44,19 +47,28 @@ def line_chart(curves: Sequence[Curve], title: str, x_title: str, size: tuple[in
         level = at(0, tick)[1]
         draw.line((left, level, width - right, level), "#dddddd" if tick else "#555555", _FINER)
         draw.text((left - 8 * _FINER, level), f"{tick:g}", "black", font, "rm")
-    for tick in x_ticks:
+    for tick in () if has_bars else x_ticks:
         draw.text((at(tick, 0)[0], height - bottom + 8 * _FINER), f"{tick:g}", "black", font, "ma")
     draw.text((left, 6 * _FINER), title, "black", ImageFont.load_default(22 * _FINER), "la")
     draw.text(((left + width - right) / 2, height - 6 * _FINER), x_title, "black", font, "md")
     for curve in curves:
         points = list(map(at, curve.x, curve.y))
-        draw.line(points, curve.ink, _FINER * (1 if curve.is_guide else 3), "curve")
-        for x, y in () if curve.is_guide else points:
-            draw.ellipse((x - 5 * _FINER, y - 5 * _FINER, x + 5 * _FINER, y + 5 * _FINER), curve.ink)
+        if curve.is_bars:
+            for x, y in zip(curve.x, curve.y, strict=True):
+                draw.rectangle((at(x - 0.4, max(y, 1)), at(x + 0.4, min(y, 0))), curve.ink)
+            points = [at(x, max(y, 0)) for x, y in zip(curve.x, curve.y, strict=True)]
+        else:
+            _draw_line(draw, points, curve)
         for (x, y), label in zip(points, curve.labels, strict=False):
             anchor = "ld" if curve.is_guide else "rd" if x > width - 2 * right else "md"
             draw.text((x, y - 5 * _FINER), label, curve.ink, font, anchor, stroke_width=2 * _FINER, stroke_fill="white")
     return image.reduce(_FINER)
+
+
+def _draw_line(draw: ImageDraw.ImageDraw, points: list[tuple[float, float]], curve: Curve) -> None:
+    draw.line(points, curve.ink, _FINER * (1 if curve.is_guide else 3), "curve")
+    for x, y in () if curve.is_guide else points:
+        draw.ellipse((x - 5 * _FINER, y - 5 * _FINER, x + 5 * _FINER, y + 5 * _FINER), curve.ink)
 
 
 def _ticks(values: Sequence[float]) -> list[float]:

@@ -1,24 +1,25 @@
 """A follow-up's folder: the page, the table, the automatic outlines, and which scans each of those was made from."""
 
-import json
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..core.errors import InputError, WouldReplaceError
-from ..io.checksums import is_recorded
-from ..io.label_output import save_labels
-from ..io.names import fit_for_a_file
-from ..io.outputs import check_outputs, overwrite_conflict, write_table
-from ..io.provenance import provenance_path
-from ..io.tables import read_case_table
-from ..io.whole_files import check_writable, written_whole
-from .course import FollowUp, Origin, anonymous_name
-from .outputs import TABLE, follow_up_rows, write_follow_up_page
+from ...core.errors import InputError, WouldReplaceError
+from ...follow_up.course import FollowUp, anonymous_name
+from ...follow_up.edits import labels_path, read_scans_record, remove_outline, with_edits, write_scans_record
+from ...follow_up.following import followed_again
+from ...io.checksums import is_recorded
+from ...io.label_output import save_labels
+from ...io.outputs import check_output, check_outputs, overwrite_conflict, write_table
+from ...io.tables import read_case_table
+from ...io.whole_files import check_writable
+from ..page import write_document
+from .document import describe
+from .numbers import follow_up_rows
 
-PAGE, PDF = "follow-up.html", "follow-up.pdf"
+PAGE, PDF, TABLE = "follow-up.html", "follow-up.pdf", "follow-up.csv"
 
-_SCANS_RECORD = ".follow-up.json"
 _ANONYMOUS = ".anonymous"
 _LOCK = ".follow-up.lock"
 
@@ -33,6 +34,8 @@ def save_follow_up(
 ) -> dict[int, Path]:
     """
     Write follow-up.html, follow-up.csv, and NAME.nii.gz for each visit that has no reviewed outline.
+
+    An outline that was edited there since an earlier run is kept, and is measured in place of the automatic one.
 
     Parameters
     ----------
@@ -49,11 +52,12 @@ def save_follow_up(
     """
     folder = Path(folder)
     with sole_writer(folder):
+        followed = _with_edits_in(folder, followed)
         if anonymous is None:
             anonymous = is_anonymous(folder)
         if anonymous:
             followed = followed.anonymised()
-        made = {index: visit for index, visit in enumerate(followed.visits) if visit.origin is not Origin.REVIEWED}
+        made = {index: visit for index, visit in enumerate(followed.visits) if not visit.is_reviewed}
         paths = {index: labels_path(folder, visit.name) for index, visit in made.items()}
         check_folder(folder, paths.values(), pdf=pdf, overwrite=overwrite)
 
@@ -73,8 +77,12 @@ def save_follow_up(
     return paths
 
 
-def labels_path(folder: Path, name: str) -> Path:
-    return folder / f"{fit_for_a_file(name)}.nii.gz"
+def write_follow_up_page(
+    followed: FollowUp, path: str | Path, *, anonymous: bool = False, overwrite: bool = False
+) -> None:
+    """A path that ends in .pdf gives a PDF, and any other HTML. `anonymous` leaves out the patient, dates and names."""
+    check_output(Path(path), overwrite=overwrite)
+    write_document(describe(followed.anonymised() if anonymous else followed), Path(path), overwrite=overwrite)
 
 
 def check_folder(
@@ -127,24 +135,11 @@ def sole_writer(folder: Path) -> Iterator[None]:
                     path.rmdir()
 
 
-def read_scans_record(folder: Path) -> dict[str, str]:
-    """Give for each label file a digest of the scans that it was made from. Another patient's may be named alike."""
-    try:
-        stored = json.loads((folder / _SCANS_RECORD).read_bytes())
-        return {name: str(digest) for name, digest in stored.items() if name == Path(name).name}
-    except (OSError, ValueError, AttributeError):
-        return {}
-
-
-def write_scans_record(folder: Path, record: dict[str, str]) -> None:
-    present = {name: digest for name, digest in record.items() if (folder / name).exists()}
-    with written_whole(folder / _SCANS_RECORD) as partial:
-        partial.write_text(json.dumps(present), encoding="ascii")
-
-
-def remove_outline(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    provenance_path(path).unlink(missing_ok=True)
+def _with_edits_in(folder: Path, followed: FollowUp) -> FollowUp:
+    if followed.request is None or followed.request.folder == folder:
+        return followed
+    visits = with_edits(followed.request.visits, folder, warnings.warn)
+    return followed if visits == list(followed.request.visits) else followed_again(followed, visits)
 
 
 def _remove_named_outlines(folder: Path, written: dict[str, str]) -> None:

@@ -1,30 +1,42 @@
 """The outlines that an earlier ``follow-up`` left in its folder. They belong to scans, and not to names."""
 
+import json
 import re
-import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..batch.batch import digest_of
-from ..batch.output_folder import file_digest
 from ..core.errors import InputError
 from ..core.sequences import MriSequence
-from ..follow_up.folder import labels_path, read_scans_record, remove_outline, write_scans_record
 from ..io.cases import CaseFiles
+from ..io.checksums import digest_of, file_digest
+from ..io.names import fit_for_a_file
 from ..io.outputs import overwrite_conflict
+from ..io.provenance import provenance_path
+from ..io.whole_files import written_whole
 from ..visit import Visit
 
+_SCANS_RECORD = ".follow-up.json"
 
-def with_edits(visits: Sequence[Visit], folder: Path) -> list[Visit]:
-    """Give each visit the outline that was made from its scans and edited since, unless it has one of its own."""
+
+def with_edits(visits: Sequence[Visit], folder: Path, tell: Callable[[str], object]) -> list[Visit]:
+    """
+    Give each visit the outline that was made from its scans and edited since, unless it has one of its own.
+
+    Parameters
+    ----------
+    visits, folder
+        The visits, and the folder that an earlier follow-up wrote.
+    tell
+        Called with a line for each edit that belongs to none of the visits.
+    """
     edits: dict[Visit, Path] = {}
     for path, digest in _earlier_outlines(folder).items():
         if not overwrite_conflict(path):
             continue
         visit = _visit_of(path, digest, visits)
         if visit is None and not any(_is_outline_of(path, each) for each in visits):
-            print(f"{path} is an edit on other scans than these. To use it, give it with --outlines.", file=sys.stderr)
+            tell(f"{path} is an edit on other scans than these. To use it, give it with --outlines.")
         if visit is None or _has_own_outline(visit):
             continue
         if visit in edits:
@@ -52,16 +64,42 @@ def named_outlines(folder: Path) -> list[Path]:
     return [path for path in _earlier_outlines(folder) if not re.fullmatch(r"visit \d+\.nii\.gz", path.name)]
 
 
+def labels_path(folder: Path, name: str) -> Path:
+    return folder / f"{fit_for_a_file(name)}.nii.gz"
+
+
+def read_scans_record(folder: Path) -> dict[str, str]:
+    """Give for each label file a digest of the scans that it was made from. Another patient's may be named alike."""
+    try:
+        stored = json.loads((folder / _SCANS_RECORD).read_bytes())
+        return {name: str(digest) for name, digest in stored.items() if name == Path(name).name}
+    except (OSError, ValueError, AttributeError):
+        return {}
+
+
+def write_scans_record(folder: Path, record: dict[str, str]) -> None:
+    present = {name: digest for name, digest in record.items() if (folder / name).exists()}
+    with written_whole(folder / _SCANS_RECORD) as partial:
+        partial.write_text(json.dumps(present), encoding="ascii")
+
+
+def remove_outline(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    provenance_path(path).unlink(missing_ok=True)
+
+
 def _earlier_outlines(folder: Path) -> dict[Path, str]:
     return {folder / name: digest for name, digest in read_scans_record(folder).items() if (folder / name).is_file()}
 
 
 def _is_outline_of(path: Path, visit: Visit) -> bool:
-    return isinstance(visit.outline, Path) and visit.outline.resolve() == path.resolve()
+    return isinstance(visit.outline, str | Path) and Path(visit.outline).resolve() == path.resolve()
 
 
 def _has_own_outline(visit: Visit) -> bool:
-    return isinstance(visit.outline, Path) and bool(visit.reviewed or overwrite_conflict(visit.outline))
+    if isinstance(visit.outline, str | Path):
+        return bool(visit.reviewed or overwrite_conflict(Path(visit.outline)))
+    return visit.outline is not None and visit.is_reviewed(visit.outline)
 
 
 def _visit_of(labels: Path, digest: str, visits: Sequence[Visit]) -> Visit | None:
@@ -75,5 +113,6 @@ def _has_scans(visit: Visit, digest: str) -> bool:
     if colon:
         return sequence in visit.sequences and visit.study().digest(MriSequence(sequence)) == digest
 
-    assert isinstance(visit.scans, CaseFiles)  # release 0.2.0 stored a digest of each scan's first file
+    if not isinstance(visit.scans, CaseFiles):  # release 0.2.0 stored a digest of each scan's first file
+        return False
     return digest == digest_of([file_digest(path) for _, path in sorted(visit.scans.scans.items())])

@@ -1,0 +1,1 @@
+"""A follow-up as sentences, tables, pictures, a page and a folder."""
