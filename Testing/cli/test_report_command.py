@@ -58,7 +58,7 @@ def test_the_table_and_the_map_agree_with_the_json(capsys, tmp_path):
     data = reported(capsys, "=now.nii.gz", "--previous", "before.nrrd", "--csv", "a.csv", "--growth-map", "map.nii")
     change = data["change"]["lesions"]["enhancing"]
     assert [match["course"] for match in change["matches"]] == ["matched", "new"]
-    assert (change["product_threshold_percent"], data["change"]["aligned"]) == (25, False)
+    assert (data["change"]["response"], data["change"]["aligned"]) == ("PD", False)
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert {row["labels"] for row in rows} == {"'=now.nii.gz"}
     lesion, targets = (next(row for row in rows if row["row"] == kind) for kind in ("lesion", "targets"))

@@ -278,3 +278,19 @@ def test_folders_with_short_dates_are_not_taken_in_a_wildcards_order(tmp_path, c
     folders = [written(Study({"t1c": SPECK}), tmp_path / name) for name in ("02.03.24", "15.11.23")]
     assert main(["follow-up", *folders, "-o", str(tmp_path / "out")]) == 2
     assert "--dates" in capsys.readouterr().err
+
+
+def test_a_lists_columns_give_the_criteria_and_the_overall_response(tmp_path, capsys):
+    for name, factor in (("a", 1), ("b", 2)):
+        written(scanned(factor), tmp_path / name)
+    rows = [
+        "Case,Date,Disease,End of radiotherapy,Dexamethasone (mg),Clinical status",
+        "a,01.03.2024,Enhancing,20.02.2024,2,",
+        'b,20.04.2024,,,"0,5",improved',
+    ]
+    (tmp_path / "visits.csv").write_text("\n".join(rows), encoding="utf-8")
+    found = follow_up(capsys, tmp_path / "visits.csv", "-o", tmp_path / "out", "--measure", "products")
+    assert (found["disease"], found["measure"], found["radiotherapy_end"]) == ("enhancing", "products", "2024-02-20")
+    last = found["visits"][1]
+    assert (last["steroid_dose"], last["clinical_status"]) == (0.5, "better")
+    assert (last["response"], last["confirmed"], last["overall_response"]) == ("PD", False, "PD")

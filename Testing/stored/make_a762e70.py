@@ -4,7 +4,7 @@ How the folder a762e70/ was written, from generated brains. It runs only in a ch
     PYTHONPATH=BrainTumorSeg:Testing python make_a762e70.py NEW_FOLDER
 
 The files stand for what users have stored, so they are never written again. Those in expected/ hold what that commit
-itself said of them.
+itself said of them. corrector.npz is the corrector that it shipped.
 """
 
 import contextlib

@@ -17,6 +17,7 @@ import pytest
 
 from BrainTumorSegLib import CaseMemory, Volume, read_labels, refine, segment
 from BrainTumorSegLib.cli import main
+from BrainTumorSegLib.corrections.corrector import Corrector
 from BrainTumorSegLib.phantom import make_phantom
 from BrainTumorSegLib.pipeline import load_model
 from BrainTumorSegLib.preprocess import preparation, sharpness
@@ -118,7 +119,7 @@ class TestProvenance:
         [cavity] = report["user_segments"]
         assert (cavity["name"], cavity["proposed"]) == ("resection cavity", True)
         assert cavity["volume_ml"] == pytest.approx(5.544)
-        assert report["lesions"][0]["diameters_mm"] == pytest.approx(before["lesions"][0]["diameters_mm"])
+        assert report["lesions"][0]["volume_ml"] == pytest.approx(before["lesions"][0]["volume_ml"])
         for field in ("program", "method", "model", "inputs", "preparation", "notes", "doubts", "confidence", "places"):
             assert report["provenance"][field] == before["provenance"][field], field
 
@@ -162,7 +163,7 @@ class TestFollowUpFolder:
         edit, page = Path("follow-up/march.nii.gz").read_bytes(), Path("follow-up/follow-up.html").read_bytes()
         march, june = json_of(*FOLLOW_UP)["visits"]
         assert (march["date"], june["date"]) == ("2024-03-01", "2024-06-03")
-        assert (march["outline"], june["outline"]) == ("reviewed", "steadied")
+        assert (march["outline"], june["outline"]) == ("reviewed", "automatic")
         assert Path("follow-up/march.nii.gz").read_bytes() == edit
         assert march["volumes_ml"] == volumes_ml_in("follow-up/march.nii.gz")
         assert june["volumes_ml"] == volumes_ml_in("follow-up/june.nii.gz")
@@ -249,7 +250,7 @@ class TestSeg:
 
 @pytest.mark.usefixtures("folders")
 def test_a_saved_memory_carries_a_stroke_as_it_did():
-    """The upper half of the tumour is missing, and one stroke brings most of it back."""
+    """The upper half of the tumour is missing, and with that release's corrector one stroke brings much of it back."""
     before, labels = expected("memory"), volume_in("scans/memory-labels.nii")
     k, j, i = before["middle"]
     missed = labels.array.copy()
@@ -257,8 +258,8 @@ def test_a_saved_memory_carries_a_stroke_as_it_did():
     strokes = np.zeros_like(missed)
     strokes[k + 4, j - 2 : j + 2, i - 2 : i + 2] = 2
 
-    memory = CaseMemory.load("scans/memory.npz")
-    refined = refine(memory, replace(labels, array=missed), replace(labels, array=strokes))
+    memory, corrector = CaseMemory.load("scans/memory.npz"), Corrector.load(STORED / "corrector.npz")
+    refined = refine(memory, replace(labels, array=missed), replace(labels, array=strokes), corrector)
     assert np.count_nonzero(missed) == before["before"]
     assert np.count_nonzero(refined.array) == pytest.approx(before["after"], rel=0.02)
     memory.save("scans/memory.npz")

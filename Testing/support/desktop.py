@@ -89,7 +89,7 @@ def desktop(scene, monkeypatch):
     """The test fails if a signal could not be connected or a slot raised."""
     pythonqt.problems.clear()
     yield start_desktop(monkeypatch)
-    assert not pythonqt.problems
+    assert not pythonqt.problems, pythonqt.problems
     assert _qt_application().overrideCursor() is None
 
 
@@ -135,7 +135,7 @@ def wait_until(condition):
     """Let Qt's timers run meanwhile."""
     deadline = time.monotonic() + _PATIENCE_S
     while not condition():
-        assert not pythonqt.problems
+        assert not pythonqt.problems, pythonqt.problems
         assert time.monotonic() < deadline
         time.sleep(0.004)
         _qt_application().processEvents()

@@ -187,9 +187,10 @@ def follow_with_the_segmenter(segmenter, visits, options, progress):
 
     def segment(study, model, **asked):
         extras = dict.fromkeys(("probabilities", "superpixels", "post_operative"), False)
-        return segmenter._segment(
+        result = segmenter._segment(
             study, model.method, None, **extras | asked, as_published=model.as_published, progress=progress
         )
+        return result.with_provenance(inputs={sequence: scan.name for sequence, scan in study.scans.items()})
 
     with (
         mock.patch.object(following, "segment", segment),

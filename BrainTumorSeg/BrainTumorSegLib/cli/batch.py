@@ -11,9 +11,9 @@ OUT_DIR gets CASE.nii.gz, summary.csv and contact-sheet.html. Run the same comma
 cases that are new, failed or changed, and keeps labels that you have edited. If a case fails, the others are
 still done, and the exit status is 1.
 
-Patients with several visits are followed, in follow-up.csv, responses.csv and two plots.
-Visits are grouped by DICOM's patient,
-by BIDS subject, or by a list's column patient, with the optional columns date, baseline and post_operative.
+Patients with several visits are followed, in follow-up.csv, responses.csv and two plots. Visits are grouped by
+DICOM's patient, by BIDS subject, or by a list's column patient. A list may also have the columns date, baseline,
+post_operative, disease, radiotherapy_end, steroid_dose and clinical_status.
 If a patient cannot be followed, the exit status is 1 too.
 """
 

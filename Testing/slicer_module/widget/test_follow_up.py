@@ -7,6 +7,7 @@ import pytest
 import slicer
 from PyQt5 import QtCore, QtTest
 
+from BrainTumorSegLib.core.criteria import Criteria
 from BrainTumorSegLib.core.errors import InputError
 from BrainTumorSegLib.core.volume import Volume
 from BrainTumorSegLib.slicer_module.logic import Logic, SceneVisit
@@ -37,12 +38,22 @@ def tick(box):
     pythonqt.real(box).click()
 
 
-def type_date(section, row, text):
-    choose(section, row)
-    field = pythonqt.real(section.list.date)
+def type_into(field, text):
+    field = pythonqt.real(field)
     field.selectAll()
     QtTest.QTest.keyClicks(field, text)
     QtTest.QTest.keyClick(field, QtCore.Qt.Key_Return)
+
+
+def type_date(section, row, text):
+    choose(section, row)
+    type_into(section.list.date, text)
+
+
+def pick(combo, text):
+    combo = pythonqt.real(combo)
+    combo.setCurrentText(text)
+    combo.activated.emit(combo.currentIndex())
 
 
 def volumes(section):
@@ -72,7 +83,8 @@ def test_one_visit_is_not_followed(section):
 def test_each_visit_is_segmented_and_the_last_is_judged_against_its_nadir(panel, section, three):
     run(section.follow)
     assert volumes(section) == [4, 1.44, 3.61]
-    assert "growth crosses a threshold" in section.headline.text
+    assert "progressive disease (PD) by imaging" in section.headline.text
+    assert "since the nadir" in section.findings.text
     assert section.curves.text.count("<img") == 2
     assert (len(rows_of(section.sizes)), rows_of(section.lesions)[0][0]) == (3, "1 (target)")
     for node, scans, side in zip(segmentations(), three, (20, 12, 19), strict=True):
@@ -102,6 +114,31 @@ def test_the_baseline_is_changed_at_once_and_an_edit_ends_the_answer(panel, sect
     run(section.follow)
     assert (volumes(section), section.followed.found.baseline) == ([4, 4, 3.61], 1)
     assert np.array_equal(labels_in(edited, three[1]["t1c"]), nodule(20))
+
+
+def test_criteria_and_clinical_data_change_the_response_at_once_and_are_saved(section, three, segmenter, tmp_path):
+    for row, date in reversed(list(enumerate(("2024-01-01", "2024-03-01", "2024-04-15")))):
+        type_date(section, next(at for at, each in enumerate(section.list.visits) if each.scans == three[row]), date)
+    run(section.follow)
+    calls = len(segmenter.calls)
+
+    type_into(section.fields.radiotherapy_end, "2024-02-01")
+    assert (section.followed.found.baseline, "(PD) by imaging, preliminary" in section.headline.text) == (1, True)
+    pick(section.fields.measure, "products")
+    assert "sum of products" in section.findings.text
+    choose(section, 2)
+    type_into(section.list.steroids, "much")
+    assert "number of mg" in section.list.problem.text
+    type_into(section.list.steroids, "4")
+    pick(section.list.status, "worse")
+    assert "overall progressive disease (PD)" in section.headline.text
+    pick(section.fields.disease, "enhancing")
+    assert len(segmenter.calls) == calls
+
+    save_and_reopen(tmp_path)
+    settle()
+    assert rows_of(section.list.table)[2][3] == "steroids 4 mg, clinically worse"
+    assert section.fields.criteria == Criteria.of("enhancing", "products", "2024-02-01")
 
 
 def test_what_is_said_of_the_visits_orders_them_and_is_saved(section, three, tmp_path):

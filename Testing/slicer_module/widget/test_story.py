@@ -107,7 +107,7 @@ def test_the_whole_story(bundled_only, open_panel, desktop, tmp_path):
     *sizes, last = section.followed.found.volumes_ml("enhancing")
     assert sizes == pytest.approx([np.count_nonzero(each == 3) / 1000 for each in (smaller, corrected)])
     assert last == pytest.approx(sizes[1], rel=0.1)
-    assert "growth crosses a threshold" in section.headline.text
+    assert "progressive disease (PD) by imaging" in section.headline.text
     later = panel.review.outline
     assert (later.reference.GetName(), later.read().volumes_ml["enhancing"]) == ("Later T1C", pytest.approx(last))
     click(section.views.map)

@@ -193,6 +193,18 @@ class Logic:
         replace(visit, **fields)  # which refuses other names
         visit_list.say(visit, **fields)
 
+    def describe_patient(
+        self,
+        visits: Sequence[SceneVisit],
+        *,
+        disease: str | None = None,
+        radiotherapy_end: datetime.date | str | None = None,
+    ) -> None:
+        """Set both for `follow_patient`. The scene keeps them with the scans of these visits."""
+        criteria = Criteria.of(disease, None, radiotherapy_end)
+        for visit in visits:
+            visit_list.say(visit, disease=criteria.disease, radiotherapy_end=criteria.radiotherapy_end)
+
     def start_follow_patient(
         self,
         visits: Sequence[SceneVisit | Node] | None = None,
@@ -218,7 +230,7 @@ class Logic:
             `SceneVisit`s or results, ordered by date if all have one. By default `visits()`, but for those left out.
         disease, measure, radiotherapy_end
             "enhancing", "non-enhancing" or by default "mixed"; "products" or by default "volume"; and a date.
-            The disease and the date that were given in the panel come before the defaults.
+            The disease and the date of `describe_patient` come before the defaults.
         baseline
             A visit's name or date (YYYY-MM-DD). By default the first after radiotherapy, after surgery, or of all.
         same_patient

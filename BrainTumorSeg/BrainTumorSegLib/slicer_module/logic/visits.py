@@ -106,7 +106,7 @@ def scene_visits() -> list[SceneVisit]:
 
 
 def say(visit: SceneVisit, **said: Any) -> None:
-    """Note any of `SceneVisit`'s fields but the scans, for `scene_visits`. None gives one back to the program."""
+    """Note fields for `scene_visits` and `said_of_patient`. None gives one back to the program."""
     readers = {"steroid_dose": read_steroid_dose, "clinical_status": read_clinical_status}
     said |= {name: read(said[name]) for name, read in readers.items() if name in said}
     if "reviewed" in said and (outline := said.get("outline", visit.outline)):

@@ -46,12 +46,10 @@ class CriteriaFields:
 
     def _keep(self) -> None:
         self.radiotherapy_end.modified = False
+        show_text(self.problem, "")
         try:
-            criteria = Criteria.of(self.disease.currentText, None, self.radiotherapy_end.text.strip())
+            disease, end = self.disease.currentText, self.radiotherapy_end.text.strip()
+            logic.describe_patient(self._visits, disease=disease, radiotherapy_end=end)
         except InputError as error:
             show_text(self.problem, str(error))
-        else:
-            show_text(self.problem, "")
-            for visit in self._visits:
-                logic.describe_visit(visit, disease=criteria.disease, radiotherapy_end=criteria.radiotherapy_end)
         self._changed()
