@@ -31,6 +31,7 @@ from BrainTumorSegLib import Region, Segmentation, Study, Visit, find_case, foll
 from BrainTumorSegLib.core.criteria import Measure
 from BrainTumorSegLib.follow_up import FollowUp
 from BrainTumorSegLib.follow_up.builder import WorkStore
+from BrainTumorSegLib.follow_up.same_patient import DifferentPatientsError
 from BrainTumorSegLib.io.images import write_volume
 from BrainTumorSegLib.io.label_files import read_label_file
 from BrainTumorSegLib.measure.grids import points_of
@@ -123,7 +124,12 @@ def new_lesion_scores(followed: FollowUp, place: np.ndarray) -> dict[str, bool]:
 def accuracy(arguments: argparse.Namespace) -> None:
     model, store, scores = load_model(None, arguments.model), Shared(), defaultdict(list)
     for number, pair in enumerate(arguments.pairs(arguments)):
-        followed = follow(pair, model=model, store=store)
+        try:
+            followed, is_refused = follow(pair, model=model, store=store), False
+        except DifferentPatientsError:
+            followed, is_refused = follow(pair, model=model, store=store, same_patient=True), True
+        scores["refused as two heads, and then followed with same_patient"].append(is_refused)
+
         rights = [RIGHT.get(pair.kind)] * len(Measure)
         if pair.truths:
             by_labels = by_measure(follow(pair, pair.truths, store=store, pictures=False))

@@ -126,6 +126,14 @@ def test_a_lesion_keeps_the_plane_of_the_baseline():
     assert lesion.diameters[1][0].lengths_mm == pytest.approx((30, 14), abs=1.1)
 
 
+def test_thick_slices_are_compared_with_the_same_plane_of_thin_ones():
+    thin, thick = (visit_with(with_ellipsoid(grid((1, 1, mm)), (36, 14, 36))) for mm in (1, 4))
+    followed = follow(thin, thick, measure="products")
+    assert followed.part(1, Region.ENHANCING).sums["products"].from_baseline.percent == pytest.approx(0, abs=5)
+    assert followed.target_sum(0, Region.ENHANCING) == follow(thin).target_sum(0, Region.ENHANCING)
+    assert "is compared in axial slices" in " ".join(wording.likeness_notes(followed))
+
+
 @pytest.mark.parametrize("measure", ["volume", "products"])
 @pytest.mark.parametrize(
     ("visits", "expected", "words"),

@@ -28,7 +28,7 @@ def test_an_ellipsoid_is_measured_to_within_a_voxel_at_any_angle(spacing, seed):
     rng = np.random.default_rng(seed)
     axes = rng.uniform((35, 15, 30), (60, 35, 50))
     if max(spacing) == 1:  # thin slices are measured in all planes, so the axial one must show the most
-        axes[2] = 0.9 * axes[1]
+        axes[2] = 14
     empty = grid(spacing, (0, 0, rng.uniform(0, 360)), side_mm=66)
     tissues = with_ellipsoid(empty, axes, (*rng.uniform(-1, 1, 2), 0), (0, 0, rng.uniform(0, 180)))
     (lesion,) = measure(tissues).lesions

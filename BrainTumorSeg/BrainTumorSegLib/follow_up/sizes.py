@@ -9,7 +9,7 @@ import numpy as np
 from ..core.criteria import Measure
 from ..core.labels import Region
 from ..measure.change import LesionTrack
-from ..measure.diameters import MEASURABLE_MM, Diameters, NotMeasurable
+from ..measure.diameters import MEASURABLE_MM, Diameters, NotMeasurable, planes_of
 from ..measure.grids import Plane, moved
 from ..measure.measurements import SMALLEST_FOCUS_ML, Lesion
 from .followed_visit import FollowedVisit
@@ -40,9 +40,10 @@ class FollowedLesion:
         """
         Those of its parts at each visit, the best first.
 
-        The plane that shows the most when it is first measurable, from the baseline on, stays its plane.
+        The plane that shows the most when it is first measurable, from the baseline on, stays its plane. But if a
+        visit's thick slices show only another, all visits are compared in that one.
         """
-        plane: Plane | None = None
+        plane: Plane | None = self.only_plane
         by_visit = []
         for index, parts in enumerate(self.track.lesions):
             ranked = sorted((part.diameters_in(plane) for part in parts), key=lambda lines: lines.rank, reverse=True)
@@ -50,6 +51,12 @@ class FollowedLesion:
                 plane = ranked[0].plane
             by_visit.append(ranked)
         return by_visit
+
+    @property
+    def only_plane(self) -> Plane | None:
+        """That of the last visit with thick slices, from the baseline on."""
+        planes = [planes_of(parts[0].mask) for parts in self.track.lesions[self.baseline :] if parts]
+        return next((own[0] for own in reversed(planes) if len(own) == 1), None)
 
     @cached_property
     def sizes(self) -> LesionSizes:

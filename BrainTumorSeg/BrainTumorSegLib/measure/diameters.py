@@ -18,9 +18,9 @@ DEFINITION = (
     "such line that crosses it at a right angle. The slice with the largest product is reported, whether it is axial, "
     "coronal or sagittal; slices over 1.5 mm apart are measured only as they were acquired. Of enhancing tumour only "
     f"the nodules are measured: the parts that hold a ball of {NODULE_MM} mm, with any narrower necrosis. There "
-    "90% of the area between the lines' four ends must be nodule, and in their middle it must reach 10 mm across the "
-    "slices, so that the roof of a ring does not count. A lesion is measurable if it shows on two slices or more and "
-    "both diameters are at least 10 mm, or twice the slice spacing if that is more."
+    "90% of the area between the lines' four ends must be nodule, and in their middle it must reach 10 mm in every "
+    "direction, so that the roof of a ring does not count. A lesion is measurable if it shows on two slices or more "
+    "and both diameters are at least 10 mm, or twice the slice spacing if that is more."
 )
 MEASURABLE_MM = 10.0
 
@@ -29,6 +29,7 @@ Point = tuple[float, float, float]
 _SOLID = 0.9
 _THICKEST_TO_REFORMAT_MM = 1.51
 _CLEARLY_MORE = 1.01  # than the axial slices show, which readers expect
+_STEPS = ((1, 0), (1, 1), (1, -1), (1, 1j), (1, -1j), (0, 1), (0, 1j))  # across the slices, and in their plane
 _DIRECTIONS = np.exp(-1j * np.pi * np.arange(32) / 32)
 
 
@@ -111,7 +112,7 @@ def find_diameters(mask: Volume, *, solid: bool = False, plane: Plane | None = N
     plane
         The plane to measure in, if the slices allow it. By default the one that shows the most.
     """
-    planes = _planes_of(mask)
+    planes = planes_of(mask)
     if plane in planes:
         planes = [plane]
     nodules = nodules_of(mask) if solid else mask
@@ -140,7 +141,7 @@ def _widest_slice(mask: Volume, plane: Plane) -> Volume:
     return cropped(mask, tuple(box))
 
 
-def _planes_of(mask: Volume) -> list[Plane]:
+def planes_of(mask: Volume) -> list[Plane]:
     """Give all three planes, or of thick slices only their own."""
     gaps_mm = {plane: slices_of(mask, plane)[1] for plane in Plane}
     _, middle_mm, widest_mm = sorted(gaps_mm.values())
@@ -170,14 +171,14 @@ def _in_plane(mask: Volume, plane: Plane, *, solid: bool, to_outdo: tuple[bool, 
     y_axis = upright / np.linalg.norm(upright)
     steps = complex(row_step @ x_axis, row_step @ y_axis), complex(column_step @ x_axis)
 
-    slices = np.pad(np.moveaxis(mask.array, across, 0), ((0, 0), (1, 1), (1, 1)))
+    slices = np.pad(np.moveaxis(mask.array, across, 0), 1)
     search = _Search(steps, gap_mm, _least_measurable_mm(mask, plane), solid, to_outdo)
     best = search.best_slice(slices)
     if best is None:
         return None
 
     number, ends = best
-    origin = mask.ijk_to_ras[:3, 3] + number * slice_step - row_step - column_step
+    origin = mask.ijk_to_ras[:3, 3] + (number - 1) * slice_step - row_step - column_step
     first, second, third, fourth = (tuple((origin + end.real * x_axis + end.imag * y_axis).tolist()) for end in ends)
     lines = Line(first, second), Line(third, fourth)
     if search.rank[0]:
@@ -228,23 +229,23 @@ class _Search:
         return best
 
     def _is_thick_at(self, slices: np.ndarray, number: int, point: complex) -> bool:
-        """
-        Tell whether a lesion reaches 10 mm across the slices at a point of one of them, which a roof does not.
-
-        It must do so at 45 degrees too, since a wall that slopes is thicker along the slices' normal.
-        """
+        """Tell whether a lesion reaches 10 mm in every direction at a point of one slice, which a wall does not."""
         row_step, column_step = self.steps
-        offsets = np.arange(-number - 1, len(slices) - number + 1)
-        for slope in (0, 1, -1, 1j, -1j):
-            points = point + offsets * slope * self.gap_mm
+        for across, along in _STEPS:
+            in_plane = along * (self.gap_mm if across else min(map(abs, self.steps)))
+            step_mm = np.hypot(across * self.gap_mm, abs(in_plane))
+            reach = int(MEASURABLE_MM / step_mm) + 1
+            offsets = np.arange(-reach, reach + 1)
+
+            points = point + offsets * in_plane
             rows = points.imag / row_step.imag
             columns = (points.real - rows * row_step.real) / column_step.real
-            indices = np.rint([number + offsets, rows, columns]).astype(int)
-            is_inside = slices[tuple(np.clip(indices.T, 0, np.subtract(slices.shape, 1)).T)]
+            indices = np.rint([number + offsets * across, rows, columns]).astype(int).T
+            is_inside = slices[tuple(indices.clip(0, np.subtract(slices.shape, 1)).T)]
             is_inside[[0, -1]] = False
             outside = offsets[~is_inside]
             count = outside[outside > 0].min() - outside[outside < 0].max() - 1
-            if (count + 0.5) * self.gap_mm * np.hypot(1, abs(slope)) <= MEASURABLE_MM:
+            if (count + 0.5) * step_mm <= MEASURABLE_MM:
                 return False
         return True
 

@@ -13,6 +13,7 @@ NODULE_MM = 7
 
 _SMOOTHING_MM = 1.5  # so that grains of necrosis and single voxels decide nothing
 _EDGE_MM = 1  # a nodule reaches this far beyond its balls, which gives it back its own outline
+_SOLID_SHARE = 0.98  # a lesion that is nodule to this share has no wall, and keeps its tips
 _MARGIN = 3
 
 
@@ -30,6 +31,8 @@ def nodules_of(mask: Volume) -> Volume | None:
     own_grid = Grid.of(mask)
     filled = mask.array | (resample(smoothed, grid, own_grid) > 0.5)
     nodules = filled & (resample(is_near, grid, own_grid) > 0.5)
+    if np.count_nonzero(nodules) >= _SOLID_SHARE * np.count_nonzero(filled):
+        nodules = filled
     return replace(mask, array=nodules) if nodules.any() else None
 
 

@@ -17,7 +17,7 @@ def visit_table(followed: FollowUp, *, with_reasons: bool = True) -> Tabular:
     header = ["Visit", "Outline", "Response", *["Reason"] * with_reasons]
     rows = []
     for index, visit in enumerate(followed.visits):
-        row = [_numbered(followed, index), visit.origin, short_response(followed.assessments[index])]
+        row = [f"{index + 1}: {visit_name(visit)}", visit.origin, short_response(followed.assessments[index])]
         row += [reason(followed, index)] * with_reasons
         rows.append(row + [_volume(followed.volumes_ml(region)[index]) for region in followed.lesion_regions])
     return Tabular([*header, *(f"{region.capitalize()}, mL" for region in followed.lesion_regions)], rows, len(header))
@@ -45,7 +45,7 @@ def target_table(followed: FollowUp, region: Region) -> Tabular:
     rows = []
     for index, volume in enumerate(followed.volumes_ml(region)):
         rate, _ = followed.growth_rate(index, region)
-        row = [_numbered(followed, index), _part_response(followed, index, region), _volume(volume)]
+        row = [str(index + 1), _part_response(followed, index, region), _volume(volume)]
         rows.append([*row, "" if rate is None else f"{rate:+z.2f}", *_sums(followed, index, region)])
     return Tabular(header, rows, 2)
 
@@ -64,10 +64,6 @@ def lesion_table(followed: FollowUp, region: Region, *, with_diameters: bool = T
         rows.append(["Resection cavity", "", *(f"{in_millilitres(ml)} mL" if ml else "none" for ml in cavities)])
     numbers = [f"Visit {number}" for number in range(1, len(followed.visits) + 1)]
     return Tabular(["Lesion", "Location", *numbers], rows, 2)
-
-
-def _numbered(followed: FollowUp, index: int) -> str:
-    return f"{index + 1}: {visit_name(followed.visits[index])}"
 
 
 def _volume(volume_ml: float | None) -> str:

@@ -161,7 +161,7 @@ def likeness_notes(followed: FollowUp) -> list[str]:
         notes.append(f"The visits are compared on {in_words(followed.sequences)}: {'; '.join(lacking)}.")
     if len(followed.visits) > 1 and not followed.days:
         notes.append("Not every visit has a date: they are taken in the order given, and no response is confirmed.")
-    notes += not_compared(followed.regions)
+    notes += [*_plane_notes(followed), *not_compared(followed.regions)]
 
     counted = {Disease.ENHANCING: PARTS[:1], Disease.NON_ENHANCING: PARTS[1:], Disease.MIXED: PARTS}
     for region in counted[followed.criteria.disease] if followed.assessments[-1].parts else ():
@@ -188,6 +188,20 @@ def size_in_words(lesion: FollowedLesion, index: int) -> str:
     lengths = "{:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm".format(*diameters.lengths_mm)
     why_not = lesion.why_not_measurable(index)
     return f"{lengths}, not measurable ({why_not})" if why_not else lengths
+
+
+def _plane_notes(followed: FollowUp) -> Iterator[str]:
+    """Name the lesions that were measured in one plane at the baseline, and must now be compared in another."""
+    first = followed.baseline
+    for region in followed.lesion_regions:
+        planes = {each.track.numbers: each.diameters[first] for each in followed.lesions(region, first)}
+        for lesion in filter(followed.is_target, followed.lesions(region)):
+            then, now = planes.get(lesion.track.numbers), lesion.diameters[first]
+            if then and now and then[0].plane is not now[0].plane:
+                yield (
+                    f"Lesion {lesion.track.name} of the {region.display_name} is compared in {now[0].plane} slices, at "
+                    "the baseline too, since a later visit's slices are too thick for another plane."
+                )
 
 
 def _named(response: Response | None) -> str:
@@ -250,7 +264,10 @@ def _changed(trend: Trend, measure: Measure) -> str:
     if trend.percent is None:
         return f"has gone from {sizes}"
     # Rounded down, so that a change just short of a threshold does not read as that threshold.
-    return f"has {'fallen' if trend.percent < 0 else 'grown'} by {int(round(abs(trend.percent), 4))}% ({sizes})"
+    percent = int(round(abs(trend.percent), 4))
+    if not percent:
+        return f"has changed by under 1% ({sizes})"
+    return f"has {'fallen' if trend.percent < 0 else 'grown'} by {percent}% ({sizes})"
 
 
 def _lesions_in_words(names: Iterable[str]) -> str:
