@@ -36,6 +36,7 @@ set(MODULE_PYTHON_SCRIPTS
   BrainTumorSegLib/core/components.py
   BrainTumorSegLib/core/criteria.py
   BrainTumorSegLib/core/errors.py
+  BrainTumorSegLib/core/itk.py
   BrainTumorSegLib/core/labels.py
   BrainTumorSegLib/core/logistic.py
   BrainTumorSegLib/core/meanings.py

@@ -1,7 +1,8 @@
 """Connected components, through SimpleITK: importing scipy for them would take a tenth of a whole run."""
 
 import numpy as np
-import SimpleITK as sitk
+
+from .itk import sitk
 
 
 def label_components(mask: np.ndarray) -> tuple[np.ndarray, int]:

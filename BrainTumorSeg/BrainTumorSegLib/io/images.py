@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..core.errors import InputError, is_out_of_memory
+from ..core.itk import sitk
 from ..core.volume import FLIP_LPS_RAS, NiftiForms, Volume, refuse_oversize
 from . import nifti
 from .integrity import DAMAGE, check_metaimage, check_nrrd, nifti_voxel_bytes

@@ -14,9 +14,9 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..core.errors import InputError
+from ..core.itk import sitk
 from ..core.volume import Volume
 from .integrity import nifti_voxel_bytes
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..core import boxes, separable
 from ..core.boxes import Box, Shape
+from ..core.itk import sitk
 from ..core.volume import Volume
 
 COARSEST_MM = 4

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom.uid import ImplicitVRLittleEndian
 
 from ...core.errors import InputError, is_out_of_memory
+from ...core.itk import sitk
 from ...core.volume import Volume
 from ..images import itk_name
 from .headers import frame_lookups, quietly, rescaling
