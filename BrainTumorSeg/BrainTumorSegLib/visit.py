@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .core.criteria import ClinicalStatus
+from .core.criteria import ClinicalStatus, as_date
 from .core.errors import InputError
 from .core.labels import Region
 from .core.meanings import Declared
@@ -67,7 +67,7 @@ class Visit:
 
         identity = identity_of(self.scans) if isinstance(self.scans, CaseFiles) else self.scans and self.scans.identity
         identity = identity or Identity()
-        return replace(identity, date=self.date or identity.date)
+        return replace(identity, date=as_date(self.date, f"The date of {self.name}") or identity.date)
 
     def study(self) -> Study:
         """Read the scans."""

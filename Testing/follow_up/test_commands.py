@@ -294,3 +294,30 @@ def test_a_lists_columns_give_the_criteria_and_the_overall_response(tmp_path, ca
     last = found["visits"][1]
     assert (last["steroid_dose"], last["clinical_status"]) == (0.5, "better")
     assert (last["response"], last["confirmed"], last["overall_response"]) == ("PD", False, "PD")
+
+
+def test_a_report_reads_bare_masks_and_dates_as_the_follow_up_does(tmp_path, capsys):
+    for name, grown in (("a", head()), ("b", resized(head(), 2))):
+        written(grown.study, tmp_path / name)
+        mask = Region.ENHANCING.mask(grown.tissues.array).astype(np.uint8)
+        write_volume(replace(grown.tissues, array=mask), tmp_path / name / "seg.nii.gz")
+    options = ["--disease", "enhancing", "--radiotherapy-end", "2024-02-20", "--dates", "2024-03-01", "2024-04-20"]
+    followed = follow_up(capsys, tmp_path / "a", tmp_path / "b", "-o", tmp_path / "out", *options)["visits"][1]
+
+    present = [f"{tmp_path}/b/seg.nii.gz", "--images", f"{tmp_path}/b"]
+    previous = ["--previous", f"{tmp_path}/a/seg.nii.gz", "--previous-images", f"{tmp_path}/a"]
+    assert main(["report", *present, *previous, *options, "--json"]) == 0
+    reported = json.loads(capsys.readouterr().out)["change"]
+    assert (reported["response"], reported["confirmed"], reported["reason"]) == ("PD", False, followed["reason"])
+
+
+def test_a_patient_with_a_failed_visit_gets_no_response_from_the_rest(tmp_path):
+    for name in "abc":
+        written(scanned(1), tmp_path / name)
+    (tmp_path / "a" / "t1c.nii").write_bytes(b"no image")
+    (tmp_path / "cases.csv").write_text("case,folder,patient\na,a,P\nb,b,P\nc,c,P\n")
+    assert main(["batch", str(tmp_path / "cases.csv"), "-o", str(tmp_path / "out"), "--workers", "1", *FAST]) == 1
+    with (tmp_path / "out" / "responses.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert not row.get("best_response")
+    assert "no labels for a" in row["cause"]

@@ -300,3 +300,76 @@ def test_identity_is_only_on_the_page_and_names_stay_text(tmp_path):
     for text in ("Lee, Ann", "K-17", "2024-01-10", "&lt;b&gt;ann"):
         assert text in named
         assert text not in anonymous
+
+
+def test_a_new_lesion_stays_progression_when_it_grows_into_a_target():
+    target = (40, (-12, 0, 0))
+    followed = follow(visit(target), visit(target, (12, (22, 0, 0))), visit(target, (26, (20, 0, 0))))
+    assert [each.track.name for each in followed.lesions(Region.ENHANCING)] == ["1+2"]
+    assert responses(followed) == ["baseline", "PD", "PD"]
+    assert "Progression is dated to visit-2" in told(followed)
+
+
+@pytest.mark.parametrize(
+    ("sequences", "expected"),
+    [
+        ([("t1c", "flair"), ("t1c", "flair"), ("t1c", "t2")], ["PD", "NE"]),
+        ([("t1c", "flair"), ("t1c", "t2")], ["NE"]),
+        ([("t1c", "flair"), ("t1c",), ("flair",)], ["NE", "NE"]),
+    ],
+)
+def test_a_visit_with_other_sequences_erases_no_response(sequences, expected, tmp_path):
+    followed = follow(*(in_edema(mm, 15, sequences=own) for mm, own in zip((44, 60, 60), sequences, strict=False)))
+    assert responses(followed)[1:] == expected
+    write_follow_up_page(followed, tmp_path / "page.html")
+
+
+def test_what_a_visit_cannot_show_is_no_zero_in_the_json():
+    data = follow_up_data(follow(in_edema(44, 20), in_edema(44, 20, sequences=["flair"]), in_edema(44, 20)))
+    assert data["lesions"]["enhancing"][0]["volumes_ml"][1] is None
+    assert "enhancing" not in data["visits"][1]["sum_of_products_mm2"]
+
+
+def test_a_second_operation_is_no_response():
+    visits = visit((30, HERE), day=30), visit(day=150, post_operative=True), visit(day=210), visit((14, HERE), day=270)
+    followed = follow(*visits, radiotherapy_end=NEW_YEAR)
+    assert responses(followed) == ["baseline", "NE", "NE", "PD"]
+    assert "operation" in wording.reason(followed, 1)
+
+
+def test_a_lesion_that_comes_back_is_named():
+    assert "Back again: lesion 1" in told(follow(visit((30, HERE)), visit(), visit((8, HERE))))
+
+
+def test_every_new_lesion_is_named():
+    places = [(x, y, 25) for x in (-27, -9, 9, 27) for y in (-20, 20)]
+    sentences = told(follow(visit((20, HERE)), visit((20, HERE), *((7, place) for place in places))))
+    assert sentences.count("New since") == 6
+    assert "Also new: lesions 8, 9 of the enhancing tumour" in sentences
+
+
+def test_a_scan_that_cuts_the_tumour_gives_no_growth_and_no_percentage():
+    whole = balls((30, HERE), side_mm=80)
+    cut = cropped(whole, np.s_[0:43, 0:80, 0:80])
+    followed = follow(*(visit_with(each, day) for each, day in ((whole, 0), (cut, 60), (whole, 120))))
+    assert not followed.growths(2)
+    changes = [(row["volume_from_baseline_percent"], row["doubling_days"]) for row in follow_up_rows(followed)]
+    assert changes[1:] == [(None, None), (0, None)]
+
+    from_cut = follow(visit_with(cut), visit_with(whole))
+    assert outcome_row(from_cut)["best_change_percent"] is None
+    assert "may miss a part of it" in told(from_cut)
+
+
+def test_a_patients_row_gives_the_part_and_the_data_that_decided():
+    row = outcome_row(follow(in_edema(40, 12), in_edema(60, 8)))
+    assert (row["region"], row["best_change_percent"]) == ("whole", pytest.approx(100 * (1.5**3 - 1), abs=5))
+    declined = follow(*(visit((20, HERE), clinical_status=status) for status in (None, math.nan, "worse")))
+    assert (outcome_row(declined)["progression"], outcome_row(declined)["basis"]) == ("visit-3", "partly overall")
+
+
+def test_a_date_may_be_text_or_have_a_time():
+    dates = "2024-01-01", datetime.datetime(2024, 3, 1, 9, 30)
+    assert follow(*(replace(visit((9, HERE)), date=date) for date in dates), radiotherapy_end=NEW_YEAR).days == [0, 60]
+    with pytest.raises(InputError, match="needs the scans"):
+        follow(visit(), replace(visit(), scans=None))

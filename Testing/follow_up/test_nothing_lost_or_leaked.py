@@ -153,3 +153,10 @@ def test_python_picks_up_an_edit_as_the_command_does(visit, is_told):
     save_follow_up(follow_patient(visit, method="cascade", folder="out" if is_told else None), "out")
     assert ",reviewed," in Path("out/follow-up.csv").read_text(encoding="utf-8-sig")
     assert Path(f"out/{visit}.nii.gz").read_bytes() == edited
+
+
+def test_saving_again_picks_up_an_edit_that_was_made_in_between(visit):
+    followed = follow_patient(visit, method="cascade", folder="out")
+    edit(f"out/{visit}.nii.gz")
+    save_follow_up(followed, "out")
+    assert ",reviewed," in Path("out/follow-up.csv").read_text(encoding="utf-8-sig")

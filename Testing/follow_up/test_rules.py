@@ -200,3 +200,32 @@ def test_a_later_visit_changes_no_earlier_response(seed, measure):
         assert [(each.response, each.parts) for each in so_far] == [
             (each.response, each.parts) for each in whole_course[:count]
         ]
+
+
+@both_measures
+@pytest.mark.parametrize(("later_mm", "expected", "progression"), [(26, "PD PD", 1), (12, "PD SD", None)])
+def test_a_new_lesion_that_goes_on_growing_confirms_progression(later_mm, expected, progression, measure):
+    points = time_points([[60, 60, 60], [0, 12, later_mm]], weeks=[4, 10, 18])
+    found = assess(points, 0, Criteria(measure=measure), 0)
+    assert " ".join(each.response for each in found[1:]) == expected
+    assert outcome(points, found).progression == progression
+
+
+@pytest.mark.parametrize(("last_mm", "progression"), [(36, 3), (42, 1)])
+def test_only_growth_since_the_preliminary_scan_dates_progression_back(last_mm, progression):
+    points = time_points([[30, 35, 22, last_mm]], weeks=[4, 10, 13, 24])
+    found = outcome(points, assess(points, 0, Criteria(), 0))
+    assert (found.progression, found.is_progression_confirmed) == (progression, True)
+
+
+def test_growth_long_before_radiotherapy_needs_no_confirmation():
+    assert assessed([30, 40], radiotherapy_end=365)[0].confirmed
+
+
+def test_a_tumour_that_is_gone_with_its_speck_of_enhancement_is_a_complete_response():
+    assert responses([4, 0], whole=[[40, 0]]) == "CR"
+
+
+@pytest.mark.parametrize(("whole_mm", "expected"), [(43, "PR"), (46, "PD")])
+def test_edema_that_a_shrinking_core_uncovers_must_reach_the_threshold(whole_mm, expected):
+    assert responses([30, 20], whole=[[40, whole_mm]]) == expected

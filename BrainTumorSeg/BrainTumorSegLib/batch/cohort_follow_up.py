@@ -1,7 +1,7 @@
 """Following every patient of a batch: their visits and their outcomes. What a run has computed, the next reuses."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -84,14 +84,20 @@ class _FolderStore(WorkStore):
 
 @dataclass(frozen=True, eq=False)
 class PatientWork:
-    """What a worker does with one patient, whose cases have their labels. `disease` comes before a list's."""
+    """What a worker does with one patient. `disease` comes before a list's, and the `failed` cases have no labels."""
 
     cases: CaseWork
     same_patient: bool
     disease: str | None = None
     measure: str | None = None
+    failed: Collection[str] = ()
 
     def __call__(self, patient: Patient) -> Followed:
+        # The missing visit may be the baseline, the nadir or the progression.
+        if failed := [entry.name for entry in patient.entries if entry.name in self.failed]:
+            cause = f"There are no labels for {', '.join(failed)}. Mend that visit, or leave it out."
+            return _not_followed(patient, InputError(cause))
+
         store = _FolderStore(
             self.cases.output.path / _STORE, {each.name: self._digest(each) for each in patient.entries}
         )
@@ -155,17 +161,17 @@ def follow_cohort(entries: Sequence[Entry], work: PatientWork, pool: Pool, progr
     Parameters
     ----------
     entries
-        The cases that have labels.
+        All cases.
     work, pool, progress
         What to do with each patient, where to do it, and whom to tell.
     """
     output = work.cases.output
 
-    def has_study_date(entry: Entry) -> bool:
+    def may_be_dicom(entry: Entry) -> bool:
         record = CaseRecord.of(output.labels_of(entry.name))
-        return bool(record and record.measurements.get("study_date"))
+        return entry.name in work.failed or bool(record and record.measurements.get("study_date"))
 
-    if not (patients := find_patients(entries, has_study_date)):
+    if not (patients := find_patients(entries, may_be_dicom)):
         if is_recorded(output.path / SPIDER_PLOT):  # an earlier run's, of other cases
             earlier = (output.path / name for name in (TABLE, RESPONSES, SPIDER_PLOT, WATERFALL_PLOT))
             for path in filter(is_recorded, earlier):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..follow_up.inputs import visit_from
 from ..io.dicom.studies import dicom_samples
 from ..io.entries import Entry
@@ -36,9 +37,12 @@ def find_patients(entries: Sequence[Entry], is_dicom: Callable[[Entry], bool] = 
         if name := patient_of(entry):
             groups["named", patient_key(name)].append(entry)
         elif is_dicom(entry):
-            identifiers = patients_in(entry.source)
-            if len(identifiers) > 1:
-                identifiers = {series.patient for series in entry.find().series.values()}
+            try:
+                identifiers = patients_in(entry.source)
+                if len(identifiers) > 1:
+                    identifiers = {series.patient for series in entry.find().series.values()}
+            except (InputError, OSError):  # the case has failed, and its row says why
+                continue
             if identifier := max(identifiers, default=""):
                 groups["DICOM", identifier].append(entry)
     followed = [cases for cases in groups.values() if len(cases) > 1]

@@ -107,10 +107,9 @@ def run(arguments: argparse.Namespace) -> None:
                     print(f"{count}: {case.row['case']} {case.row['status']}", file=sys.stderr)
         finished.sort(key=lambda case: case.position)
         write_overviews(output, [case.row for case in finished])
-        labelled = [cohort.entries[case.position] for case in finished if case.row["status"] != "failed"]
-        rows = follow_cohort(
-            labelled, PatientWork(work, arguments.same_patient, arguments.disease, arguments.measure), pool, progress
-        )
+        failed = {str(case.row["case"]) for case in finished if case.row["status"] == "failed"}
+        patient_work = PatientWork(work, arguments.same_patient, arguments.disease, arguments.measure, failed)
+        rows = follow_cohort(cohort.entries, patient_work, pool, progress)
     not_followed = _conclude_follow_up(rows, arguments.output)
     _conclude(finished, arguments.output)
     if not_followed:

@@ -10,17 +10,18 @@ for segment.
 """
 
 import argparse
+import datetime
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.criteria import Criteria
 from ..core.errors import InputError
-from ..core.labels import Region
 from ..core.meanings import declared_by
+from ..follow_up.inputs import read_outline
 from ..io.cases import CaseFiles, find_case
-from ..io.label_files import read_labels
 from ..io.label_output import check_image_output, save_image
 from ..io.outputs import check_output, write_table
 from ..io.provenance import provenance_path
@@ -39,6 +40,7 @@ from .options import (
     add_same_patient_argument,
     add_scan_arguments,
     check_apart,
+    date_argument,
     given_scans,
     print_unused,
 )
@@ -54,6 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--previous", metavar="LABELS", type=Path, help="the label file of an earlier visit")
     parser.add_argument("--previous-images", metavar="CASE_DIR", type=Path, help="the earlier visit's scans")
     add_scan_arguments(parser, _PREVIOUS)
+    parser.add_argument(
+        "--dates", metavar="YYYY-MM-DD", type=date_argument, nargs=2, help="the earlier visit's and the present one's"
+    )
     add_criteria_arguments(parser)
     parser.add_argument("-o", "--output", metavar="REPORT", type=Path, help="write the report, as .html or .pdf")
     parser.add_argument("--reviewer", metavar="NAME", default="", help="who checked the outline")
@@ -71,19 +76,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     present = (arguments.images, given_scans(arguments))
     previous = (arguments.previous_images, given_scans(arguments, _PREVIOUS))
-    if not arguments.previous and (any(previous) or arguments.previous_labels or arguments.growth_map):
-        raise InputError("The earlier scans, --previous-labels and --growth-map need --previous.")
+    if not arguments.previous and any((*previous, arguments.previous_labels, arguments.dates, arguments.growth_map)):
+        raise InputError("The earlier scans, --previous-labels, --dates and --growth-map need --previous.")
     if any(previous) and not any(present):
         raise InputError("--previous-images needs --images: aligning the visits takes the scans of both.")
     case, earlier = (find_case(folder, **scans) if folder or scans else None for folder, scans in (present, previous))
     if not arguments.anonymous:
         print_unused(case, earlier)
     _check_outputs(arguments, [each for each in (case, earlier) if each])
-    visit = _read_visit(arguments.segmentation, arguments.labels, arguments.region, case)
-    with declared_by("--previous-labels"):
-        before = arguments.previous and _read_visit(
-            arguments.previous, arguments.previous_labels, arguments.region, earlier
-        )
+    visit, before = _read_visits(arguments, case, earlier)
     report = Report.of(
         visit,
         before,
@@ -118,10 +119,22 @@ def _check_outputs(arguments: argparse.Namespace, cases: list[CaseFiles]) -> Non
         check_page_name(arguments.output)
 
 
-def _read_visit(path: Path, convention: str | None, region: Region | None, case: CaseFiles | None) -> Visit:
-    labels = read_labels(path, case, convention, region=region)
-    print(f"{path.name} read as {labels.reading}.", file=sys.stderr)
-    return Visit(path.name, case, outline=labels)
+def _read_visits(
+    arguments: argparse.Namespace, case: CaseFiles | None, earlier: CaseFiles | None
+) -> tuple[Visit, Visit | None]:
+    """Give the present visit, and the earlier one if there is one."""
+
+    def read(path: Path, scans: CaseFiles | None, convention: str | None, date: datetime.date | None) -> Visit:
+        visit = Visit(path.name, scans, date, path, convention=convention, region=arguments.region)
+        labels = read_outline(visit) if arguments.previous else visit.segmentation()
+        assert labels is not None
+        print(f"{path.name} read as {labels.reading}.", file=sys.stderr)
+        return replace(visit, outline=labels)
+
+    then, now = arguments.dates or (None, None)
+    visit = read(arguments.segmentation, case, arguments.labels, now)
+    with declared_by("--previous-labels"):
+        return visit, arguments.previous and read(arguments.previous, earlier, arguments.previous_labels, then)
 
 
 def _summary(report: Report) -> Iterator[str]:

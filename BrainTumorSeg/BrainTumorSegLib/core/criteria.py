@@ -56,16 +56,21 @@ class Criteria:
             raise InputError(f"The disease is {disease!r}, and should be one of {', '.join(Disease)}.")
         if measure and measure not in list(Measure):
             raise InputError(f"The measure is {measure!r}, and should be one of {', '.join(Measure)}.")
-        try:
-            end = datetime.datetime.fromisoformat(str(radiotherapy_end)).date() if radiotherapy_end else None
-        except ValueError:
-            raise InputError(f"The end of radiotherapy, {radiotherapy_end}, is no date such as 2024-03-31.") from None
+        end = as_date(radiotherapy_end, "The end of radiotherapy")
         return cls(Disease(disease or cls.disease), Measure(measure or cls.measure), end)
+
+
+def as_date(given: datetime.date | str | None, subject: str) -> datetime.date | None:
+    """Take a date, a date with a time, or YYYY-MM-DD. `subject` begins the message if it is none of these."""
+    try:
+        return datetime.datetime.fromisoformat(str(given)).date() if given else None
+    except ValueError:
+        raise InputError(f"{subject}, {given}, is no date such as 2024-03-31.") from None
 
 
 def read_clinical_status(text: str | None) -> ClinicalStatus | None:
     """Give None for an empty text."""
-    word = (text or "").strip().casefold()
+    word = _as_text(text)
     if not word:
         return None
     if word not in (*ClinicalStatus, *_OTHER_WORDS):
@@ -75,7 +80,7 @@ def read_clinical_status(text: str | None) -> ClinicalStatus | None:
 
 def read_steroid_dose(dose: str | float | None) -> float | None:
     """Read a daily dose in mg, such as "4", "0,5" or "2 mg". Give None for an empty text."""
-    text = "" if dose is None else str(dose).strip().casefold()
+    text = _as_text(dose)
     if not text:
         return None
     try:
@@ -85,3 +90,9 @@ def read_steroid_dose(dose: str | float | None) -> float | None:
     if not 0 <= milligrams < math.inf:
         raise InputError(f"The steroid dose is {dose!r}, and should be a number of mg a day, or 0 for none.")
     return milligrams
+
+
+def _as_text(value: str | float | None) -> str:
+    """A table that was read with pandas has NaN in its empty cells."""
+    is_empty = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if is_empty else str(value).strip().casefold()

@@ -4,12 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.criteria import Criteria
+from ..core.criteria import Criteria, Disease
 from ..core.labels import Region
 from ..core.sequences import MriSequence
 from ..core.study import Identity
@@ -22,6 +21,7 @@ from ..visit import Visit
 from .course_rules import Assessment, Outcome, TimePoint, assess, default_baseline, outcome
 from .followed_visit import FollowedVisit
 from .inputs import days_of
+from .likeness import shown_by
 from .size_rules import LesionSizes, PartResponse, choose_targets
 from .sizes import FollowedLesion
 from .subtraction import subtracted
@@ -29,6 +29,7 @@ from .subtraction import subtracted
 MONTH_DAYS = 365.25 / 12
 PARTS = (Region.ENHANCING, Region.WHOLE)
 """The regions that get a response. The whole tumour stands for the non-enhancing part."""
+PARTS_THAT_COUNT = {Disease.ENHANCING: PARTS[:1], Disease.NON_ENHANCING: PARTS[1:], Disease.MIXED: PARTS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +38,25 @@ class Request:
 
     visits: Sequence[Visit]
     options: Mapping[str, Any]
-    folder: Path | None
 
 
 @dataclass(frozen=True)
 class Growth:
-    """Of a region, or of one `lesion` in it, beyond the repeatability. `since` is the visit where it was smallest."""
+    """
+    Of a region, or of one `lesion` in it, beyond the repeatability.
+
+    Attributes
+    ----------
+    since
+        The visit where it was smallest.
+    was_imaged
+        False if no earlier visit has imaged it wholly.
+    """
 
     region: Region
     since: int
     volume_ml: Trend
+    was_imaged: bool
     lesion: str | None = None
 
 
@@ -160,6 +170,12 @@ class FollowUp:
         """Give a region's volume at each visit, and None where the visit cannot show it."""
         return [visit.measurements.volumes_ml.get(region) for visit in self.visits]
 
+    def comparable_ml(self, region: Region, index: int) -> list[float | None]:
+        """Give a region's volumes up to a visit, and None where a scan does not hold all of it."""
+        sizes = [lesion.sizes.sizes for lesion in self._lesions[region][index]]
+        volumes = self.volumes_ml(region)[: index + 1]
+        return [ml if all(each[at].is_imaged for each in sizes) else None for at, ml in enumerate(volumes)]
+
     def lesions(self, region: Region, index: int = -1) -> list[FollowedLesion]:
         """Give the lesions that have reached 0.1 mL by a visit, in the order of their numbers."""
         numbered = [lesion for lesion in self._lesions[region][index] if lesion.track.numbers]
@@ -196,15 +212,26 @@ class FollowUp:
         absent = [lesion for lesion in self.lesions(region, index) if not lesion.track.lesions[index]]
         return [lesion for lesion in absent if lesion.track.volumes_ml[showing[-2]] >= SMALLEST_FOCUS_ML]
 
+    def returned(self, index: int, region: Region) -> list[FollowedLesion]:
+        """Give the baseline's lesions that a visit shows again, after the last that could have shown them did not."""
+        returned = []
+        for lesion in self.lesions(region, index):
+            earlier = [size.volume_ml for size in lesion.sizes.sizes[self.baseline : index] if size.is_imaged]
+            if earlier and earlier[0] and not earlier[-1] and lesion.track.volumes_ml[index] >= SMALLEST_FOCUS_ML:
+                returned.append(lesion)
+        return returned
+
     def growths(self, index: int) -> list[Growth]:
         """Give all growth beyond the repeatability since the baseline, whether or not it counts for the response."""
         growths = []
         for region in self.lesion_regions:
-            if total := self._growth(index, region, self.volumes_ml(region)):
+            is_imaged = [ml is not None for ml in self.comparable_ml(region, index)]
+            if total := self._growth(index, region, self.volumes_ml(region), is_imaged):
                 growths.append(total)
                 continue
             for lesion in self.lesions(region, index):
-                growth = self._growth(index, region, lesion.track.volumes_ml)
+                is_imaged = [size.is_imaged for size in lesion.sizes.sizes]
+                growth = self._growth(index, region, lesion.track.volumes_ml, is_imaged)
                 if growth and lesion.track.lesions[self.baseline]:  # the others are told as new
                     growths.append(replace(growth, lesion=lesion.track.name))
         return growths
@@ -213,7 +240,7 @@ class FollowUp:
         """Give mL a month since the visit before, and for real growth the days in which the volume doubles."""
         if not (index and self.days) or self.visits[index].follows_surgery:
             return None, None
-        days, (before, now) = self.days[index] - self.days[index - 1], self.volumes_ml(region)[index - 1 : index + 1]
+        days, (before, now) = self.days[index] - self.days[index - 1], self.comparable_ml(region, index)[-2:]
         if not days or before is None or now is None:
             return None, None
         has_grown = before > 0 and Trend(before, now).direction > 0
@@ -279,28 +306,41 @@ class FollowUp:
             for region in PARTS if index >= self.baseline else ():
                 if all(region in each.measurements.lesions_by_region for each in (baseline, visit)):
                     parts[region] = [lesion.sizes for lesion in self._lesions[region][index]]
-                elif region in baseline.available_regions - visit.available_regions:
+                elif _is_missing(region, baseline, visit):
                     parts[region] = None
-            time_points.append(TimePoint(parts, visit.day, visit.steroid_dose, visit.clinical_status))
+            time_points.append(
+                TimePoint(parts, visit.day, visit.steroid_dose, visit.clinical_status, visit.follows_surgery)
+            )
         return time_points
 
     @cached_property
     def _targets(self) -> dict[Region, set[int]]:
         return choose_targets(self._time_points[self.baseline].parts, self.criteria.disease)
 
-    def _growth(self, index: int, region: Region, volumes_ml: Sequence[float | None]) -> Growth | None:
+    def _growth(
+        self, index: int, region: Region, volumes_ml: Sequence[float | None], is_imaged: Sequence[bool]
+    ) -> Growth | None:
         shown = self.volumes_ml(region)
         earlier = {at: volumes_ml[at] or 0.0 for at in range(self.baseline, index) if shown[at] is not None}
         if not earlier or shown[index] is None:
             return None
-        since = min(earlier, key=earlier.__getitem__)
+        since = min(earlier, key=lambda at: (not is_imaged[at], earlier[at]))
         trend = Trend(earlier[since], volumes_ml[index] or 0.0)
-        return Growth(region, since, trend) if trend.direction > 0 else None
+        return Growth(region, since, trend, is_imaged[since]) if trend.direction > 0 else None
 
     def _match(self, lesion: FollowedLesion, before: int, now: int) -> Match:
         sizes, parts = lesion.sizes.sizes, lesion.track.lesions
         products = Trend(sizes[before].product_mm2, sizes[now].product_mm2)
         return Match(parts[before], parts[now], products, self.is_target(lesion))
+
+
+def _is_missing(region: Region, baseline: FollowedVisit, visit: FollowedVisit) -> bool:
+    """Tell whether a part that was not compared is so for want of this visit's scans or outline."""
+    if region not in baseline.available_regions:
+        return False
+    lost = baseline.sequences and visit.sequences and region not in shown_by(baseline.sequences & visit.sequences)
+    was_measured = region in baseline.measurements.lesions_by_region
+    return bool(was_measured or lost or region not in visit.available_regions)
 
 
 def anonymous_name(index: int) -> str:

@@ -10,7 +10,16 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from ..core.criteria import ClinicalStatus, Criteria
-from .size_rules import PartResponse, Parts, Response, choose_targets, deciding_part, respond
+from .size_rules import (
+    PartResponse,
+    Parts,
+    Response,
+    after_operation,
+    choose_targets,
+    deciding_part,
+    has_progressed_since_start,
+    respond,
+)
 
 PSEUDOPROGRESSION_DAYS = 12 * 7
 CONFIRMATION_DAYS = 4 * 7
@@ -35,6 +44,7 @@ class TimePoint:
     day: int | None = None
     steroid_dose: float | None = None
     clinical_status: ClinicalStatus | None = None
+    follows_surgery: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,15 +115,20 @@ def assess(
         visit = visits[index]
         # The confirming scan is held against the preliminary one.
         against = preliminary if preliminary and _has_lasted(visits[preliminary], visit) else start
-        parts = respond(visit.parts, targets, criteria, baseline=baseline, start=against)
+        progressions = [part for earlier in assessments if earlier.confirmed for part in earlier.parts]
+        parts = respond(visit.parts, targets, criteria, baseline=baseline, start=against, progressions=progressions)
+        if any(each.follows_surgery for each in visits[baseline + 1 : index + 1]):
+            parts = list(map(after_operation, parts))
         assessments.append(_by_imaging(parts))
         is_progression = assessments[index].response is Response.PD
 
         if against == preliminary and assessments[index].response is not Response.NE:
-            assessments[against:] = _settled(assessments[against:], is_confirmed=is_progression)
-            start = start if is_progression else against
-            preliminary, has_progressed = None, is_progression
-        elif is_progression:
+            has_progressed = any(has_progressed_since_start(part, criteria.measure) for part in parts)
+            # Growth from a smaller scan in between confirms nothing, and is a progression of its own.
+            settling = slice(against, index if is_progression and not has_progressed else index + 1)
+            assessments[settling] = _settled(assessments[settling], is_confirmed=has_progressed)
+            start, preliminary = start if has_progressed else against, None
+        if is_progression:
             if not (preliminary or has_progressed) and _is_soon_after_radiotherapy(visit, radiotherapy_end):
                 preliminary = index
             assessments[index] = replace(assessments[index], confirmed=not preliminary)
@@ -166,7 +181,7 @@ def _settled(assessments: Sequence[Assessment], *, is_confirmed: bool) -> list[A
 
 
 def _is_soon_after_radiotherapy(visit: TimePoint, end: int | None) -> bool:
-    return end is not None and visit.day is not None and visit.day <= end + PSEUDOPROGRESSION_DAYS
+    return end is not None and visit.day is not None and abs(visit.day - end) <= PSEUDOPROGRESSION_DAYS
 
 
 def _has_lasted(earlier: TimePoint, later: TimePoint) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..core.criteria import Criteria, Disease
+from ..core.criteria import Criteria
 from ..core.errors import InputError
 from ..core.labels import Region
 from ..core.notices import Code, has_code
@@ -24,13 +24,11 @@ from ..methods.model_file import Model
 from ..pipeline import load_model, prepare_for, prepared_study, segment
 from ..visit import Visit
 from .builder import FollowUpBuilder, WorkStore
-from .course import PARTS, FollowUp, Request
+from .course import PARTS_THAT_COUNT, FollowUp, Request
 from .course_rules import default_baseline
 from .edits import with_edits
 from .inputs import CheckedVisit, given_visits, in_order, visit_called
-from .likeness import complete_visits, regions_to_compare, shared_sequences
-
-_NEEDED = {Disease.ENHANCING: (Region.ENHANCING,), Disease.NON_ENHANCING: (Region.WHOLE,), Disease.MIXED: PARTS}
+from .likeness import complete_visits, regions_to_compare, shared_sequences, shown_by
 
 
 def follow_patient(
@@ -83,6 +81,8 @@ def follow_patient(
     """
     given, listed = given_visits(visits)
     criteria = Criteria.of(disease or listed.disease, measure, radiotherapy_end or listed.radiotherapy_end)
+    if without_scans := [visit.name for visit in given if not visit.sequences]:
+        raise InputError(f"A follow-up needs the scans of every visit, and there are none of {without_scans[0]}.")
     if folder is not None:
         given = with_edits(given, Path(folder), warnings.warn)
     checked, is_one_patient = in_order(given, same_patient=same_patient)
@@ -92,7 +92,7 @@ def follow_patient(
     if name := baseline or listed.baseline:
         chosen = visit_called(str(name), [(visit.given.name, visit.identity.date) for visit in checked])
     default = default_baseline(builder.days, builder.follows_surgery, builder.radiotherapy_end_day)
-    complete = complete_visits(checked, default if chosen is None else chosen, _NEEDED[criteria.disease])
+    complete = complete_visits(checked, default if chosen is None else chosen, PARTS_THAT_COUNT[criteria.disease])
     sequences = shared_sequences([visit.given.sequences for visit in complete])
     loaded = load_model(method, model, as_published=as_published)
     regions = regions_to_compare(complete, loaded)
@@ -100,16 +100,17 @@ def follow_patient(
     outliner = _Outliner(builder, checked, loaded, trust_sequences, pictures, store or WorkStore())
     for index, visit in enumerate(checked):
         progress(f"Visit {index + 1} of {len(checked)}", index / len(checked))
-        own_regions = [region for region in regions if visit in complete or region in visit.available_regions]
+        shared = visit.given.sequences.intersection(sequences)
+        shown = visit.available_regions.intersection(shown_by(shared))
+        own_regions = [region for region in regions if visit in complete or region in shown]
         try:
-            outliner.add(index, visit.given.sequences.intersection(sequences) or visit.given.sequences, own_regions)
+            outliner.add(index, shared or visit.given.sequences, own_regions)
         except InputError as error:
             raise type(error)(f"{visit.given.name}: {error}") from error
     progress("Comparing the visits", 1)
 
     options = {"same_patient": same_patient, "trust_sequences": trust_sequences, "pictures": pictures, "model": loaded}
-    request = Request(given, options, None if folder is None else Path(folder))
-    return replace(builder.finish(sequences, regions, chosen), request=request)
+    return replace(builder.finish(sequences, regions, chosen), request=Request(given, options))
 
 
 def followed_again(followed: FollowUp, visits: Sequence[Visit]) -> FollowUp:

@@ -194,17 +194,22 @@ def _sorted(visits: Sequence[Visit]) -> list[CheckedVisit]:
     return checked
 
 
+def read_outline(visit: Visit) -> Segmentation | None:
+    """Read an outline to follow. A bare mask beside scans that show only enhancement is of the enhancing tumour."""
+    outline = visit.segmentation()
+    if outline is None or isinstance(visit.outline, Segmentation):
+        return outline
+    is_declared = visit.region or visit.convention or outline.provenance.made
+    shows_only_enhancement = MriSequence.T1C in visit.sequences and visit.sequences.isdisjoint(SHOWN_BY[Region.WHOLE])
+    if outline.regions == (Region.WHOLE,) and not is_declared and shows_only_enhancement:
+        return replace(visit, region=Region.ENHANCING).segmentation()
+    return outline
+
+
 def _with_outline(visit: CheckedVisit) -> CheckedVisit:
     given = visit.given
-    outline = given.segmentation()
+    outline = read_outline(given)
     if outline is None:
         return visit
-    is_file = not isinstance(given.outline, Segmentation)
-    is_bare_mask = outline.regions == (Region.WHOLE,) and not (
-        given.region or given.convention or outline.provenance.made
-    )
-    shows_only_enhancement = MriSequence.T1C in given.sequences and given.sequences.isdisjoint(SHOWN_BY[Region.WHOLE])
-    if is_file and is_bare_mask and shows_only_enhancement:
-        outline = replace(given, region=Region.ENHANCING).segmentation() or outline
-    reading = f"{outline.tissues.name}, read as {outline.reading}" if is_file else ""
+    reading = "" if isinstance(given.outline, Segmentation) else f"{outline.tissues.name}, read as {outline.reading}"
     return replace(visit, outline=PackedLabels.of(outline), is_reviewed=given.is_reviewed(outline), reading=reading)

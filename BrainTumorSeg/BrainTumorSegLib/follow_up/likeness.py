@@ -33,13 +33,23 @@ def complete_visits(visits: Sequence[CheckedVisit], baseline: int, needed: Colle
     Parameters
     ----------
     visits, baseline
-        All visits, and the baseline's index. If no other visit shows as much as that, all count as complete.
+        All visits, and the baseline's index. Earlier visits have the first say in which sequences are shared.
     needed
         The regions that the response rests on.
     """
-    wanted = visits[baseline].available_regions.intersection(needed)
-    complete = [visit for visit in visits if wanted <= visit.available_regions]
-    return complete if len(complete) > 1 else list(visits)
+    first = visits[baseline]
+    wanted = first.available_regions.intersection(needed)
+    # If no other visit shows all that the baseline does, a part of it must do.
+    for is_enough in (wanted.issubset, wanted.intersection):
+        complete, sequences, regions = [first], first.given.sequences, first.available_regions
+        for visit in (*visits[baseline + 1 :], *visits[:baseline]):
+            shared = sequences & visit.given.sequences
+            shown = regions.intersection(visit.available_regions, shown_by(shared))
+            if is_enough(shown):
+                complete, sequences, regions = [*complete, visit], shared, shown
+        if len(complete) > 1:
+            return [visit for visit in visits if visit in complete]
+    return list(visits)
 
 
 def regions_to_compare(visits: Sequence[CheckedVisit], model: Model) -> tuple[Region, ...]:

@@ -105,7 +105,7 @@ def not_compared(regions: Collection[Region]) -> list[str]:
 
 def _checked(visit: Visit, measured: MeasuredVisit, source: int) -> CheckedVisit:
     outline = measured.segmentation
-    identity = replace(measured.identity, date=visit.date or measured.identity.date)
+    identity = replace(measured.identity, date=(visit.date and visit.identity().date) or measured.identity.date)
     named = replace(visit, name=visit.name or outline.tissues.name)
     return CheckedVisit(named, source, identity, PackedLabels.of(outline), visit.is_reviewed(outline))
 

@@ -4,7 +4,7 @@ RANO 2.0 at one visit: from the lesions' sizes to the response of each part of t
 These are pure functions. docs/rano.md gives each rule's source; those marked "ours" here are not RANO's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 
@@ -29,6 +29,7 @@ class Reason(Enum):
     GROWTH = auto()
     SEQUENCE_MISSING = auto()
     NOT_WHOLLY_IMAGED = auto()
+    OPERATED = auto()
     NOTHING_MEASURABLE = auto()
     ALL_GONE = auto()
     SHRINKAGE = auto()
@@ -85,11 +86,21 @@ Parts = Mapping[Region, Sequence[LesionSizes] | None]
 
 @dataclass(frozen=True)
 class TargetSum:
-    """The targets' summed size by one measure, against the baseline and the nadir, which is the index of a visit."""
+    """
+    The targets' summed size by one measure.
+
+    Attributes
+    ----------
+    nadir
+        The index of a visit.
+    from_start
+        Against the first visit that may be the nadir.
+    """
 
     from_baseline: Trend
     nadir: int
     from_nadir: Trend
+    from_start: Trend
 
 
 @dataclass(frozen=True)
@@ -104,7 +115,7 @@ class PartResponse:
     summed
         The targets, and the lesions that have joined their sum.
     sums
-        By both measures. None if nothing is summed, or no earlier visit has imaged it wholly.
+        By both measures. None if nothing is summed, or the sums cannot be compared.
     """
 
     region: Region
@@ -131,7 +142,13 @@ def choose_targets(parts: Parts, disease: Disease) -> dict[Region, set[int]]:
 
 
 def respond(
-    parts: Parts, targets: Mapping[Region, set[int]], criteria: Criteria, *, baseline: int, start: int
+    parts: Parts,
+    targets: Mapping[Region, set[int]],
+    criteria: Criteria,
+    *,
+    baseline: int,
+    start: int,
+    progressions: Collection[PartResponse] = (),
 ) -> list[PartResponse]:
     """
     Give the response of each part that counts, at the last visit of the lesions' sizes.
@@ -144,6 +161,8 @@ def respond(
         From `choose_targets`.
     baseline, start
         The indices of the baseline, and of the first visit that may be the nadir. They differ after pseudoprogression.
+    progressions
+        The parts at earlier visits with confirmed PD. Their new lesions stay new when they merge with others.
     """
     responses = []
     for region, lesions in parts.items():
@@ -157,13 +176,34 @@ def respond(
         counted = lesions
         if region is Region.WHOLE and region not in targets:
             counted = [_beyond_the_core(lesion, baseline) for lesion in lesions]
-        part = _Part(region, counted, targets.get(region, set()), criteria.measure, baseline, start)
-        response = part.response()
+        earlier = [part for part in progressions if part.region is region and part.reason is Reason.NEW_LESION]
+        new = {number for part in earlier for lesion in part.named for number in lesion.numbers}
+        response = _Part(region, counted, targets.get(region, set()), new, criteria.measure, baseline, start).response()
         had_disease = region in targets and any(lesion.sizes[baseline].volume_ml for lesion in lesions)
         if not had_disease and response.response is Response.SD:
             response = replace(response, response=None)
         responses.append(response)
+
+    if any(part.region is Region.WHOLE and part.response is Response.CR for part in responses):
+        # No tumour is left, so enhancement that was too small to measure is gone too.
+        return [
+            replace(part, response=Response.CR, reason=Reason.ALL_GONE) if part.response is Response.SD else part
+            for part in responses
+        ]
     return responses
+
+
+def has_progressed_since_start(part: PartResponse, measure: Measure) -> bool:
+    """Tell whether a part is PD against `start` itself, and not only against a later nadir."""
+    if part.response is not Response.PD:
+        return False
+    threshold = THRESHOLD_PERCENT[measure][Response.PD]
+    return part.reason is Reason.NEW_LESION or bool(part.sums and part.sums[measure].from_start.reaches(threshold))
+
+
+def after_operation(part: PartResponse) -> PartResponse:
+    """Ours: what a surgeon has removed is no response, so only progression can still be told."""
+    return part if part.response in (Response.PD, None) else PartResponse(part.region, Response.NE, Reason.OPERATED)
 
 
 def deciding_part(responses: Sequence[PartResponse]) -> PartResponse | None:
@@ -185,21 +225,23 @@ def _largest(lesions: Sequence[LesionSizes], most: int) -> set[int]:
 
 
 def _beyond_the_core(lesion: LesionSizes, baseline: int) -> LesionSizes:
-    """Ours: where the baseline had no non-enhancing disease, a lesion is one once it has grown beyond its core."""
+    """Ours: where the baseline had no non-enhancing disease, a lesion is one that has grown by 40%, beyond its core."""
     sizes = []
     for size in lesion.sizes:
-        has_grown = Trend(lesion.sizes[baseline].volume_ml, size.volume_ml).direction > 0
+        trend = Trend(lesion.sizes[baseline].volume_ml, size.volume_ml)
+        has_grown = trend.direction > 0 and trend.reaches(THRESHOLD_PERCENT[Measure.VOLUME][Response.PD])
         sizes.append(size if size.reaches_beyond_core and has_grown else Size(is_imaged=size.is_imaged))
     return replace(lesion, sizes=tuple(sizes))
 
 
 @dataclass(frozen=True)
 class _Part:
-    """The enhancing or the non-enhancing part at one visit. The indices are as for `respond`."""
+    """The enhancing or the non-enhancing part at one visit. `new` are numbers, and the indices as for `respond`."""
 
     region: Region
     lesions: Sequence[LesionSizes]
     targets: set[int]
+    new: set[int]
     measure: Measure
     baseline: int
     start: int
@@ -208,7 +250,8 @@ class _Part:
         summed = {lesion: since for lesion in self.lesions if (since := self._summed_since(lesion)) is not None}
         sums = self._sums(summed)
         response, reason, named = self._progression(summed, sums) or self._other_response(sums)
-        return PartResponse(self.region, response, reason, named, tuple(summed), sums)
+        compared = None if response is Response.NE else sums
+        return PartResponse(self.region, response, reason, named, tuple(summed), compared)
 
     def _progression(
         self, summed: Mapping[LesionSizes, int], sums: Mapping[Measure, TargetSum] | None
@@ -265,9 +308,12 @@ class _Part:
         return None
 
     def _is_new_and_measurable(self, lesion: LesionSizes) -> bool:
-        """It stays so for as long as it persists, unless it has turned out to be pseudoprogression."""
-        first = self._first_measurable_if_new(lesion)
-        return first is not None and first > self.start and lesion.sizes[-1].volume_ml > 0
+        """It stays so for as long as it persists. Ours: one that came with a preliminary PD must have grown since."""
+        first, now = self._first_measurable_if_new(lesion), lesion.sizes[-1]
+        if first is not None and first <= self.start:
+            growth = Trend(lesion.sizes[self.start].by(self.measure), now.by(self.measure))
+            return now.is_measurable and growth.reaches(THRESHOLD_PERCENT[self.measure][Response.PD])
+        return now.volume_ml > 0 and (first is not None or not self.new.isdisjoint(lesion.numbers))
 
     def _summed_since(self, lesion: LesionSizes) -> int | None:
         """Give the visit from which a lesion counts in the targets' sum, if it does."""
@@ -301,7 +347,8 @@ class _Part:
                 for index in range(present + 1)
             ]
             nadir = min(comparable, key=totals.__getitem__)
-            sums[measure] = TargetSum(Trend(totals[self.baseline], totals[-1]), nadir, Trend(totals[nadir], totals[-1]))
+            since = [Trend(total, totals[-1]) for total in totals]
+            sums[measure] = TargetSum(since[self.baseline], nadir, since[nadir], since[self.start])
         return sums
 
 

@@ -67,7 +67,7 @@ class FollowedLesion:
         parts = self.track.lesions[index]
         extent_mm = max(min(part.mask.array.shape * part.mask.spacing) for part in parts)
         is_flat = self.measure is Measure.VOLUME and round(extent_mm, 3) < MEASURABLE_MM
-        return self.diameters[index][0].why_not_measurable or (NotMeasurable.SMALL if is_flat else None)
+        return self.diameters[index][0].why_not_measurable or (NotMeasurable.FLAT if is_flat else None)
 
     def _size(self, index: int) -> Size:
         parts = self.track.lesions[index]

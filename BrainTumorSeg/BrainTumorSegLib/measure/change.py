@@ -18,7 +18,7 @@ NEAR_MM = 5.0
 """Two lesions that overlap nothing are the same if they come this near."""
 
 REPEATABILITY_PERCENT = 17
-"""The least change in volume that means something: the 95th percentile for a new visit (docs/preparation.md)."""
+"""The least change in volume that means something: nine in ten rescans change less (docs/preparation.md)."""
 SMALLEST_CHANGE_ML = 0.3
 """The same for a small lesion, where a few voxels are a large share. A ball of 10 mm gains this by growing 60%."""
 

@@ -37,6 +37,7 @@ class NotMeasurable(StrEnum):
     """Why a lesion is not measurable."""
 
     SMALL = "under 10 mm"
+    FLAT = "under 10 mm in the third direction"
     THIN = "a thin wall, with no nodule"
     SMALL_NODULE = "its nodule is under 10 mm"
     ONE_SLICE = "on one slice only"

@@ -136,7 +136,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _with_edits_in(folder: Path, followed: FollowUp) -> FollowUp:
-    if followed.request is None or followed.request.folder == folder:
+    if followed.request is None:
         return followed
     visits = with_edits(followed.request.visits, folder, warnings.warn)
     return followed if visits == list(followed.request.visits) else followed_again(followed, visits)

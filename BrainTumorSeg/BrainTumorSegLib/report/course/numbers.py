@@ -76,7 +76,8 @@ def outcome_row(followed: FollowUp) -> Data:
     outcome, baseline = followed.outcome, followed.visits[followed.baseline]
     progression = None if outcome.progression is None else followed.visits[outcome.progression]
     counted = range(followed.baseline + 1, (outcome.progression or len(followed.visits) - 1) + 1)
-    changes = [_size_cells(followed, index)["targets_from_baseline_percent"] for index in counted]
+    changes = filter(None, (_deciding_change(followed, index) for index in counted))
+    best_change, region = min(changes, default=(None, followed.region))
     row: Data = {"baseline": baseline.name, "baseline_date": baseline.date and str(baseline.date)}
     row |= {"best_response": outcome.best_response, "progression": progression and progression.name}
     row["progression_date"] = str(progression.date) if progression and progression.date else None
@@ -84,27 +85,37 @@ def outcome_row(followed: FollowUp) -> Data:
     if progression and progression.day is not None and baseline.day is not None:
         row["days_to_progression"] = progression.day - baseline.day
     row["progression_confirmed"] = outcome.is_progression_confirmed
-    row["best_change_percent"] = min((change for change in changes if change is not None), default=None)
-    row |= {"region": followed.region, "measure": followed.criteria.measure, "disease": followed.criteria.disease}
-    is_overall = bool(counted) and all(followed.assessments[index].overall for index in counted)
-    row["basis"] = "overall" if is_overall else "imaging"
+    row["best_change_percent"] = best_change
+    row |= {"region": region, "measure": followed.criteria.measure, "disease": followed.criteria.disease}
+    overall = [followed.assessments[index].overall for index in counted]
+    row["basis"] = "imaging" if not any(overall) else "overall" if all(overall) else "partly overall"
+    row["findings"] = " ".join(wording.findings(followed, counted[-1])) if counted else ""
     row["reviewed"] = all(visit.is_reviewed for visit in followed.visits)
     return rounded(row)
 
 
+def _deciding_change(followed: FollowUp, index: int) -> tuple[float, Region] | None:
+    """Give the targets' change from the baseline in the part that decides, or else in the first that has targets."""
+    assessment = followed.assessments[index]
+    for part in (assessment.deciding, *assessment.parts):
+        percent = part.sums[followed.criteria.measure].from_baseline.percent if part and part.sums else None
+        if part and percent is not None:
+            return percent, part.region
+    return None
+
+
 def _size_cells(followed: FollowUp, index: int) -> Data:
     region, measure = followed.region, followed.criteria.measure
-    volumes, part = followed.volumes_ml(region), followed.part(index, region)
+    volumes, part = followed.comparable_ml(region, index), followed.part(index, region)
     targets_ml, products_mm2 = followed.target_sum(index, region) or (None, None)
     cells: Data = {"region": region, "measure": measure, "targets_ml": targets_ml, "sum_of_products_mm2": products_mm2}
 
     now, earlier = volumes[index], [ml for ml in volumes[followed.baseline : index] if ml is not None]
-    is_compared = now is not None and earlier
+    is_compared = now is not None and earlier and volumes[followed.baseline] is not None
     cells["volume_from_baseline_percent"] = Trend(earlier[0], now or 0).percent if is_compared else None
     cells["volume_from_nadir_percent"] = Trend(min(earlier), now or 0).percent if is_compared else None
-    is_summed = part is not None and all(lesion.sizes[-1].is_imaged for lesion in part.summed)
     for name, by in (("products", Measure.PRODUCTS), ("targets", measure)):
-        total = part.sums[by] if part and part.sums and is_summed else None
+        total = part.sums[by] if part and part.sums else None
         cells[f"{name}_from_baseline_percent"] = total.from_baseline.percent if total else None
         cells[f"{name}_from_nadir_percent"] = total.from_nadir.percent if total else None
 
@@ -115,7 +126,8 @@ def _size_cells(followed: FollowUp, index: int) -> Data:
 
 def _visit(followed: FollowUp, index: int) -> Data:
     visit = followed.visits[index]
-    sums = {region: followed.target_sum(index, region) for region in followed.lesion_regions}
+    shown = [region for region in followed.lesion_regions if region in visit.measurements.volumes_ml]
+    sums = {region: followed.target_sum(index, region) for region in shown}
     return {
         "name": visit.name,
         "date": visit.date and str(visit.date),
@@ -159,7 +171,7 @@ def _lesion(followed: FollowUp, lesion: FollowedLesion) -> Data:
     return {
         "name": lesion.track.name,
         "target": followed.is_target(lesion),
-        "volumes_ml": lesion.track.volumes_ml,
+        "volumes_ml": [size.volume_ml or (0.0 if size.is_imaged else None) for size in lesion.sizes.sizes],
         "diameters_mm": [diameters and list(diameters.lengths_mm) for diameters in best],
         "planes": [diameters and diameters.plane for diameters in best],
         "why_not_measurable": [diameters and lesion.why_not_measurable(at) for at, diameters in enumerate(best)],

@@ -30,11 +30,10 @@ def parts_table(followed: FollowUp) -> Tabular:
     last, rows = len(followed.visits) - 1, []
     for region in followed.lesion_regions:
         name = PART_NAMES[region].capitalize() + (" (whole tumour)" if region is Region.WHOLE else "")
-        before, now = (followed.volumes_ml(region)[index] for index in (followed.baseline, last))
+        before, now = (followed.comparable_ml(region, last)[index] for index in (followed.baseline, last))
         change = "" if before is None or now is None or last == followed.baseline else in_per_cent(Trend(before, now))
-        rows.append(
-            [name, _part_response(followed, last, region), _volume(now), change, *_sums(followed, last, region)]
-        )
+        volume = _volume(followed.volumes_ml(region)[last])
+        rows.append([name, _part_response(followed, last, region), volume, change, *_sums(followed, last, region)])
     return Tabular(header, rows, 2)
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...core.criteria import Disease, Measure
+from ...core.criteria import Measure
 from ...core.labels import Region
 from ...core.sequences import in_words
-from ...follow_up.course import PARTS, FollowUp, Growth, Resection
+from ...follow_up.course import PARTS_THAT_COUNT, FollowUp, Growth, Resection
 from ...follow_up.course_rules import Assessment, Clinical
 from ...follow_up.followed_visit import FollowedVisit
 from ...follow_up.pair import not_compared
@@ -102,19 +102,24 @@ def conclusion(followed: FollowUp) -> list[str]:
     paragraphs = [headline(followed)]
     if last > followed.baseline:
         paragraphs += [reason(followed, last), _CLINICAL[assessment.clinical] if assessment.clinical else ""]
+    if (progression := followed.outcome.progression) and progression < last:
+        paragraphs.append(f"Progression is dated to {visit_name(followed.visits[progression])}.")
     paragraphs += [_unreviewed(followed), *findings(followed, last)]
     paragraphs += [_resection(followed, resection) for resection in followed.resections]
     return list(filter(None, paragraphs))
 
 
 def findings(followed: FollowUp, index: int) -> list[str]:
-    """Give what the response does not tell: all growth beyond the repeatability, and the new lesions."""
+    """Give what the response does not tell: all growth beyond the repeatability, and the lesions that have come."""
     sentences = [_growth(followed, index, growth) for growth in followed.growths(index)]
     for region in followed.lesion_regions:
         largest_first = sorted(followed.new_lesions(index, region), key=lambda lesion: -lesion.track.volumes_ml[index])
-        for lesion in largest_first[:_MOST_NAMED]:
-            if not _is_told_as_enhancing(followed, lesion, index):
-                sentences.append(_new_lesion(followed, lesion, index))
+        new = [lesion for lesion in largest_first if not _is_told_as_enhancing(followed, lesion, index)]
+        sentences += [_new_lesion(followed, lesion, index) for lesion in new[:_MOST_NAMED]]
+        for words, lesions in (("Also new", new[_MOST_NAMED:]), ("Back again", followed.returned(index, region))):
+            if lesions:
+                names = _lesions_in_words(lesion.track.name for lesion in lesions)
+                sentences.append(f"{words}: {names} of the {region.display_name}.")
     return sentences
 
 
@@ -138,13 +143,11 @@ def visit_warnings(followed: FollowUp, index: int) -> list[str]:
 
 def course_warnings(followed: FollowUp, index: int) -> list[str]:
     """Give the warnings that only the visits before can show."""
-    visit, sentences = followed.visits[index], []
+    sentences = []
     for region in followed.lesion_regions:
         if vanished := followed.vanished(index, region):
             lesions = _lesions_in_words(lesion.track.name for lesion in vanished)
             sentences.append(f"No longer outlined: {lesions} of the {region.display_name}. Look where it was.")
-    if visit.follows_surgery and index > followed.baseline:
-        sentences.append("It follows an operation, which is no response: make it the baseline, or a later visit.")
     return sentences
 
 
@@ -163,8 +166,7 @@ def likeness_notes(followed: FollowUp) -> list[str]:
         notes.append("Not every visit has a date: they are taken in the order given, and no response is confirmed.")
     notes += [*_plane_notes(followed), *not_compared(followed.regions)]
 
-    counted = {Disease.ENHANCING: PARTS[:1], Disease.NON_ENHANCING: PARTS[1:], Disease.MIXED: PARTS}
-    for region in counted[followed.criteria.disease] if followed.assessments[-1].parts else ():
+    for region in PARTS_THAT_COUNT[followed.criteria.disease] if followed.assessments[-1].parts else ():
         if followed.part(-1, region) is None:
             notes.append(f"The response leaves out the {PART_NAMES[region]}.")
     assessment = followed.assessments[-1]
@@ -184,9 +186,10 @@ def visit_notes(followed: FollowUp) -> list[str]:
 
 def size_in_words(lesion: FollowedLesion, index: int) -> str:
     """Give a lesion's diameters at a visit where it is present, and why it is not measurable if it is not."""
-    diameters = lesion.diameters[index][0]
-    lengths = "{:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm".format(*diameters.lengths_mm)
-    why_not = lesion.why_not_measurable(index)
+    lengths_mm, why_not = lesion.diameters[index][0].lengths_mm, lesion.why_not_measurable(index)
+    if why_not:  # rounded down, so that 9.6 mm does not read as 10
+        lengths_mm = int(round(lengths_mm[0], 3)), int(round(lengths_mm[1], 3))
+    lengths = "{:.0f} \N{MULTIPLICATION SIGN} {:.0f} mm".format(*lengths_mm)
     return f"{lengths}, not measurable ({why_not})" if why_not else lengths
 
 
@@ -222,8 +225,9 @@ def _part_reason(followed: FollowUp, part: PartResponse) -> str:
     name = PART_NAMES[part.region]
     lesions = _lesions_in_words("+".join(map(str, lesion.numbers)) for lesion in part.named)
     clauses = {
-        Reason.NEW_LESION: f"the {name} has a new measurable lesion ({lesions})",
-        Reason.SEQUENCE_MISSING: f"this visit has no scan or outline that shows the {name}",
+        Reason.NEW_LESION: f"{_what_is_new(followed, part)} ({lesions})",
+        Reason.SEQUENCE_MISSING: f"this visit has no scan or outline that shows the {name} as the baseline's does",
+        Reason.OPERATED: "an operation since the baseline is no response, so choose a later baseline",
         Reason.NOT_WHOLLY_IMAGED: f"the {name} is not wholly imaged at this visit or at the baseline ({lesions})",
         Reason.NOTHING_MEASURABLE: f"the baseline shows nothing measurable of the {name}, so no threshold applies",
         Reason.ALL_GONE: f"every lesion of the {name} is gone",
@@ -238,7 +242,9 @@ def _part_reason(followed: FollowUp, part: PartResponse) -> str:
     since_nadir = f"{_changed(total.from_nadir, measure)} since the {_nadir_name(followed, total.nadir)}"
     since_baseline = f"{_changed(total.from_baseline, measure)} since the baseline"
     if part.reason is Reason.NO_THRESHOLD:
-        changes = since_nadir if total.nadir == followed.baseline else f"{since_baseline} and {since_nadir}"
+        is_new_nadir = total.from_nadir.now < total.from_nadir.before and not _is_preliminary(followed, total.nadir)
+        is_one_change = is_new_nadir or total.nadir == followed.baseline
+        changes = since_baseline if is_one_change else f"{since_baseline} and {since_nadir}"
         return f"in the {name}, {subject} {changes}, which reaches no threshold"
 
     threshold = f"where the threshold is {abs(THRESHOLD_PERCENT[measure][part.response])}%"
@@ -253,7 +259,24 @@ def _part_reason(followed: FollowUp, part: PartResponse) -> str:
 
 
 def _nadir_name(followed: FollowUp, index: int) -> str:
-    return "baseline" if index == followed.baseline else f"nadir of {visit_name(followed.visits[index])}"
+    if index == followed.baseline:
+        return "baseline"
+    kind = "preliminary progression" if _is_preliminary(followed, index) else "nadir"
+    return f"{kind} of {visit_name(followed.visits[index])}"
+
+
+def _is_preliminary(followed: FollowUp, nadir: int) -> bool:
+    """A scan is held against a preliminary PD, although an earlier sum was smaller."""
+    return followed.assessments[nadir].response is Response.PD
+
+
+def _what_is_new(followed: FollowUp, part: PartResponse) -> str:
+    name = PART_NAMES[part.region]
+    if not any(lesion.sizes[-1].is_measurable for lesion in part.named):
+        return f"the {name} still has a new lesion that was measurable"
+    if part.region is Region.WHOLE and not any(map(followed.is_target, followed.lesions(part.region))):
+        return f"the baseline had no measurable {name}, and now there is one"
+    return f"the {name} has a new measurable lesion"
 
 
 def _changed(trend: Trend, measure: Measure) -> str:
@@ -287,6 +310,8 @@ def _growth(followed: FollowUp, index: int, growth: Growth) -> str:
     subject = f"Lesion {growth.lesion} of the {name}" if growth.lesion else f"In all, the {name}"
     since = "the baseline" if growth.since == followed.baseline else visit_name(followed.visits[growth.since])
     sentence = f"{subject} {_changed(growth.volume_ml, Measure.VOLUME)} since {since}, which is beyond repeatability."
+    if not growth.was_imaged:
+        sentence += " That visit's scan may miss a part of it."
     if followed.assessments[index].response is Response.PD:
         return sentence
     return f"{sentence} Judge it on the scans."
