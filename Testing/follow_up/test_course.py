@@ -373,3 +373,9 @@ def test_a_date_may_be_text_or_have_a_time():
     assert follow(*(replace(visit((9, HERE)), date=date) for date in dates), radiotherapy_end=NEW_YEAR).days == [0, 60]
     with pytest.raises(InputError, match="needs the scans"):
         follow(visit(), replace(visit(), scans=None))
+
+
+def test_a_report_refuses_dates_against_the_order_even_without_scans():
+    earlier, later = (replace(visit((20, HERE), day=day), scans=None) for day in (0, 60))
+    with pytest.raises(InputError, match="2024-03-01"):
+        Report.of(earlier, later)

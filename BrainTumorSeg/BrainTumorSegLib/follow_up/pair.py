@@ -75,8 +75,8 @@ def compare_visits(
         Leave out the patient, the dates, and the names of files and series.
     """
     before, now = MeasuredVisit.of(previous), MeasuredVisit.of(visit)
-    is_one_patient = check_visits(before.identity, now.identity, same_patient=same_patient)
     checked = [_checked(previous, before, 0), _checked(visit, now, 1)]
+    is_one_patient = check_visits(checked[0].identity, checked[1].identity, same_patient=same_patient)
     builder = FollowUpBuilder(checked, criteria, is_one_patient=is_one_patient, store=WorkStore())
     given = (before.anonymised(), now.anonymised()) if anonymous else (before, now)
 
